@@ -1,0 +1,27 @@
+"""hwres: a hardware-in-the-loop reservoir computer that survives faults.
+
+The names below are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_EXPORTS = {
+    "HwresError": "hwres.errors",
+    "Model": "hwres.model.model",
+    "train": "hwres.model.training",
+    "load": "hwres.model.store",
+    "connect": "hwres.device.connect",
+    "Controller": "hwres.control.controller",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'hwres' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
