@@ -1,0 +1,79 @@
+"""The built-in benchmark tasks, each generated from a seed."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwres.errors import BadInput
+
+Floats = NDArray[np.float64]
+
+STEPS = 3000
+_SETTLE = 200  # rows dropped so that a series starts on its attractor
+_DIVERGED = 1.5  # neither Hénon nor NARMA10 comes back from here
+
+
+def _henon(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
+    """y[t+1] = 1 - 1.4 y[t]² + 0.3 y[t-1] + noise of deviation 0.0025."""
+    y = [0.0, 0.0]
+    for noise in rng.normal(0, 0.0025, steps + _SETTLE).tolist():
+        y.append(1 - 1.4 * y[-1] ** 2 + 0.3 * y[-2] + noise)
+        if abs(y[-1]) > _DIVERGED:
+            # Noise throws the orbit out of its basin every few thousand steps: go back to before it left.
+            return None
+    return {"y": np.array(y[-steps:])}
+
+
+def _narma10(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
+    """y[t+1] = 0.3 y[t] + 0.05 y[t] Σ y[t-9..t] + 1.5 n[t-9] n[t] + 0.1, n uniform on [0, 0.5]."""
+    noise = rng.uniform(0, 0.5, steps + _SETTLE)
+    n, y = noise.tolist(), [0.0] * 10
+    for t in range(9, len(n) - 1):
+        y.append(0.3 * y[t] + 0.05 * y[t] * sum(y[-10:]) + 1.5 * n[t - 9] * n[t] + 0.1)
+        if y[-1] > _DIVERGED:
+            return None
+    return {"noise": noise[-steps:], "y": np.array(y[-steps:])}
+
+
+def _mso(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
+    """Superimposed sines."""
+    t = np.arange(steps)[:, None] + rng.integers(100_000)
+    return {"y": np.sin(t * np.array([0.2, 0.311])).sum(axis=1)}
+
+
+def _mackey_glass(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
+    """dy/dt = 0.2 y(t-17) / (1 + y(t-17)^10) - 0.1 y(t), by Heun's method, one row per unit of time."""
+    fine, delay = 4, 17 * 4
+    y = (1.2 + 0.2 * (rng.random(delay + 1) - 0.5)).tolist()
+    for _ in range((steps + _SETTLE) * fine):
+        old, new = y[-delay - 1], y[-delay]
+        slope = 0.2 * old / (1 + old**10) - 0.1 * y[-1]
+        ahead = 0.2 * new / (1 + new**10) - 0.1 * (y[-1] + slope / fine)
+        y.append(y[-1] + (slope + ahead) / (2 * fine))
+    return {"y": np.array(y[::fine][-steps:])}
+
+
+_GENERATORS: dict[str, Callable[[int, np.random.Generator], dict[str, Floats] | None]] = {
+    "henon": _henon,
+    "narma10": _narma10,
+    "mso": _mso,
+    "mackey-glass": _mackey_glass,
+}
+TASKS = tuple(_GENERATORS)
+
+
+def task_columns(name: str, steps: int = STEPS, seed: int = 0) -> dict[str, Floats]:
+    """A task as a file would hold it: the input is the first column and the target, `y`, the last."""
+    if name not in _GENERATORS:
+        raise BadInput(f"there is no task called {name!r}; the tasks are {', '.join(TASKS)}")
+    rng = np.random.default_rng(seed)
+    while (columns := _GENERATORS[name](steps, rng)) is None:
+        pass
+    return columns
+
+
+def task(name: str, steps: int = STEPS, seed: int = 0) -> tuple[Floats, Floats]:
+    """A task's input and target, each (steps, 1), with row t of the target one step ahead of the input's."""
+    columns = list(task_columns(name, steps + 1, seed).values())
+    return columns[0][:-1, None], columns[-1][1:, None]
