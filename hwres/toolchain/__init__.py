@@ -1,0 +1,1 @@
+"""Finding or fetching tools, compiling simulators, and the cache that keeps both."""
