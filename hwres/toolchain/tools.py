@@ -81,7 +81,7 @@ _VERILATOR = _Simulator(
     oldest=(5, 36),
     needs=("make", "c++"),
     pinned="5.052",
-    packages=("verilator=5.052", "cxx-compiler", "make"),
+    packages=("verilator=5.052", "cxx-compiler", "make", "zlib", "lz4-c"),  # the last two for FST waveforms
     description="Verilator 5.052, a C++ compiler and make",
 )
 _ICARUS = _Simulator(
