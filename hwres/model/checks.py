@@ -1,0 +1,104 @@
+"""The limits of a model, and the checks that turn users' arrays and numbers into usable ones."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hwres.errors import BadInput
+from hwres.model.formats import Floats
+
+MAX_NEURONS = 4096
+MAX_TERMS = 400_000
+MAX_INPUTS = 64
+MAX_OUTPUTS = 16
+MAX_ROWS = 10_000_000
+MAX_VALUES = 100_000_000
+MAX_SMOOTH = 1000
+MAX_FILE_BYTES = 2**30
+
+FEEDBACKS = ("none", "measured", "free")
+
+
+def whole(name: str, value: object, low: int, high: int) -> int:
+    """`value` as an int, if it is a whole number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise BadInput(f"{name} must be a whole number from {low} to {high:,}, not {_shown(value)}")
+    return int(value)
+
+
+def real(name: str, value: object, low: float, high: float, *, above: bool = False) -> float:
+    """`value` as a float, if it lies from `low` (or strictly `above` it) to `high`."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not low <= number <= high or (above and number == low):
+        span = f"above {low:g} and at most {high:g}" if above else f"from {low:g} to {high:g}"
+        raise BadInput(f"{name} must be a number {span}, not {_shown(value)}")
+    return number
+
+
+def choice(name: str, value: object, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise BadInput(f"{name} must be one of {', '.join(choices)}, not {_shown(value)}")
+    return value
+
+
+def within_limits(neurons: int, terms: int, inputs: int, outputs: int) -> None:
+    """Refuse a reservoir larger than the golden model and the devices are made for."""
+    for name, count, most in (
+        ("neurons", neurons, MAX_NEURONS),
+        ("inputs (measured feedback included)", inputs, MAX_INPUTS),
+        ("outputs", outputs, MAX_OUTPUTS),
+    ):
+        if not 1 <= count <= most:
+            raise BadInput(f"a model has 1 to {most:,} {name}, not {count:,}")
+    if terms > MAX_TERMS:
+        raise BadInput(
+            f"a model has at most {MAX_TERMS:,} recurrent terms, not {terms:,}: with {neurons:,} neurons, "
+            f"use a density of {math.floor(MAX_TERMS // neurons / neurons * 1000) / 1000:g} or less"
+        )
+
+
+def names_of(data: object) -> tuple[str, ...]:
+    """A DataFrame's column names if they tell its columns apart; nothing for an array."""
+    names = tuple(getattr(data, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else ()
+
+
+def table(name: str, data: ArrayLike, columns: int | None = None, *, gaps: bool = False) -> Floats:
+    """An array, list, Series or DataFrame as float64 (steps, columns). With `gaps`, NaN is allowed."""
+    values = _floats(name, data)
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2:
+        raise BadInput(f"{name} must have shape (steps,) or (steps, features), not {values.shape}")
+    if columns is not None and values.shape[1] != columns:
+        raise BadInput(f"{name} has {values.shape[1]} columns, and the model takes {columns}")
+    bad = np.isinf(values) if gaps else ~np.isfinite(values)
+    if bad.any():
+        row, column = np.argwhere(bad)[0]
+        raise BadInput(f"{name} holds {values[row, column]} at row {row}, column {column}")
+    return np.ascontiguousarray(values)
+
+
+def _floats(name: str, data: Any) -> Floats:
+    try:
+        values = np.asarray(data)
+        if values.dtype.kind not in "biufO" or data is None:
+            raise TypeError(f"it holds {values.dtype if data is not None else None}")
+        if values.dtype.kind == "O" and hasattr(data, "to_numpy"):
+            values = data.to_numpy(dtype=np.float64, na_value=np.nan)
+        if isinstance(data, np.ma.MaskedArray):
+            values = data.astype(np.float64).filled(np.nan)
+        return values.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"{name} must hold real numbers only: {_first_line(str(error))}") from None
+
+
+def _shown(value: object) -> str:
+    return _first_line(repr(value.item() if isinstance(value, np.generic) else value))
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0][:100]

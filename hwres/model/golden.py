@@ -1,0 +1,77 @@
+"""The golden model: what a healthy device computes, to the bit.
+
+A *trace* is int32 (steps, neurons + outputs), the states and then the outputs of each step. A *state*
+is one such row. Pruned neurons are read as 0 whatever a given state or trace holds for them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hwres.errors import BadInput
+from hwres.model.formats import Codes, tanh_table
+from hwres.model.kernels import advance
+
+if TYPE_CHECKING:
+    from hwres.model.model import Model
+
+_NO_TRACE = np.zeros((0, 0), np.int32)
+
+
+def run(model: Model, codes: Codes, state: Codes | None = None) -> Codes:
+    """The trace of input `codes` (steps, inputs), from `state` or else from zero."""
+    return _advance(model, codes, state, model.neurons + model.outputs)[0]
+
+
+def outputs(model: Model, codes: Codes, state: Codes | None = None) -> tuple[Codes, Codes]:
+    """The output codes (steps, outputs) and the last state, without holding a trace."""
+    return _advance(model, codes, state, model.outputs)
+
+
+def expect(model: Model, codes: Codes, state: Codes | None, trace: Codes) -> Codes:
+    """What each row of a device's `trace` should be, given the device's own row before it.
+
+    Row t's states follow from the given row t-1 (`state` for row 0), and its outputs from the given
+    row t's states. So one wrong value shows where it arose and does not spread to later rows.
+    """
+    width = model.neurons + model.outputs
+    given = _words(trace, (len(codes), width), "trace")
+    return _advance(model, codes, state, width, given)[0]
+
+
+def _advance(
+    model: Model, codes: Codes, state: Codes | None, kept: int, given: Codes = _NO_TRACE
+) -> tuple[Codes, Codes]:
+    width = model.neurons + model.outputs
+    codes = _words(codes, (len(codes), model.inputs), "input codes")
+    last = np.zeros(width, np.int32) if state is None else _words(state, (width,), "state").copy()
+    out = np.empty((len(codes), kept), np.int32)
+    m = model
+    advance(
+        m.Win,
+        m.W,
+        m.W_sources,
+        m.W_starts,
+        m.Wback,
+        m.bias,
+        m.leak,
+        m.Wout,
+        m.alive,
+        *tanh_table(m.bits),
+        m.bits,
+        codes,
+        last,
+        given,
+        out,
+    )
+    return out, last
+
+
+def _words(array: Codes, shape: tuple[int, ...], name: str) -> Codes:
+    """The one array type that the kernel is compiled for. It checks no bounds, so the shape is checked here."""
+    words = np.ascontiguousarray(array, np.int32)
+    if words.shape != shape:
+        raise BadInput(f"{name}: this model needs shape {shape}, not {words.shape}")
+    return words if words.flags.writeable else words.copy()

@@ -1,0 +1,227 @@
+"""A trained fixed-point echo state network, with all that is needed to run, prune and refit it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hwres.errors import BadInput
+from hwres.model import checks, golden
+from hwres.model.encoding import Encoder, Scaling
+from hwres.model.formats import Codes, Flags, Floats, Formats, Wide
+from hwres.model.solvers import Readout
+
+ARRAYS: dict[str, type[np.generic]] = {
+    "Win": np.int32,
+    "W": np.int32,
+    "W_sources": np.int32,
+    "W_starts": np.int32,
+    "Wback": np.int32,
+    "bias": np.int32,
+    "Wout": np.int64,
+    "alive": np.bool_,
+    "train_u": np.float64,
+    "train_y": np.float64,
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """An echo state network in the device's own integers.
+
+        x[t] = (1-a)·x[t-1] + a·tanh(Win·u[t] + W·x[t-1] + Wback·y[t-1] + bias)
+        y[t] = Wout·[x[t]; u[t]; 1]
+
+    Its arrays are read-only; `dataclasses.replace` makes a changed model.
+    """
+
+    bits: int
+    Win: Codes  # (neurons, inputs)
+    W: Codes  # row i is W[W_starts[i]:W_starts[i + 1]], on the neurons in that slice of W_sources
+    W_sources: Codes
+    W_starts: Codes
+    Wback: Codes  # (neurons, outputs) with free feedback, else (neurons, 0)
+    bias: Codes
+    leak: int
+    Wout: Wide  # (outputs, neurons + inputs + 1)
+    alive: Flags
+    input_scaling: Scaling
+    output_scaling: Scaling
+    train_u: Floats  # (rows, features), in the data's own units
+    train_y: Floats  # (rows, outputs); NaN rows are left out of fits
+    feedback: str = "none"
+    horizon: int = 1
+    washout: int = 0
+    smooth: float = 0.0
+    readout: Readout = field(default_factory=Readout)
+    validation_nrmse: float = float("nan")  # on held-out training rows, by the latest fit
+    flat: bool = False  # trained on a 1-D y, so predictions are 1-D
+    input_names: tuple[str, ...] = ()  # trained on a DataFrame, whose columns are then found by name
+    columns: dict[str, Any] | None = None  # how the command line read the training file
+
+    def __post_init__(self) -> None:
+        for name, dtype in ARRAYS.items():
+            object.__setattr__(self, name, _frozen(name, getattr(self, name), dtype))
+        object.__setattr__(self, "bits", int(Formats(self.bits).bits))
+        object.__setattr__(self, "leak", checks.whole("leak", self.leak, *_signed(self.bits)))
+        checks.choice("feedback", self.feedback, checks.FEEDBACKS)
+        self._check_shapes()
+        self._check_values()
+
+    def __repr__(self) -> str:
+        return (
+            f"Model(neurons={self.neurons}, inputs={self.inputs}, outputs={self.outputs}, bits={self.bits}, "
+            f"feedback={self.feedback!r}, pruned={self.pruned_neurons}, "
+            f"validation_nrmse={self.validation_nrmse:.4g})"
+        )
+
+    @property
+    def formats(self) -> Formats:
+        return Formats(self.bits)
+
+    @property
+    def neurons(self) -> int:
+        return len(self.Win)
+
+    @property
+    def inputs(self) -> int:
+        """The device's input columns: those of `u`, then any measured feedback."""
+        return int(self.Win.shape[1])
+
+    @property
+    def outputs(self) -> int:
+        return len(self.Wout)
+
+    @property
+    def features(self) -> int:
+        """The columns of `u`."""
+        return self.inputs - (self.outputs if self.feedback == "measured" else 0)
+
+    @property
+    def pruned_neurons(self) -> list[int]:
+        return [int(neuron) for neuron in np.flatnonzero(~self.alive)]
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 of everything that decides which codes the device computes from which."""
+        digest = hashlib.sha256(repr((self.bits, self.leak, self.Win.shape, self.Wback.shape)).encode())
+        for part in (self.Win, self.W_starts, self.W_sources, self.W, self.Wback, self.bias, self.alive):
+            digest.update(part.astype("<i4").tobytes())
+        digest.update(self.Wout.astype("<i8").tobytes())
+        return digest.hexdigest()
+
+    def predict(self, u: ArrayLike, y: ArrayLike | None = None) -> Floats:
+        """What the device outputs from the zero state, in the data's units. Measured feedback needs `y`."""
+        predictions = self.decode(golden.outputs(self, self.encode(u, y)[0])[0])
+        return predictions[:, 0] if self.flat else predictions
+
+    def states(self, u: ArrayLike, y: ArrayLike | None = None) -> Codes:
+        """The integer states (steps, neurons) from the zero state."""
+        return golden.run(self, self.encode(u, y)[0])[:, : self.neurons]
+
+    def pruned(self, neurons: Iterable[int]) -> Model:
+        """A model without these neurons as well, its readout refitted on the training series."""
+        from hwres.model.readout import refitted
+
+        alive = self.alive.copy()
+        for neuron in neurons:
+            alive[checks.whole("a neuron", neuron, 0, self.neurons - 1)] = False
+        if not alive.any():
+            raise BadInput(f"pruning would leave none of the {self.neurons} neurons")
+        return refitted(replace(self, alive=alive))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, training series included, to exactly `path`; whole or not at all."""
+        from hwres.model.store import save
+
+        save(self, path)
+
+    def encode(self, u: ArrayLike, y: ArrayLike | None = None) -> tuple[Codes, Flags]:
+        """The device's input codes (steps, inputs) for a whole series, and which rows were clipped."""
+        if self.feedback != "measured":
+            return self.encoder().push(u)
+        if y is None:
+            raise BadInput("this model feeds the measured target back, so it needs y as well as u")
+        return self.encoder().push(u, self.delayed(y))
+
+    def encoder(self) -> Encoder:
+        return Encoder(self)
+
+    def decode(self, codes: ArrayLike) -> Floats:
+        """Output codes (steps, outputs) in the data's units."""
+        return self.output_scaling.decode(codes, self.bits)
+
+    def delayed(self, y: ArrayLike) -> Floats:
+        """The newest target known at each row, `horizon` rows back (at least 1); NaN where none is."""
+        targets = checks.table("y", y, self.outputs, gaps=True)
+        delay = max(self.horizon, 1)
+        known = np.full(targets.shape, np.nan)
+        known[delay:] = targets[:-delay]
+        return known
+
+    def by_name(self, u: Any) -> ArrayLike:
+        """A DataFrame's columns in the order of the DataFrame trained on; anything else as it is."""
+        names = checks.names_of(u) if self.input_names else ()
+        missing = [name for name in self.input_names if name not in names]
+        if names and missing:
+            raise BadInput(f"u has no column {missing[0]!r}, which the model was trained on")
+        chosen: ArrayLike = u[list(self.input_names)] if names else u
+        return chosen
+
+    def _check_shapes(self) -> None:
+        if self.Win.ndim != 2 or self.Wout.ndim != 2 or self.train_u.ndim != 2:
+            raise BadInput("Win, Wout and train_u must be matrices")
+        neurons, terms, rows = self.neurons, self.W.size, len(self.train_u)
+        checks.within_limits(neurons, terms, self.inputs, self.outputs)
+        shapes = {
+            "W": (terms,),
+            "W_sources": (terms,),
+            "W_starts": (neurons + 1,),
+            "Wback": (neurons, self.outputs if self.feedback == "free" else 0),
+            "bias": (neurons,),
+            "Wout": (self.outputs, neurons + self.inputs + 1),
+            "alive": (neurons,),
+            "train_u": (rows, self.features),
+            "train_y": (rows, self.outputs),
+        }
+        for name, shape in shapes.items():
+            if getattr(self, name).shape != shape:
+                raise BadInput(f"{name} has shape {getattr(self, name).shape}, not {shape}")
+        if (len(self.input_scaling.span), len(self.output_scaling.span)) != (self.features, self.outputs):
+            raise BadInput("the scalings do not match the inputs and outputs")
+
+    def _check_values(self) -> None:
+        # The kernels check no bounds, and their sums are exact only for words of the stated widths.
+        ranges = dict.fromkeys(("Win", "W", "Wback", "bias"), _signed(self.bits))
+        ranges |= {"Wout": _signed(self.formats.readout_bits), "W_sources": (0, self.neurons - 1)}
+        for name, (low, high) in ranges.items():
+            values = getattr(self, name)
+            if values.size and not low <= values.min() <= values.max() <= high:
+                raise BadInput(f"{name} holds values outside {low} to {high}")
+        starts = self.W_starts
+        if starts[0] != 0 or starts[-1] != self.W.size or (starts[1:] < starts[:-1]).any():
+            raise BadInput("W_starts does not divide W into rows")
+
+
+def _signed(bits: int) -> tuple[int, int]:
+    return -(1 << (bits - 1)), (1 << (bits - 1)) - 1
+
+
+def _frozen(name: str, array: Any, dtype: type[np.generic]) -> Any:
+    """A read-only array that nobody else can write to, so that nothing derived from it goes stale."""
+    array = np.asarray(array)
+    flags = array.flags
+    if array.dtype == dtype and flags.owndata and flags.c_contiguous and not flags.writeable:
+        return array
+    copy = np.array(array, dtype, order="C")
+    if array.dtype != dtype and not np.array_equal(copy, array, equal_nan=True):
+        raise BadInput(f"{name} holds values that are not {np.dtype(dtype)}")
+    copy.flags.writeable = False
+    return copy

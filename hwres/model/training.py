@@ -1,0 +1,154 @@
+"""`train`: from a user's arrays and options to a fitted model."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hwres.errors import BadInput
+from hwres.model import checks
+from hwres.model.encoding import Scaling
+from hwres.model.formats import Codes, Floats, Formats
+from hwres.model.model import Model
+from hwres.model.readout import refitted, usable_rows
+from hwres.model.reservoir import Hyper, Reservoir
+from hwres.model.solvers import Readout
+from hwres.model.topology import balanced_offsets, circulant_pattern
+
+
+def train(
+    u: ArrayLike,
+    y: ArrayLike,
+    *,
+    neurons: int = 100,
+    density: float = 0.1,
+    spectral_radius: float | None = None,
+    leak: float | None = None,
+    input_scale: float | None = None,
+    bias_scale: float | None = None,
+    feedback_scale: float | None = None,
+    feedback: str = "none",
+    bits: int = 16,
+    horizon: int = 1,
+    washout: int | None = None,
+    smooth: float = 0.0,
+    readout: str = "ridge",
+    readout_options: Mapping[str, float] | None = None,
+    tune: bool = False,
+    tune_recurrent: bool = True,
+    seed: int = 0,
+    columns: dict[str, Any] | None = None,
+    **unknown: object,
+) -> Model:
+    """Train a fixed-point echo state network to give row t of `y` at row t of `u`.
+
+    `u` and `y` are (steps, features) or 1-D, in their own units. Rows whose target is NaN drive the
+    reservoir but are left out of the fit. The same arguments give the same model.
+
+    - `density`: the share of neurons that each one reads, itself included (at least two).
+    - `spectral_radius`, `leak`, `input_scale`, `bias_scale`, `feedback_scale`: held if given, else chosen
+      on held-out rows. The radius is 0.8 unless tuning.
+    - `feedback`: "none", "measured" (the target, `horizon` rows late, as an input) or "free" (the
+      model's own last output).
+    - `horizon`: how many rows pass before a row's target is known. It does not shift `y`.
+    - `washout`: first rows left out of the fit; 100, or a fifth of a short series.
+    - `smooth`: the deviation, in rows, of a causal half-Gaussian filter on `u`.
+    - `readout`, `readout_options`: the solver of Wout, for this fit and every refit. To plug in
+      another, see `hwres.model.solvers`.
+    - `tune`: search further, then refine the weights by gradient under random pruning.
+      `tune_recurrent=False` leaves W random.
+    - `columns`: stored as `Model.columns`.
+    """
+    for name in unknown:
+        close = get_close_matches(name, list(signature(train).parameters)[:-1], 1)
+        raise BadInput(f"train has no option {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+    given = {
+        name: checks.real(name, value, 0, most, above=name == "leak")
+        for name, value, most in (
+            ("spectral_radius", spectral_radius, 4),
+            ("leak", leak, 1),
+            ("input_scale", input_scale, 4),
+            ("bias_scale", bias_scale, 4),
+            ("feedback_scale", feedback_scale, 4),
+        )
+        if value is not None
+    }
+    neurons = checks.whole("neurons", neurons, 1, checks.MAX_NEURONS)
+    terms = min(neurons, max(2, round(checks.real("density", density, 0, 1, above=True) * neurons)))
+    checks.within_limits(neurons, neurons * terms, 1, 1)
+    rng = np.random.default_rng(checks.whole("seed", seed, 0, 2**64 - 1))
+    blank = blank_model(
+        u,
+        y,
+        circulant_pattern(neurons, balanced_offsets(neurons, terms, rng)),
+        bits=bits,
+        feedback=feedback,
+        washout=washout,
+        horizon=checks.whole("horizon", horizon, 0, checks.MAX_ROWS),
+        smooth=checks.real("smooth", smooth or 0, 0, checks.MAX_SMOOTH),
+        readout=Readout.checked(readout, readout_options),
+        columns=columns,
+    )
+    return refitted(Reservoir.drawn(blank, rng).scaled(Hyper(**given)).into(blank), choose=True)
+
+
+def blank_model(
+    u: ArrayLike,
+    y: ArrayLike,
+    pattern: tuple[Codes, Codes],
+    *,
+    bits: int,
+    feedback: str,
+    washout: int | None,
+    **fields: Any,
+) -> Model:
+    """A model of W's `pattern` (sources, starts) that holds the checked series, with every weight zero."""
+    sources, starts = pattern
+    formats = Formats(bits)
+    checks.choice("feedback", feedback, checks.FEEDBACKS)
+    train_u, train_y = _series(u, y)
+    neurons, outputs = len(starts) - 1, train_y.shape[1]
+    inputs = train_u.shape[1] + (outputs if feedback == "measured" else 0)
+    checks.within_limits(neurons, len(sources), inputs, outputs)
+    if washout is None:
+        washout = min(100, len(train_u) // 5)
+    washout = checks.whole("washout", washout, 0, checks.MAX_ROWS)
+    usable_rows(train_y, washout)
+    return Model(
+        bits=bits,
+        Win=np.zeros((neurons, inputs), np.int32),
+        W=np.zeros(len(sources), np.int32),
+        W_sources=sources,
+        W_starts=starts,
+        Wback=np.zeros((neurons, outputs if feedback == "free" else 0), np.int32),
+        bias=np.zeros(neurons, np.int32),
+        leak=1 << formats.leak_frac,
+        Wout=np.zeros((outputs, neurons + inputs + 1), np.int64),
+        alive=np.ones(neurons, np.bool_),
+        input_scaling=Scaling.of("input", train_u, checks.names_of(u)),
+        output_scaling=Scaling.of("target", train_y, checks.names_of(y)),
+        train_u=train_u,
+        train_y=train_y,
+        feedback=feedback,
+        washout=washout,
+        flat=np.ndim(y) == 1,
+        input_names=checks.names_of(u),
+        **fields,
+    )
+
+
+def _series(u: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    inputs, targets = checks.table("u", u), checks.table("y", y, gaps=True)
+    if len(inputs) != len(targets):
+        raise BadInput(f"u has {len(inputs)} rows and y has {len(targets)}")
+    if len(inputs) > checks.MAX_ROWS or inputs.size + targets.size > checks.MAX_VALUES:
+        raise BadInput(
+            f"a training series has at most {checks.MAX_ROWS:,} rows and {checks.MAX_VALUES:,} values, "
+            f"not {len(inputs):,} and {inputs.size + targets.size:,}"
+        )
+    if inputs.shape[1] == 0:
+        raise BadInput("u has no columns")
+    return inputs, targets
