@@ -20,7 +20,7 @@ def _henon(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
     for noise in rng.normal(0, 0.0025, steps + _SETTLE).tolist():
         y.append(1 - 1.4 * y[-1] ** 2 + 0.3 * y[-2] + noise)
         if abs(y[-1]) > _DIVERGED:
-            # Noise throws the orbit out of its basin every few thousand steps: go back to before it left.
+            # Noise throws the orbit out of its basin every few thousand steps: draw again.
             return None
     return {"y": np.array(y[-steps:])}
 
@@ -37,9 +37,9 @@ def _narma10(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
 
 
 def _mso(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
-    """Superimposed sines."""
+    """Seven superimposed sines, at the frequencies of the RAFT-ESN paper."""
     t = np.arange(steps)[:, None] + rng.integers(100_000)
-    return {"y": np.sin(t * np.array([0.2, 0.311])).sum(axis=1)}
+    return {"y": np.sin(t * np.array([0.2, 0.311, 0.42, 0.51, 0.63, 0.74, 0.85])).sum(axis=1)}
 
 
 def _mackey_glass(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:

@@ -1,0 +1,68 @@
+"""Reading a TOML file into a frozen dataclass, with a message for every misspelt key."""
+
+import dataclasses
+import difflib
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from hwres.errors import BadInput
+
+Record = TypeVar("Record")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: its likely spelling, or else the choices."""
+    spelling = {name.casefold(): name for name in known}
+    if close := difflib.get_close_matches(word.casefold(), spelling, n=1):
+        return f"did you mean {spelling[close[0]]!r}?"
+    choices = [repr(name) for name in spelling.values()]
+    return f"choose from {', '.join(choices[:30])}{', ...' if choices[30:] else ''}"
+
+
+def read_settings(path: str | Path, record: type[Record]) -> Record:
+    """The file's keys as the fields of the dataclass `record`, checked against their annotations.
+
+    Tables are nested dataclasses, and `[[node]]` is a field `node: tuple[Node, ...]`. A `Path` is relative
+    to the file's folder. `-` in a key stands for `_`. `__post_init__` may raise BadInput.
+    """
+    import msgspec
+
+    path = Path(path)
+
+    def to_path(kind: type, value: object) -> Path:
+        if kind is not Path or not isinstance(value, str):
+            raise TypeError(f"Expected a path in quotes, got {value!r}")
+        return path.parent / Path(value).expanduser()
+
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return msgspec.convert(_checked(values, record, ""), record, dec_hook=to_path)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, msgspec.ValidationError) as error:
+        raise BadInput(f"{path}: {str(error).replace('`$.', '`')}") from None
+
+
+def _record_in(hint: Any) -> Any:
+    """The dataclass that an annotation such as `tuple[Node, ...] | None` holds, if any."""
+    if dataclasses.is_dataclass(hint):
+        return hint
+    return next(filter(None, map(_record_in, get_args(hint))), None)
+
+
+def _checked(value: Any, hint: Any, where: str) -> Any:
+    """`value` with its keys spelt as fields. msgspec alone would pass over those it does not know."""
+    record = _record_in(hint)
+    if record and isinstance(value, list):
+        return [_checked(item, record, f"{where} {number}") for number, item in enumerate(value, 1)]
+    if not (record and isinstance(value, dict)):
+        return value
+    fields, checked = get_type_hints(record), {}
+    for key, item in value.items():
+        name = key.replace("-", "_")
+        if name not in fields:
+            raise BadInput(f"unknown key {key!r}{where}; {suggestion(name, fields)}")
+        checked[name] = _checked(item, fields[name], f"{where} in {key}")
+    return checked
