@@ -1,0 +1,63 @@
+"""Timing rivals side by side, and the rows that `scripts/bench` prints."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """hwres and a rival doing the same work, in seconds. A target bounds one ratio of the two."""
+
+    case: str
+    ours: float
+    rival: str
+    theirs: float
+    at_least: float | None = None  # times the rival's speed
+    at_most: float | None = None  # times the rival's time
+    note: str = ""
+
+    @property
+    def met(self) -> bool:
+        fast_enough = self.at_least is None or self.theirs / self.ours >= self.at_least
+        return fast_enough and (self.at_most is None or self.ours / self.theirs <= self.at_most)
+
+    def cells(self) -> list[str]:
+        verdict = "met" if self.met else "**missed**"
+        if self.at_most is not None:
+            ratio, target = (
+                f"{self.ours / self.theirs:.3g}x the time",
+                f"at most {self.at_most:g}x: {verdict}",
+            )
+        else:
+            ratio = f"{self.theirs / self.ours:.3g}x the speed"
+            target = "" if self.at_least is None else f"at least {self.at_least:g}x: {verdict}"
+        return [self.case, duration(self.ours), self.rival, duration(self.theirs), ratio, target, self.note]
+
+
+HEADER = ["Case", "hwres", "Rival", "Its time", "Ratio", "Target", "Note"]
+
+
+def side_by_side(*calls: Callable[[], object], rounds: int = 7, warm_up: bool = True) -> list[float]:
+    """Each call's best wall-clock time in seconds.
+
+    The calls take turns, so that a slow spell of the machine falls on all of them. A first, untimed
+    round fills caches and compiles kernels.
+    """
+    if warm_up:
+        for call in calls:
+            call()
+    best = [float("inf")] * len(calls)
+    for _ in range(rounds):
+        for index, call in enumerate(calls):
+            start = time.perf_counter()
+            call()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}" if seconds < 999 else f"{seconds:.0f} s"
+    return f"{seconds * 1e9:.3g} ns"
