@@ -54,6 +54,11 @@ class Formats:
     def readout_frac(self) -> int:
         return self.bits // 2 + self.state_frac
 
+    @property
+    def readout_limit(self) -> float:
+        """The largest real value in Wout."""
+        return ((1 << (self.readout_bits - 1)) - 1) / (1 << self.readout_frac)
+
     def weights(self, values: ArrayLike) -> Codes:
         """Real reservoir weights as codes, rounded to nearest and saturated."""
         return quantise(values, self.bits, self.weight_frac).astype(np.int32)

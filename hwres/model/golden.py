@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hwres.errors import BadInput
-from hwres.model.formats import Codes, tanh_table
+from hwres.model.formats import Codes
 from hwres.model.kernels import advance
 
 if TYPE_CHECKING:
@@ -28,6 +28,14 @@ def run(model: Model, codes: Codes, state: Codes | None = None) -> Codes:
 def outputs(model: Model, codes: Codes, state: Codes | None = None) -> tuple[Codes, Codes]:
     """The output codes (steps, outputs) and the last state, without holding a trace."""
     return _advance(model, codes, state, model.outputs)
+
+
+def forced(model: Model, codes: Codes, state: Codes | None, teacher: Codes) -> Codes:
+    """The trace with `teacher` (steps, outputs) in place of the model's own outputs, and so fed back."""
+    given = _words(teacher, (len(codes), model.outputs), "teacher")
+    trace = _advance(model, codes, state, model.neurons + model.outputs, given)[0]
+    trace[:, model.neurons :] = given
+    return trace
 
 
 def expect(model: Model, codes: Codes, state: Codes | None, trace: Codes) -> Codes:
@@ -48,24 +56,7 @@ def _advance(
     codes = _words(codes, (len(codes), model.inputs), "input codes")
     last = np.zeros(width, np.int32) if state is None else _words(state, (width,), "state").copy()
     out = np.empty((len(codes), kept), np.int32)
-    m = model
-    advance(
-        m.Win,
-        m.W,
-        m.W_sources,
-        m.W_starts,
-        m.Wback,
-        m.bias,
-        m.leak,
-        m.Wout,
-        m.alive,
-        *tanh_table(m.bits),
-        m.bits,
-        codes,
-        last,
-        given,
-        out,
-    )
+    advance(tuple(model.layout), codes, last, given, out)
     return out, last
 
 

@@ -16,3 +16,8 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile into each calling kernel, so that the caller's loops can be vectorised."""
     return cast(Function, njit(forceinline=True, error_model="numpy")(function))
+
+
+def helper(function: Function) -> Function:
+    """Like `inline`, for a function that allocates nothing: its arrays then need no reference counts."""
+    return cast(Function, njit(forceinline=True, error_model="numpy", _nrt=False)(function))

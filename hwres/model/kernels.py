@@ -1,40 +1,124 @@
-"""The Numba loop that steps a reservoir."""
+"""The Numba loop that steps a reservoir.
+
+A step is a few simple passes over the neurons, each of which the compiler can vectorise. Indices are
+unsigned wherever they come from memory, because Numba guards signed ones against being negative.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from hwres.model.arithmetic import activate, read_out
-from hwres.model.jit import kernel
+from hwres.model.arithmetic import Int, argument, interpolated, leaked, read_out, segment
+from hwres.model.formats import Codes, Wide
+from hwres.model.jit import helper, kernel
+from hwres.model.layout import GROUP, PASS, Indices, Layout
 
 
 @kernel
-def advance(
-    Win, W, sources, starts, Wback, bias, leak, Wout, alive, base, slope, bits, codes, state, given, out
-):  # type: ignore[no-untyped-def]
-    n, inputs = Win.shape
-    outputs = Wout.shape[0]
-    one = (1 << (bits - 1)) - 1
-    new = np.zeros(n + outputs, np.int32)
+def advance(fields: Any, codes: Codes, state: Codes, given: Codes, out: Codes) -> None:
+    """Step through `codes`, updating `state` and writing the last columns of each trace row to `out`.
+
+    `fields` is a `Layout` as a plain tuple, which Numba takes faster. If `given` has rows, they are the
+    last columns of a trace, and each replaces what was computed as the source of all that follows.
+    """
+    w = Layout(*fields)
+    n, size, outputs, inputs = w.neurons, len(w.bias), len(w.Wout), codes.shape[1]
+    # The state twice, end to end: a diagonal then reads it straight through, with no wrapping.
+    x = np.zeros(n + size, np.int32)
+    new = np.zeros(size, np.int32)
+    z = np.zeros(size, np.int32)
+    partial = np.zeros(size, np.int32)
+    acc = np.zeros(size, np.int64)
+    found = np.zeros(size, np.int64)
+    keep_states, given_states = out.shape[1] > outputs, given.shape[1] > outputs
+
+    for i in range(n):
+        new[i] = state[i] & w.mask[i]
     for t in range(len(codes)):
         for i in range(n):
-            state[i] *= alive[i]
+            x[i] = new[i]
         for i in range(n):
-            acc = bias[i] * one
-            for j in range(inputs):
-                acc += Win[i, j] * codes[t, j]
-            for j in range(Wback.shape[1]):
-                acc += Wback[i, j] * state[n + j]
-            for j in range(starts[i], starts[i + 1]):
-                acc += W[j] * state[sources[j]]
-            new[i] = activate(acc, state[i], leak, base, slope, bits) * alive[i]
-        for i in range(n):
-            state[i] = (given[t, i] if len(given) else new[i]) * alive[i]
-        for o in range(outputs):
-            acc = Wout[o, n + inputs] * one
+            x[np.uint64(n + i)] = new[i]
+
+        for i in range(size):
+            acc[i] = w.bias[i] + w.drive[0, i] * codes[t, 0]
+        for j in range(1, len(w.drive)):
+            value = codes[t, j] if j < inputs else state[n + j - inputs]
+            for i in range(size):
+                acc[i] += w.drive[j, i] * value
+        if len(w.offsets) == 0:
+            _add_groups(acc, w.terms, w.ends, w.rows, x)
+        elif w.narrow:
+            _add_diagonals(partial, w.diagonals, w.offsets, x)
+        else:
+            _add_diagonals(acc, w.diagonals, w.offsets, x)
+        _activate(new, acc, partial, z, found, w.leak, w.table, w.bits)
+
+        if keep_states:
             for i in range(n):
-                acc += Wout[o, i] * state[i]
+                out[t, i] = new[i]
+        if given_states:
+            for i in range(n):
+                new[i] = given[t, i] & w.mask[i]
+        for o in range(outputs):
+            total = w.Wout[o, size + inputs] * ((1 << (w.bits - 1)) - 1)
+            for i in range(size):
+                total += w.Wout[o, i] * new[i]
             for j in range(inputs):
-                acc += Wout[o, n + j] * codes[t, j]
-            new[n + o] = read_out(acc, bits)
-            state[n + o] = given[t, n + o] if len(given) else new[n + o]
-        for i in range(out.shape[1]):
-            out[t, i] = new[n + outputs - out.shape[1] + i]
+                total += w.Wout[o, size + j] * codes[t, j]
+            out[t, o - outputs] = read_out(total, w.bits)
+            state[n + o] = given[t, o - outputs] if len(given) else out[t, o - outputs]
+    for i in range(n):
+        state[i] = new[i]
+
+
+@helper
+def _add_diagonals(acc: Codes | Wide, diagonals: Codes, offsets: Indices, x: Codes) -> None:
+    for first in range(len(offsets) // PASS):
+        d = np.uint64(first * PASS)
+        a, b, c, e, f = d, d + np.uint64(1), d + np.uint64(2), d + np.uint64(3), d + np.uint64(4)
+        at_a, at_b, at_c, at_e, at_f = offsets[a], offsets[b], offsets[c], offsets[e], offsets[f]
+        for i in range(np.uint64(len(acc))):
+            acc[i] += (
+                diagonals[a, i] * x[at_a + i]
+                + diagonals[b, i] * x[at_b + i]
+                + diagonals[c, i] * x[at_c + i]
+                + diagonals[e, i] * x[at_e + i]
+                + diagonals[f, i] * x[at_f + i]
+            )
+
+
+@helper
+def _add_groups(acc: Wide, terms: Wide, ends: Indices, rows: Indices, x: Codes) -> None:
+    at = np.uint64(0)
+    for group in range(len(ends)):
+        a = b = c = d = 0
+        while at < ends[group]:
+            a += _product(terms[at], x)
+            b += _product(terms[at + np.uint64(1)], x)
+            c += _product(terms[at + np.uint64(2)], x)
+            d += _product(terms[at + np.uint64(3)], x)
+            at += np.uint64(GROUP)
+        for member, total in enumerate((a, b, c, d)):
+            acc[rows[np.uint64(GROUP * group + member)]] += total
+
+
+@helper
+def _product(term: Int, x: Codes) -> Int:
+    return (term >> 32) * x[np.uint32(term)]
+
+
+@helper
+def _activate(
+    x: Codes, acc: Wide, partial: Codes, z: Codes, found: Wide, leak: Codes, table: Wide, bits: int
+) -> None:
+    """`arithmetic.activate` for every neuron, in three passes so that only the look-up is scalar."""
+    for i in range(len(x)):
+        z[i] = argument(acc[i] + partial[i], bits)
+        partial[i] = segment(z[i], bits)
+    for i in range(len(x)):
+        found[i] = table[np.uint32(partial[i])]
+    for i in range(len(x)):
+        target = interpolated(z[i], np.int32(found[i]), np.int32(found[i] >> 32), bits)
+        x[i] = leaked(target, x[i], leak[i], bits)
+        partial[i] = 0

@@ -16,6 +16,7 @@ from hwres.errors import BadInput
 from hwres.model import checks, golden
 from hwres.model.encoding import Encoder, Scaling
 from hwres.model.formats import Codes, Flags, Floats, Formats, Wide
+from hwres.model.layout import Layout, layout_of
 from hwres.model.solvers import Readout
 
 ARRAYS: dict[str, type[np.generic]] = {
@@ -116,6 +117,11 @@ class Model:
             digest.update(part.astype("<i4").tobytes())
         digest.update(self.Wout.astype("<i8").tobytes())
         return digest.hexdigest()
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The weights as the golden kernel reads them."""
+        return layout_of(self)
 
     def predict(self, u: ArrayLike, y: ArrayLike | None = None) -> Floats:
         """What the device outputs from the zero state, in the data's units. Measured feedback needs `y`."""

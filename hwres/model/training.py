@@ -13,7 +13,8 @@ from hwres.model import checks
 from hwres.model.encoding import Scaling
 from hwres.model.formats import Codes, Floats, Formats
 from hwres.model.model import Model
-from hwres.model.readout import refitted, usable_rows
+from hwres.model.lesson import usable_rows
+from hwres.model.readout import refitted
 from hwres.model.reservoir import Hyper, Reservoir
 from hwres.model.solvers import Readout
 from hwres.model.topology import balanced_offsets, circulant_pattern

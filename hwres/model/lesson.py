@@ -1,0 +1,116 @@
+"""A training series as the device sees it, and the sums over it that a readout is fitted from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwres.errors import BadInput
+from hwres.model import golden
+from hwres.model.formats import Codes, Flags, Floats
+from hwres.model.model import Model
+from hwres.model.solvers import Moments
+
+HELD_OUT = 0.2
+MIN_ROWS = 10
+# Rows of states held at once: memory does not grow with the series.
+CHUNK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Encoded training rows, the same for every reservoir on that series. Those from `split` on are held out."""
+
+    codes: Codes
+    targets: Floats  # fractions of full scale
+    teacher: Codes  # what free feedback carries in training; no columns without it
+    used: Flags  # past the washout, with every target known
+    split: int
+
+    @classmethod
+    def of(cls, model: Model) -> "Lesson":
+        scaling = model.output_scaling
+        targets = (model.train_y - scaling.centre) / scaling.span
+        used = usable_rows(targets, model.washout)
+        fed = _gaps_filled(model.train_y) if model.feedback == "free" else model.train_y[:, :0]
+        codes = model.encode(model.train_u, model.train_y)[0]
+        return cls(codes, targets, scaling.encode(fed, model.bits)[0], used, _split(used))
+
+    def window(self, first: int, count: int, washout: int) -> "Lesson":
+        """`count` usable rows, from the `first` of them, with a washout before."""
+        rows = np.flatnonzero(self.used)[first : first + count]
+        span = slice(max(0, rows[0] - washout), rows[-1] + 1)
+        used = self.used[span].copy()
+        used[: rows[0] - span.start] = False
+        return Lesson(self.codes[span], self.targets[span], self.teacher[span], used, _split(used))
+
+    def tail(self, count: int, washout: int) -> "Lesson":
+        """The last `count` usable rows."""
+        return self.window(max(0, int(self.used.sum()) - count), count, washout)
+
+    def trace(self, model: Model, rows: slice, state: Codes | None = None) -> Codes:
+        """The golden trace of those rows, free feedback being teacher-forced."""
+        if model.feedback == "free":
+            return golden.forced(model, self.codes[rows], state, self.teacher[rows])
+        return golden.run(model, self.codes[rows], state)
+
+    def block_moments(self, model: Model, rows: slice, trace: Codes) -> Moments:
+        """The moments of those rows, given their trace."""
+        full, neurons = 2.0**model.formats.state_frac, model.neurons
+        constant = neurons + model.inputs
+        block = np.empty((len(trace), constant + 1 + model.outputs))
+        block[:, :neurons] = trace[:, :neurons]
+        block[:, neurons:constant] = self.codes[rows]
+        block[:, constant] = full - 1
+        block[:, constant + 1 :] = self.targets[rows] * full
+        block[~self.used[rows]] = 0
+        sums = block.T @ block
+        sums /= full * full
+        features = np.flatnonzero(present(model))
+        return Moments(
+            gram=sums.take(features, axis=0).take(features, axis=1),
+            cross=sums[features, constant + 1 :],
+            energy=sums.diagonal()[constant + 1 :].copy(),
+            rows=int(np.count_nonzero(self.used[rows])),
+        )
+
+    def moments(self, model: Model) -> tuple[Moments, Moments]:
+        """The moments of the rows to fit, and of those held out."""
+        state, parts = None, []
+        for first, last in ((0, self.split), (self.split, len(self.codes))):
+            total = None
+            for start in range(first, last, CHUNK):
+                rows = slice(start, min(start + CHUNK, last))
+                trace = self.trace(model, rows, state)
+                state, block = trace[-1], self.block_moments(model, rows, trace)
+                total = block if total is None else total + block
+            assert total is not None, "both parts have usable rows"
+            parts.append(total)
+        return parts[0], parts[1]
+
+
+def present(model: Model) -> Flags:
+    """Which of Wout's columns are features: the living neurons, the inputs and the constant."""
+    return np.concatenate([model.alive, np.ones(model.inputs + 1, np.bool_)])
+
+
+def usable_rows(y: Floats, washout: int) -> Flags:
+    """The rows that a fit can use. Raises BadInput if they are too few."""
+    used = np.asarray(~np.isnan(y).any(axis=1))
+    used[:washout] = False
+    if (count := np.count_nonzero(used)) < MIN_ROWS:
+        raise BadInput(
+            f"too few rows to train on: {count} of {len(y)} have a target after the washout of {washout}, "
+            f"and at least {MIN_ROWS} are needed"
+        )
+    return used
+
+
+def _split(used: Flags) -> int:
+    rows = np.flatnonzero(used)
+    return int(rows[-max(1, int(len(rows) * HELD_OUT))])
+
+
+def _gaps_filled(y: Floats) -> Floats:
+    """A missing target repeats the last known one."""
+    latest = np.maximum.accumulate(np.where(np.isnan(y), 0, np.arange(len(y))[:, None]), axis=0)
+    return np.take_along_axis(y, latest, axis=0)
