@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, LogFormatterSciNotation, NullFormatter
@@ -110,6 +111,8 @@ def heat_map(axes: Axes, values: ArrayLike, first_step: int = 0, **style: Any) -
     pieces = np.linspace(0, steps, min(steps, BUCKETS), endpoint=False).astype(np.intp)
     lowest, highest = (pick.reduceat(matrix, pieces).astype(float) for pick in (np.fmin, np.fmax))
     axes.grid(False)
+    if not style.keys() & {"cmap", "norm", "vmin", "vmax"}:
+        style["norm"] = CenteredNorm()
     return axes.imshow(
         np.where(highest >= -lowest, highest, lowest).T,
         extent=(first_step - 0.5, first_step + steps - 0.5, -0.5, rows - 0.5),
