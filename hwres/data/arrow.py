@@ -1,0 +1,43 @@
+"""Moving columns between Arrow and NumPy by their buffers.
+
+pyarrow's own `array`, `scalar` and `to_numpy` import pandas, which takes longer than reading most files.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Column: TypeAlias = Any  # a pyarrow.Array; pyarrow ships no types
+
+
+def from_numpy(values: NDArray[Any]) -> Column:
+    """A column of numbers or truth values."""
+    if values.dtype == bool:
+        return from_numpy(values.view(np.uint8)).cast(pa.bool_())
+    values = np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+def flags(column: Column) -> NDArray[np.bool_]:
+    """A column of truth values without nulls."""
+    return np.from_dlpack(column.cast(pa.uint8())).astype(bool)
+
+
+def floats(column: Column) -> NDArray[np.float64]:
+    """A column of numbers, or of their plain spellings, with NaN for null."""
+    values = np.full(len(column), np.nan)
+    values[flags(column.is_valid())] = np.from_dlpack(column.drop_null().cast(pa.float64(), safe=False))
+    return values
+
+
+def matches(column: Column, pattern: str) -> NDArray[np.bool_]:
+    """Which texts match the whole of `pattern`, in any letter case."""
+    return floats(pc.match_substring_regex(column, f"^(?:{pattern})$", ignore_case=True)) == 1
+
+
+def select(column: Column, keep: NDArray[np.bool_]) -> Column:
+    """The cells where `keep` is true."""
+    return column if keep.all() else column.filter(from_numpy(keep))

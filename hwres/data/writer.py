@@ -1,0 +1,83 @@
+"""Writing CSV in which users' text stays text when a spreadsheet opens it."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwres.files import PathLike, atomic_write, check_output
+
+# A spreadsheet runs a cell that begins with one of these, unless it is just a signed number.
+_FORMULA = re.compile(r"(?![-+]\d*[.,]?\d+([eE][-+]?\d+)?\Z)(\s*[-+=@]|[\t\r])")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_BLOCK = 65536  # rows formatted at once, which bounds the memory used
+
+
+def cell(value: object) -> str:
+    """A value as CSV. None and NaN are empty, truth values are 1 and 0, and numbers lose no digits."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return "" if value != value else repr(value)
+    if isinstance(value, int):
+        return str(int(value))
+    text = "" if value is None else str(value)
+    if _FORMULA.match(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+class CsvWriter:
+    """Writes rows to an open text file, under `header` if there is one."""
+
+    def __init__(self, file: IO[str], header: Sequence[str] = ()) -> None:
+        self._file = file
+        if header:
+            self.row(header)
+
+    def row(self, values: Iterable[object]) -> None:
+        """Write one row and flush it, for a reader that is waiting."""
+        self._file.write(",".join(map(cell, values)) + "\n")
+        self._file.flush()
+
+    def block(self, columns: Sequence[NDArray[Any] | Sequence[Any]]) -> None:
+        """Write many rows, given as columns of equal length, and flush them."""
+        for start in range(0, max(map(len, columns)), _BLOCK):
+            texts = [_cells(column[start : start + _BLOCK]) for column in columns]
+            self._file.write("\n".join(map(",".join, zip(*texts, strict=True))) + "\n")
+        self._file.flush()
+
+
+@contextmanager
+def write_csv(path: PathLike, header: Sequence[str] = (), *, live: bool = False) -> Iterator[CsvWriter]:
+    """A writer to `path`, or to stdout for `-`.
+
+    The file appears when the block succeeds. With `live` it grows in place instead, so that others can
+    follow it and an interruption keeps the rows so far.
+    """
+    if str(path) == "-":
+        yield CsvWriter(sys.stdout, header)
+    elif live:
+        (checked := check_output(path)).parent.mkdir(parents=True, exist_ok=True)
+        with checked.open("w", encoding="utf-8", newline="") as file:
+            yield CsvWriter(file, header)
+    else:
+        with atomic_write(path) as file:
+            yield CsvWriter(file, header)
+
+
+def _cells(column: NDArray[Any] | Sequence[Any]) -> list[str]:
+    if not isinstance(column, np.ndarray) or column.dtype.kind not in "biuf":
+        return list(map(cell, column))
+    # Predictions take few distinct values, being fixed-point, and flags take two: spell each once.
+    distinct, codes = np.unique(
+        column.view(np.uint8) if column.dtype == bool else column, return_inverse=True
+    )
+    spelt = np.array(list(map(repr, distinct.tolist())), dtype=object)
+    spelt[np.isnan(distinct)] = ""
+    texts: list[str] = spelt[codes].tolist()
+    return texts
