@@ -1,0 +1,1 @@
+"""Devices that run a reservoir, and the one protocol that they all speak."""

@@ -1,0 +1,34 @@
+"""Stored words as integers: check bits, which the host adds for the model memories, and signs."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hwres.device.hardware import Hardware
+
+Words = NDArray[np.int64]
+
+
+def encode(hardware: Hardware, column: int, data: ArrayLike) -> Words:
+    """The code words for `data` in that column: even parity or a Hsiao code, above the data bits."""
+    width = hardware.data_bits(column)
+    words = np.asarray(data, np.int64) & ((1 << width) - 1)
+    for check, covered in enumerate(_covered(width, hardware.code_bits(column) - width)):
+        words |= (np.bitwise_count(words & covered) & 1).astype(np.int64) << (width + check)
+    return words
+
+
+def signed(words: Words, bits: int) -> NDArray[np.int32]:
+    """The low `bits` of each word, as two's complement."""
+    return (words.astype(np.int32) << (32 - bits)) >> (32 - bits)
+
+
+@cache
+def _covered(width: int, checks: int) -> tuple[int, ...]:
+    if checks == 1:
+        return ((1 << width) - 1,)
+    columns = [column for column in range(7, 128) if column.bit_count() in (3, 5, 7)][:width]
+    return tuple(
+        sum((column >> check & 1) << bit for bit, column in enumerate(columns)) for check in range(checks)
+    )

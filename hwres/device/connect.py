@@ -1,0 +1,92 @@
+"""Opens a device by name."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from hwres.device.device import Device
+from hwres.device.hardware import Hardware
+from hwres.device.rtl import Rtl
+from hwres.device.serial_port import DEFAULT_BAUD, SerialPort
+from hwres.device.simulator import Simulator
+from hwres.device.software import SoftwareDevice
+from hwres.device.transport import NoAnswer, Transport
+from hwres.errors import BadInput
+from hwres.files import PathLike
+
+
+def connect(
+    name: str = "sim",
+    *,
+    baud: int = DEFAULT_BAUD,
+    protection: str | None = None,
+    spares: int | None = None,
+    hardware: Hardware | None = None,
+    rtl: PathLike | None = None,
+) -> Device:
+    """Open `sim` (the Verilated RTL), `model` (the golden arithmetic), or a serial port or pyserial URL.
+
+    `sim` and `model` size themselves to the model unless `hardware`, such as a board's, fixes their
+    parameters. `rtl` is a folder of changed sources. A real device must match whichever of these is given.
+    """
+    if spares is not None and spares < 0:
+        raise BadInput(f"spares cannot be negative: {spares}")
+    if name not in ("sim", "model"):
+        return _serial(name, baud, spares, protection, hardware, rtl)
+    base = hardware or Hardware()
+    make = maker(name, protection, rtl)
+    base = replace(base, protection=protection or base.protection)
+    return Device(make(base) if hardware else make, hardware=base, spares=spares)
+
+
+def maker(name: str, protection: str | None, rtl: PathLike | None) -> Callable[[Hardware], Transport]:
+    """What makes a `sim` or `model` transport for given parameters."""
+    if name == "sim":
+        return partial(Simulator, rtl=Rtl.find(rtl))
+    if protection not in (None, "none") or rtl is not None:
+        raise BadInput("the model device has no RTL and no protection; use sim")
+    return SoftwareDevice
+
+
+def _serial(
+    url: str,
+    baud: int,
+    spares: int | None,
+    protection: str | None,
+    hardware: Hardware | None,
+    rtl: PathLike | None,
+) -> Device:
+    if baud <= 0:
+        raise BadInput(f"the baud rate must be positive, not {baud}")
+    try:
+        port = SerialPort(url, baud)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BadInput(f"device {url!r} is not sim, model or a port that opens: {cause}") from None
+    try:
+        device = _greet(port, spares, f"no hwres device answers on {url} at {baud} baud")
+        wanted = (
+            {}
+            if hardware is None
+            else {key: value for key, value in vars(hardware).items() if key != "build"}
+        )
+        wanted |= {"protection": protection} if protection else {}
+        wanted |= {} if rtl is None else {"build": Rtl.find(rtl).build}
+        for key, value in wanted.items():
+            if (found := getattr(device.hardware, key)) != value:
+                raise BadInput(f"the device on {url} has {key} = {found}, and the options ask for {value}")
+    except BaseException:
+        port.close()
+        raise
+    return device
+
+
+def _greet(port: SerialPort, spares: int | None, complaint: str) -> Device:
+    try:
+        return Device(port, spares=spares)
+    except NoAnswer:
+        port.reset()  # an earlier run may have left it hung
+    try:
+        return Device(port, spares=spares)
+    except NoAnswer as error:
+        raise BadInput(f"{complaint}: {error}") from None

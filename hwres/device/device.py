@@ -1,0 +1,222 @@
+"""A connected device in terms of models, states and steps, whatever carries its bytes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwres.device.codes import Words, signed
+from hwres.device.driver import Driver
+from hwres.device.hardware import Hardware
+from hwres.device.image import CONFIG_ROWS, TANH_ROWS, Image, compile_model
+from hwres.device.placement import NOWHERE, Placement
+from hwres.device.protocol import Column
+from hwres.device.saboteur import Saboteur
+from hwres.device.sizing import sized_for
+from hwres.device.transport import Transport
+from hwres.errors import BadInput, DoesNotFit
+from hwres.faults.spec import Fault, parse
+from hwres.model.formats import Codes
+from hwres.model.model import Model
+
+Place = tuple[int, int]  # column and row of model memory
+_UNKNOWN = -1
+_BRIDGED_GAP = 6  # unchanged words that cost less to send again than a new request does
+
+
+@dataclass(frozen=True)
+class Block:
+    """The steps that came back. If `lost`, replies went missing and the state must be set again."""
+
+    trace: Codes  # states, then outputs; the states are 0 unless they were asked for
+    alarms: NDArray[np.uint8]
+    lost: bool
+
+
+class Device:
+    """Get one from `hwres.connect`, or wrap a transport of your own.
+
+    `source` may instead be a function that makes a transport for given parameters. The device then sizes
+    itself, from `hardware` up, to the first model that it is prepared for. `spares` limits how many
+    neurons may move; by default every free cell is a spare.
+    """
+
+    def __init__(
+        self,
+        source: Transport | Callable[[Hardware], Transport],
+        *,
+        hardware: Hardware | None = None,
+        spares: int | None = None,
+    ) -> None:
+        self.spares = spares
+        self.holder: object = None  # for a client to note whose state the device holds; any change clears it
+        self._make = None if isinstance(source, Transport) else source
+        self._base = hardware or Hardware()
+        self._driver = Driver(source) if isinstance(source, Transport) else None
+        self._image: Image | None = None
+        self._shadow: Words | None = None  # what model memory holds, as far as is known
+        self._saboteur = Saboteur(lambda: self.driver, lambda: self.image)
+        self._step = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._driver:
+            self._driver.transport.close()
+
+    @property
+    def driver(self) -> Driver:
+        if self._driver is None:
+            assert self._make
+            self._driver = Driver(self._make(self._base))
+        return self._driver
+
+    @property
+    def hardware(self) -> Hardware:
+        """What the device reports: build hash, word width, capacity, protection and injector."""
+        return self.driver.hardware
+
+    @property
+    def image(self) -> Image:
+        if self._image is None:
+            raise BadInput("no model is loaded")
+        return self._image
+
+    def inject(self, fault: str | Fault, *, deviation: float | None = None) -> None:
+        """Schedule a fault, such as `stuck1:state:17:3@500`. `deviation` is that of a `noise` fault."""
+        fault = parse(fault) if isinstance(fault, str) else fault
+        self._saboteur.add(fault if deviation is None else replace(fault, deviation=deviation), self._image)
+
+    def resume_faults(self, position: int, model: Model) -> None:
+        """Carry the scheduled faults on from `position` of a stream that began with `model`."""
+        self._saboteur.resume(position, compile_model(model, self.hardware))
+
+    def prepare(self, model: Model) -> Image:
+        """The model compiled for this device. Refuses one that does not fit, and faults that have no place."""
+        if self._make and not (self._image and self._fits(model)):
+            sized = sized_for(model, self._base, self.spares)
+            if self._driver is None or sized != self._base:
+                self.close()
+                self._base, self._driver, self._shadow = sized, None, None
+        image = self._compiled(model)
+        self._saboteur.check(image)
+        return image
+
+    def forget(self) -> None:
+        """Assume nothing about the device's memories, as after a reset: the next `load` writes them all."""
+        self._shadow = self.holder = None
+
+    def load(self, image: Image) -> bool:
+        """Write what differs from the last load, and commit. False if memory does not hold what was written."""
+        self._image, self.holder = image, None
+        if self._shadow is None:
+            self._saboteur.restore()
+            self._shadow = np.full((len(image.memory), self.hardware.words), _UNKNOWN, np.int64)
+        for column, words in enumerate(self._held()):
+            wanted, used = image.memory[column, : len(words)], image.used[column, : len(words)]
+            stale = np.flatnonzero((words == _UNKNOWN) | (used & (words != wanted)))
+            for run in (
+                np.split(stale, np.flatnonzero(np.diff(stale) > _BRIDGED_GAP) + 1) if len(stale) else ()
+            ):
+                rows = slice(int(run[0]), int(run[-1]) + 1)
+                words[rows] = np.where(used[rows] | (words[rows] == _UNKNOWN), wanted[rows], words[rows])
+                self.driver.write(column, rows.start, self._saboteur.spoilt(column, rows.start, words[rows]))
+        return self.commit()
+
+    def commit(self) -> bool:
+        """Have the device sum its model memory. It will step only if that is as last written or read back."""
+        rows = self.image.memory.shape[1]
+        return self.driver.commit(np.array([np.resize(words, rows) for words in self._held()]))
+
+    def corrupted(self) -> dict[Place, int]:
+        """Read model memory back, and return the wrong bits of each word that the model uses."""
+        wrong = {}
+        for column, words in enumerate(self._held()):
+            words[:] = self.driver.read(column, 0, len(words))
+            errors = (words ^ self.image.memory[column, : len(words)]) * self.image.used[column, : len(words)]
+            wrong |= {(column, int(row)): int(errors[row]) for row in np.flatnonzero(errors)}
+        return wrong
+
+    def set_state(self, state: Codes, step: int, *, other: int | None = None) -> None:
+        """Make `state` the one that step number `step` starts from.
+
+        With `other`, also fill the other buffer's neurons with that value and write the constant to both,
+        as is needed after a load and whenever memory may have been upset.
+        """
+        image, driver, self.holder = self.image, self.driver, None
+        cells = np.zeros(image.reported, np.int64)
+        placed = (image.cells != NOWHERE) & image.model.alive
+        cells[image.cells[placed]] = state[: image.model.neurons][placed]
+        driver.write(Column.STATE, 0, cells)
+        if other is not None or image.model.Wback.size:
+            common = [image.model.formats.one, *[0] * image.model.inputs, *state[image.model.neurons :]]
+            for buffer in range(1 if other is None else 2):
+                first = buffer * self.hardware.cells + image.common_cells.start
+                driver.write(Column.STATE, first, np.repeat(common, self.hardware.lanes))
+        if other is not None:
+            driver.write(Column.STATE, self.hardware.cells, np.full(image.reported, other))
+        driver.seek(step)
+        self._step = step
+
+    def get_state(self) -> Codes:
+        """The state that the next step will start from, as read back from memory."""
+        image, lanes = self.image, self.hardware.lanes
+        first = image.common_cells.stop - image.model.outputs * lanes
+        outputs = self.driver.read(Column.STATE, first, image.model.outputs * lanes)
+        cells = self.driver.read(Column.STATE, 0, image.reported)
+        words = np.append(outputs[image.placement.lanes(self.hardware)[0] :: lanes], cells)
+        return np.asarray(self._trace(words[None])[0])
+
+    def step(self, codes: Codes, *, states: bool = True, stream: bool = True) -> Block:
+        """Run the first of `codes` (steps, inputs), and as many more as suit one request.
+
+        Steps that are not rows of the `stream`, such as a diagnosis runs, bring no scheduled fault nearer.
+        """
+        model, self.holder = self.image.model, None
+        cells = self.image.reported if states else 0
+        due = self._saboteur.strike(self._step if stream else None)
+        count = min(len(codes), self.driver.capacity(model.inputs, model.outputs, cells))
+        if stream and due is not None:
+            count = min(count, due - self._step)
+        words, alarms = self.driver.step(self._step, codes[:count], model.outputs, cells)
+        self._step += len(words)
+        return Block(self._trace(words), alarms, len(words) < count)
+
+    def _trace(self, words: Words) -> Codes:
+        """Rows of outputs and cells as a trace."""
+        model, cells = self.image.model, self.image.cells
+        values = signed(words, model.bits)
+        trace = np.zeros((len(words), model.neurons + model.outputs), np.int32)
+        trace[:, model.neurons :] = values[:, : model.outputs]
+        if words.shape[1] > model.outputs:
+            trace[:, : model.neurons] = values[:, model.outputs + cells] * (cells != NOWHERE)
+        return trace
+
+    def _held(self) -> list[Words]:
+        """Views of the shadow, each as long as the part of its column that COMMIT sums."""
+        assert self._shadow is not None
+        lengths = [CONFIG_ROWS, TANH_ROWS, *[self.image.memory.shape[1]] * (len(self._shadow) - 2)]
+        return [words[:length] for words, length in zip(self._shadow, lengths, strict=True)]
+
+    def _compiled(self, model: Model) -> Image:
+        image = compile_model(model, self.hardware)
+        if self.spares and self.spares > (
+            free := len(Placement.initial(model).free_cells(model, self.hardware))
+        ):
+            raise DoesNotFit(
+                f"{self.spares} spare slots were asked for, and this model leaves the device {free}"
+            )
+        return image
+
+    def _fits(self, model: Model) -> bool:
+        try:
+            self._compiled(model)
+        except DoesNotFit:
+            return False
+        return True

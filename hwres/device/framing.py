@@ -1,0 +1,60 @@
+"""Frames on the wire: SLIP escapes round a body and its CRC-32, and words as big-endian bytes."""
+
+import re
+import struct
+import zlib
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hwres.device.codes import Words
+from hwres.device.protocol import Link
+
+END = bytes([Link.END])
+HEADER = struct.Struct(">BBBHH")  # size << 4 | operation, number, column, row, stop
+TRAILER = struct.Struct(">BHBB")  # number, step, status, alarms
+CRC_BYTES = 4
+
+_ESC = bytes([Link.ESC])
+_ESCAPED_END = bytes([Link.ESC, Link.ESC_END])
+_ESCAPED_ESC = bytes([Link.ESC, Link.ESC_ESC])
+_BAD_ESCAPE = re.compile(_ESC + b"(?![%c%c])" % (Link.ESC_END, Link.ESC_ESC))
+_CRC_OF_GOOD_FRAME = 0x2144DF1C
+
+
+def checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(CRC_BYTES, "little")
+
+
+def frame(body: bytes) -> bytes:
+    return (body + checksum(body)).replace(_ESC, _ESCAPED_ESC).replace(END, _ESCAPED_END) + END
+
+
+def unframe(raw: bytes) -> bytes | None:
+    """The body of what came between two ENDs, or None if it is damaged."""
+    data = raw.replace(_ESCAPED_END, END).replace(_ESCAPED_ESC, _ESC)
+    if len(data) < CRC_BYTES or zlib.crc32(data) != _CRC_OF_GOOD_FRAME or _BAD_ESCAPE.search(raw):
+        return None
+    return data[:-CRC_BYTES]
+
+
+def unescaped_length(raw: bytes) -> int:
+    return len(raw) - raw.count(_ESC)
+
+
+def request(op: int, number: int, column: int, row: int, stop: int, size: int, payload: bytes = b"") -> bytes:
+    """A whole request. The END in front flushes any noise that the device has collected."""
+    return END + frame(HEADER.pack(size << 4 | op, number, column, row & 0xFFFF, stop) + payload)
+
+
+def pack(words: ArrayLike, size: int) -> bytes:
+    """The low `size` bytes of each word."""
+    return np.ascontiguousarray(words, ">i8").reshape(-1, 1).view(np.uint8)[:, 8 - size :].tobytes()
+
+
+def unpack(data: bytes, size: int) -> Words:
+    if size in (1, 2, 4):
+        return np.frombuffer(data, f">u{size}").astype(np.int64)
+    wide = np.zeros((len(data) // size, 8), np.uint8)
+    wide[:, 8 - size :] = np.frombuffer(data, np.uint8).reshape(-1, size)
+    return wide.view(">i8").ravel().astype(np.int64)

@@ -1,0 +1,99 @@
+"""What a device is built with, and the word widths that follow from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from hwres.device.protocol import PROTECTIONS, Column, Info
+from hwres.errors import BadInput
+
+MAX_CELLS = 16384
+MAX_DEPTH = 2048
+MAX_WORDS = 32768
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """The parameters of `hwres_node`. A *cell* is a place for one state: `index * lanes + bank`."""
+
+    bits: int = 16
+    lanes: int = 4
+    depth: int = 64
+    words: int = 1024
+    buffer: int = 1024
+    protection: str = "detect"
+    injector: bool = True
+    build: int = 0
+
+    def __post_init__(self) -> None:
+        if self.protection not in PROTECTIONS:
+            raise BadInput(f"protection must be one of {', '.join(PROTECTIONS)}, not {self.protection!r}")
+
+    @classmethod
+    def reported(cls, info: Sequence[int]) -> Self:
+        """From a device's INFO column."""
+        return cls(
+            bits=info[Info.BITS],
+            lanes=info[Info.LANES],
+            depth=info[Info.DEPTH],
+            words=info[Info.WORDS],
+            buffer=info[Info.BUFFER],
+            protection=PROTECTIONS[info[Info.PROTECTION]],
+            injector=bool(info[Info.INJECTOR]),
+            build=info[Info.BUILD_HIGH] << 16 | info[Info.BUILD_LOW],
+        )
+
+    @property
+    def parameters(self) -> dict[str, int]:
+        """As Verilog parameters."""
+        return {
+            "BITS": self.bits,
+            "LANES": self.lanes,
+            "DEPTH": self.depth,
+            "WORDS": self.words,
+            "BUFFER": self.buffer,
+            "PROTECTION": PROTECTIONS.index(self.protection),
+            "INJECTOR": int(self.injector),
+            "BUILD": self.build,
+        }
+
+    @property
+    def cells(self) -> int:
+        return self.depth * self.lanes
+
+    @property
+    def cell_bits(self) -> int:
+        return self.cells.bit_length() - 1
+
+    @property
+    def model_columns(self) -> int:
+        """The columns that COMMIT sums are those below this number."""
+        return Column.TERMS + self.lanes
+
+    def data_bits(self, column: int) -> int:
+        """The width of a column's words without check bits."""
+        if Column.TERMS <= column < self.model_columns:
+            return self.bits + self.depth.bit_length() - 1
+        widths: dict[int, int] = {
+            Column.CONFIG: 17,
+            Column.TANH: 2 * self.bits - 6,
+            Column.PROGRAM: self.cell_bits + 6,
+            Column.STATE: self.bits,
+            Column.RAW: self.bits,
+        }
+        return self.code_bits(Column.RAW) + 3 if column == Column.FAULTS else widths.get(column, 16)
+
+    def code_bits(self, column: int) -> int:
+        """The width of a column's words as they cross the link."""
+        width = self.data_bits(column)
+        if self.protection == "none" or column in (Column.CONFIG, Column.STATE, Column.INFO, Column.INJECTOR):
+            return width
+        return width + (1 if self.protection == "detect" else 5 if width <= 11 else 6 if width <= 26 else 7)
+
+    def word_bytes(self, column: int) -> int:
+        return -(-self.code_bits(column) // 8)
+
+    def step_cycles(self, words: int, inputs: int, outputs: int) -> int:
+        """Clock cycles from one sample to the next, for a program of `words` words and no back-pressure."""
+        latency = 12 + self.lanes.bit_length()
+        return words + 2 * latency + 2 * (inputs + outputs)

@@ -1,0 +1,34 @@
+"""The Verilog sources that a simulation or a bitstream is made from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from hwres.errors import BadInput
+from hwres.files import PathLike
+from hwres.toolchain.cache import digest
+from hwres.toolchain.sources import source_dir
+
+
+@dataclass(frozen=True)
+class Rtl:
+    """A folder with a module per file, and the files they include."""
+
+    folder: Path
+
+    @classmethod
+    def find(cls, folder: PathLike | None = None) -> Self:
+        """The user's folder, or else the sources that come with hwres."""
+        found = cls(source_dir("rtl") if folder is None else Path(folder).resolve())
+        if not any(source.stem == "hwres_node" for source in found.sources):
+            raise BadInput(f"{folder} has no hwres_node.sv; start from a copy of {source_dir('rtl')}")
+        return found
+
+    @property
+    def sources(self) -> list[Path]:
+        return sorted([*self.folder.glob("*.sv"), *self.folder.glob("*.v")])
+
+    @property
+    def build(self) -> int:
+        """The hash that a device made from these sources reports. 31 bits, so any tool takes it as an integer."""
+        return int(digest([*self.sources, *sorted(self.folder.glob("*.*vh"))])[:8], 16) >> 1

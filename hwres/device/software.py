@@ -1,0 +1,150 @@
+"""The `model` device: the protocol served in Python, on the golden arithmetic. It has no check bits."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hwres.device import framing
+from hwres.device.codes import Words
+from hwres.device.hardware import Hardware
+from hwres.device.image import CONFIG_ROWS, TANH_ROWS
+from hwres.device.interpreter import execute, spoilt
+from hwres.device.protocol import Alarm, Column, Config, Info, Injector, Link, Op, Status
+from hwres.device.transport import Transport
+
+_LARGEST_WORD = 4
+
+
+class SoftwareDevice(Transport):
+    """Answers as `hwres_node` does with PROTECTION 0, byte for byte."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self._hardware = hardware = replace(hardware, protection="none")
+        self._memory = np.zeros((hardware.model_columns, hardware.words), np.int64)
+        self._state = np.zeros((2, hardware.cells), np.int64)
+        self._table = np.zeros(hardware.cells, np.int64)
+        self._injector = np.zeros(4, np.int64)
+        index = hardware.depth - 1
+        leak, lanes = (1 << (hardware.bits - 1)) - 1, (1 << hardware.lanes) - 1
+        self._config_masks = np.array(
+            [hardware.words - 1, leak, lanes, index, index, hardware.cells - 1, index, 0]
+        )
+        self.reset()
+
+    def reset(self) -> None:
+        self._memory[Column.CONFIG] = self._injector[:] = 0
+        self._committed = self._hung = False
+        self._step = self._number = 0
+        self._alarms = Alarm.RESET
+        self._received, self._replies = b"", bytearray()
+
+    def write(self, data: bytes) -> None:
+        *whole, rest = (self._received + data).split(framing.END)
+        self._received = rest[: 2 * self._hardware.buffer + 2]
+        for raw in whole:
+            if not self._hung and framing.unescaped_length(raw) >= framing.HEADER.size + framing.CRC_BYTES:
+                self._serve(framing.unframe(raw))
+
+    def read(self, limit: int) -> bytes:
+        data = bytes(self._replies[:limit])
+        del self._replies[:limit]
+        return data
+
+    def _serve(self, body: bytes | None) -> None:
+        if body is None or len(body) + framing.CRC_BYTES > self._hardware.buffer:
+            return self._reply(Status.BAD_FRAME)
+        command, self._number, column, row, stop = framing.HEADER.unpack_from(body)
+        op, size, payload = command & 15, command >> 4, body[framing.HEADER.size :]
+        if not 1 <= size <= _LARGEST_WORD or not Op.READ <= op <= Op.STEP:
+            return self._reply(Status.BAD_REQUEST)
+        words = framing.unpack(payload[: len(payload) // size * size], size)
+        whole = len(words) > 0 and len(payload) % size == 0
+        if op == Op.READ:
+            self._reply(Status.OK, framing.pack(self._load(column, _rows(row, stop)), size))
+        elif op == Op.COMMIT:
+            columns = range(column, max(column + 1, self._hardware.model_columns))
+            data = b"".join(
+                framing.pack(self._load(each, _rows(row * (each == column), stop)), size) for each in columns
+            )
+            self._committed = framing.checksum(data) == payload
+            self._reply(Status.OK if self._committed else Status.BAD_CHECKSUM)
+        elif op == Op.SEEK:
+            self._step = row
+            self._reply(Status.OK)
+        elif op == Op.STEP:
+            self._run(row, stop, size, words, whole)
+        else:
+            if len(words):
+                self._store(column, row + np.arange(len(words)), words, op == Op.INJECT)
+            self._reply(Status.OK if whole else Status.BAD_REQUEST)
+        return None
+
+    def _run(self, first: int, stop: int, size: int, words: Words, whole: bool) -> None:
+        if not self._committed or first != self._step:
+            return self._reply(Status.OUT_OF_STEP if self._committed else Status.NOT_COMMITTED)
+        inputs, outputs = self._memory[Column.CONFIG, [Config.INPUT_LAST, Config.OUTPUT_LAST]] + 1
+        steps, whole = len(words) // inputs, whole and len(words) % inputs == 0
+        results, cells = np.zeros((steps, outputs), np.int64), np.zeros((steps, stop), np.int64)
+        codes = words[: steps * inputs].reshape(steps, inputs)
+        finished = execute(
+            self._memory, self._state, self._injector, self._table, codes, results, cells, self._hardware.bits
+        )
+        data, length = framing.pack(np.hstack([results, cells]), size), (outputs + stop) * size
+        for step in range(finished):
+            more = Link.MORE if step + 1 < steps or not whole else 0
+            self._reply(Status.OK | more, data[step * length : (step + 1) * length])
+            self._step = (self._step + 1) & 0xFFFF
+        self._hung = finished < steps
+        if not whole and not self._hung:
+            self._reply(Status.BAD_REQUEST)
+        return None
+
+    def _reply(self, status: int, payload: bytes = b"") -> None:
+        self._replies += framing.frame(
+            payload + framing.TRAILER.pack(self._number, self._step, status, self._alarms)
+        )
+
+    def _words(self, column: int) -> Words | None:
+        """The array behind a column that is plain memory."""
+        if column < self._hardware.model_columns:
+            sizes: dict[int, int] = {Column.CONFIG: CONFIG_ROWS, Column.TANH: TANH_ROWS}
+            return self._memory[column, : sizes.get(column)]
+        return self._state.reshape(-1) if column in (Column.STATE, Column.RAW) else None
+
+    def _load(self, column: int, rows: Words) -> Words:
+        words = self._info() if column == Column.INFO else self._words(column)
+        return np.zeros_like(rows) if words is None else words[rows % len(words)]
+
+    def _store(self, column: int, rows: Words, words: Words, inject: bool) -> None:
+        hardware, armed = self._hardware, self._injector[Injector.KEY] == Link.KEY
+        words = words & ((1 << hardware.data_bits(column)) - 1)
+        if column < Column.STATE and not (inject and armed):
+            self._committed = False
+        if column == Column.INFO:
+            self._alarms = Alarm(0)
+        elif column == Column.CONFIG:
+            words &= self._config_masks[rows % CONFIG_ROWS]
+        elif column == Column.RAW and armed:
+            noise, entries = self._injector[Injector.NOISE], self._table[rows % hardware.cells]
+            words = np.array(
+                [spoilt(*pair, noise, hardware.bits) for pair in zip(words, entries, strict=True)]
+            )
+        injector: dict[int, Words] = {Column.INJECTOR: self._injector, Column.FAULTS: self._table}
+        target = injector[column] if column in injector and hardware.injector else self._words(column)
+        if target is not None:
+            target[rows % len(target)] = words
+
+    def _info(self) -> Words:
+        values = self._hardware.parameters | {
+            "MAGIC": Link.MAGIC,
+            "VERSION": Link.VERSION,
+            "BUILD_HIGH": self._hardware.build >> 16,
+            "BUILD_LOW": self._hardware.build & 0xFFFF,
+            "COMMITTED": self._committed,
+            "ALARMS": self._alarms,
+        }
+        return np.array([values.get(row.name, 0) for row in Info], np.int64)
+
+
+def _rows(first: int, stop: int) -> Words:
+    return first + np.arange((stop - first) & 0xFFFF, dtype=np.int64)

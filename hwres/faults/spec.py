@@ -1,0 +1,117 @@
+"""Faults, and their one-line form `KIND:SITE[:INDEX][:BIT]@STEP`."""
+
+import re
+from dataclasses import dataclass
+
+from hwres.errors import BadInput
+
+RAW_KINDS = ("flip", "stuck0", "stuck1", "intermittent")  # act on stored bits
+NEURON_KINDS = ("crash", "low", "high", "byzantine")
+WEIGHT_KINDS = ("open", "noise")
+KINDS = (*RAW_KINDS, *NEURON_KINDS, *WEIGHT_KINDS)
+
+WEIGHT_SITES = ("w", "win", "wback", "bias", "wout")
+BIT_SITES = ("state", *WEIGHT_SITES, "tanh", "lane")
+
+_NUMBER = r"(\d{1,18})"
+_WHEN = re.compile(rf"{_NUMBER}(?:\+{_NUMBER})?(?:-{_NUMBER})?")
+_RANGE = re.compile(rf"{_NUMBER}(?:-{_NUMBER})?")
+_INDEX = re.compile(rf"{_NUMBER}(?:\.{_NUMBER})?")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One fault. `str(fault)` is its spec."""
+
+    kind: str
+    site: str  # `neuron`, one of BIT_SITES, or the hierarchical name of a register or memory
+    step: int
+    index: int | None = None  # neuron, table entry, lane or memory word
+    term: int = 0  # which of that neuron's weights; for `wout`, which output
+    words: int = 1  # adjacent words of an RTL memory, from `index` on
+    bits: range = range(0)
+    cycle: int | None = None  # clock cycles after the step begins
+    end: int | None = None  # the step at which it has gone
+    deviation: float = 0.1  # of the factor that `noise` multiplies a weight by
+
+    @property
+    def in_rtl(self) -> bool:
+        """Whether only a simulation of the RTL can reach it."""
+        return self.cycle is not None or self.site == "lane" or self.site not in ("neuron", *BIT_SITES)
+
+    def __str__(self) -> str:
+        fields = [self.kind, self.site]
+        if self.index is not None:
+            term = f".{self.term}" if self.term or self.site == "w" else ""
+            fields.append(_span(range(self.index, self.index + self.words)) + term)
+        if self.bits:
+            fields.append(_span(self.bits))
+        cycle = "" if self.cycle is None else f"+{self.cycle}"
+        return f"{':'.join(fields)}@{self.step}{cycle}{'' if self.end is None else f'-{self.end}'}"
+
+
+def parse(spec: str) -> Fault:
+    """The fault that `spec` names. Whether a model or device has that site is checked when it is injected."""
+    try:
+        return _parse(spec.strip())
+    except ValueError as error:
+        raise BadInput(f"fault {spec!r}: {error}") from None
+
+
+def _parse(spec: str) -> Fault:
+    what, _, when = spec.rpartition("@")
+    timing = _WHEN.fullmatch(when)
+    if ":" not in what or not timing:
+        raise ValueError("write KIND:SITE[:INDEX][:BIT]@STEP, such as flip:state:17:14@500")
+    step, cycle, end = int(timing[1]), timing[2] and int(timing[2]), timing[3] and int(timing[3])
+    kind, site, *numbers = what.split(":")
+    kind = kind.lower()
+    if site.lower() in ("neuron", *BIT_SITES):
+        site = site.lower()
+    _check_pairing(kind, site, len(numbers))
+    if end is not None and (kind == "flip" or int(end) <= step):
+        raise ValueError("a flip has no end" if kind == "flip" else "it must end after it begins")
+    if cycle is not None and kind not in RAW_KINDS:
+        raise ValueError(f"only {', '.join(RAW_KINDS)} can begin at a clock cycle")
+
+    bits = _range(numbers.pop(), "BIT") if kind in RAW_KINDS else range(0)
+    index, term, words = None, 0, 1
+    if numbers and site in ("neuron", *BIT_SITES):
+        found = _INDEX.fullmatch(numbers[0])
+        if not found or (found[2] and site not in ("w", "win", "wback", "wout")):
+            raise ValueError(f"{numbers[0]!r} is not an index of {site}")
+        index, term = int(found[1]), int(found[2] or 0)
+    elif numbers:
+        span = _range(numbers[0], "INDEX")
+        index, words = span.start, len(span)
+    timing_fields = [None if value is None else int(value) for value in (cycle, end)]
+    return Fault(kind, site, step, index, term, words, bits, timing_fields[0], timing_fields[1])
+
+
+def _check_pairing(kind: str, site: str, numbers: int) -> None:
+    if kind not in KINDS:
+        raise ValueError(f"no kind {kind!r}; the kinds are {', '.join(KINDS)}")
+    if kind in NEURON_KINDS and (site, numbers) != ("neuron", 1):
+        raise ValueError(f"write {kind}:neuron:INDEX@STEP")
+    if kind in WEIGHT_KINDS and (site not in WEIGHT_SITES or numbers != 1):
+        raise ValueError(f"write {kind}:SITE:INDEX@STEP, with a SITE from {', '.join(WEIGHT_SITES)}")
+    if kind in RAW_KINDS and (site == "neuron" or (site in BIT_SITES and numbers != 2)):
+        raise ValueError(f"write {kind}:{'state' if site == 'neuron' else site}:INDEX:BIT@STEP")
+    if kind in RAW_KINDS and site not in BIT_SITES and not site.endswith(("_q", "mem")):
+        raise ValueError(
+            f"no site {site!r}; the sites are {', '.join(BIT_SITES)}, and RTL names that end in _q or mem"
+        )
+    if kind in RAW_KINDS and numbers not in (1, 2):
+        raise ValueError(f"write {kind}:REGISTER:BIT@STEP or {kind}:MEMORY:INDEX:BIT@STEP")
+
+
+def _range(text: str, name: str) -> range:
+    found = _RANGE.fullmatch(text)
+    if not found:
+        raise ValueError(f"{name} must be a number or a range such as 3-5, not {text!r}")
+    low, high = sorted((int(found[1]), int(found[2] or found[1])))
+    return range(low, high + 1)
+
+
+def _span(numbers: range) -> str:
+    return str(numbers.start) if len(numbers) == 1 else f"{numbers.start}-{numbers[-1]}"

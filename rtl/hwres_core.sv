@@ -1,0 +1,133 @@
+// The reservoir core: a sample stream in, a prediction stream out, and a register bus.
+//
+// Streams: a word moves when valid and ready are both high, and valid must hold until then.
+// A sample is its inputs in order; in_last_o and out_last_o mark the final word of each.
+// Bus: use it while busy_o and in_valid_i are low. A write takes one cycle, with the address
+// steady in the cycle before. Hold bus_read_i and the address; bus_data_o is valid from the
+// second cycle after. Load the model, then pulse commit_i: until then no sample is accepted.
+`include "hwres.svh"
+module hwres_core #(
+  parameter int BITS = 16,
+  parameter int LANES = 4,
+  parameter int DEPTH = 64,   // cells in each bank: neurons, spares, inputs, outputs and one constant
+  parameter int WORDS = 512,  // program words, one cycle each
+  parameter int PROTECTION = 1,
+  parameter int INJECTOR = 1,
+  parameter int BUFFER = 512,  // BUFFER and BUILD are only reported, in the INFO column
+  parameter logic [31:0] BUILD = 0,
+  localparam int BUS = `HWRES_BUS(PROTECTION)
+) (
+  input  logic            clk_i,
+  input  logic            rst_i,
+  input  logic            in_valid_i,
+  output logic            in_ready_o,
+  input  logic [BITS-1:0] in_data_i,
+  output logic            in_last_o,
+  output logic            out_valid_o,
+  input  logic            out_ready_i,
+  output logic [BITS-1:0] out_data_o,
+  output logic            out_last_o,
+  input  logic            bus_read_i,
+  input  logic            bus_write_i,
+  input  logic            bus_inject_i,  // with the injector armed, this write leaves the model committed
+  input  logic [7:0]      bus_column_i,
+  input  logic [15:0]     bus_row_i,
+  input  logic [BUS-1:0]  bus_data_i,
+  output logic [BUS-1:0]  bus_data_o,
+  input  logic            commit_i,
+  input  logic            uncommit_i,
+  output logic            committed_o,
+  output logic            busy_o,
+  output logic [7:0]      alarms_o,
+  // For a front end; tie them low otherwise.
+  input  logic            abort_i,     // drop the step in progress
+  input  logic            watchdog_i,  // reset all but the alarms and the injector
+  input  logic            control_bad_i,
+  input  logic            buffer_bad_i,
+  input  logic            buffer_lost_i
+);
+  `HWRES_REQUIRE(g_bits, BITS == 12 || BITS == 16 || BITS == 18, "BITS must be 12, 16 or 18.")
+  `HWRES_REQUIRE(g_lanes, LANES == 2 || LANES == 4 || LANES == 8 || LANES == 16, "LANES must be 2, 4, 8 or 16.")
+  `HWRES_REQUIRE(g_depth, DEPTH >= 8 && DEPTH <= 2048 && DEPTH * LANES <= 16384 && (DEPTH & (DEPTH - 1)) == 0,
+                 "DEPTH must be a power of two from 8 to 2048, and DEPTH * LANES at most 16384.")
+  `HWRES_REQUIRE(g_words, WORDS >= 256 && WORDS <= 32768 && (WORDS & (WORDS - 1)) == 0,
+                 "WORDS must be a power of two from 256 to 32768.")
+  `HWRES_REQUIRE(g_protection, PROTECTION >= 0 && PROTECTION <= 2, "PROTECTION must be 0, 1 or 2.")
+
+  localparam int Bank = $clog2(LANES);
+  localparam int Index = $clog2(DEPTH);
+  localparam int Cell = Index + Bank;
+  localparam int Address = $clog2(WORDS);
+  localparam int Row = Address > Cell ? Address : Cell;
+  localparam int Latency = 13 + Bank;
+
+  logic restart, write, at_config, at_info, armed;
+  assign restart = rst_i || watchdog_i;
+  assign write = bus_write_i && !busy_o;
+  assign at_config = bus_column_i == `HWRES_COLUMN_CONFIG;
+  assign at_info = bus_column_i == `HWRES_COLUMN_INFO;
+
+  logic [Address-1:0] start, next_pc, pc;
+  logic [BITS-2:0] leak;
+  logic [LANES-1:0] lane_mask, lanes_bad;
+  logic [Index-1:0] input_index, input_last, output_last, item;
+  logic [Cell-1:0] output_cell;
+  logic [16:0] config_data;
+  logic config_bad;
+  hwres_config #(.BITS(BITS), .LANES(LANES), .INDEX(Index), .ADDRESS(Address), .PROTECTION(PROTECTION)) u_config (
+    .clk_i, .rst_i(restart), .write_i(write && at_config), .row_i(bus_row_i[2:0]),
+    .data_i(bus_data_i[16:0]), .data_o(config_data), .commit_i, .committed_o,
+    .uncommit_i(uncommit_i || write && bus_column_i < `HWRES_COLUMN_STATE && !(bus_inject_i && armed)),
+    .start_o(start), .leak_o(leak), .lane_mask_o(lane_mask), .input_index_o(input_index), .input_last_o(input_last),
+    .output_cell_o(output_cell), .output_last_o(output_last), .bad_o(config_bad)
+  );
+
+  logic run, offer, fetch, issue, last, take, take_buffer, current, readout, done, gave_up, sequencer_bad, shared_bad;
+  logic [1:0] skip;
+  hwres_sequencer #(.INDEX(Index), .ADDRESS(Address), .LATENCY(Latency), .PROTECTION(PROTECTION)) u_sequencer (
+    .clk_i, .rst_i(restart), .abort_i, .committed_i(committed_o),
+    .start_i(start), .input_last_i(input_last), .output_last_i(output_last),
+    .in_valid_i, .in_ready_o, .in_last_o, .out_valid_o, .out_ready_i, .out_last_o,
+    .last_i(last), .skip_i(skip), .step_bad_i(shared_bad || |lanes_bad),
+    .fetch_o(fetch), .next_pc_o(next_pc), .issue_o(issue), .pc_o(pc), .run_o(run), .offer_o(offer),
+    .take_o(take), .take_buffer_o(take_buffer), .item_o(item), .current_o(current), .readout_o(readout),
+    .done_o(done), .gave_up_o(gave_up), .bad_o(sequencer_bad)
+  );
+  assign busy_o = run || offer;
+
+  logic [BUS-1:0] engine_data;
+  logic injector_bad, memory_bad, memory_lost;
+  logic [5:0] memory_column;
+  logic [Row-1:0] memory_row;
+  hwres_engine #(
+    .BITS(BITS), .LANES(LANES), .DEPTH(DEPTH), .WORDS(WORDS), .PROTECTION(PROTECTION), .INJECTOR(INJECTOR),
+    .LATENCY(Latency), .ROW(Row)
+  ) u_engine (
+    .clk_i, .rst_i(restart), .injector_rst_i(rst_i),
+    .run_i(run), .fetch_i(fetch), .next_pc_i(next_pc), .issue_i(issue), .pc_i(pc), .last_o(last), .skip_o(skip),
+    .current_i(current), .readout_i(readout), .done_i(done), .lane_mask_i(lane_mask), .leak_i(leak),
+    .take_i(take), .take_address_i({take_buffer, Index'(input_index + item)}), .take_data_i(in_data_i),
+    .offer_i(offer), .offer_cell_i(output_cell + {item, Bank'(0)}), .offer_data_o(out_data_o),
+    .bus_read_i, .bus_write_i(write), .bus_column_i, .bus_row_i, .bus_data_i, .bus_data_o(engine_data),
+    .armed_o(armed), .lanes_bad_o(lanes_bad), .shared_bad_o(shared_bad), .control_bad_o(injector_bad),
+    .memory_bad_o(memory_bad), .memory_lost_o(memory_lost), .memory_column_o(memory_column), .memory_row_o(memory_row)
+  );
+
+  logic [15:0] info;
+  logic answer_late;
+  `HWRES_CONTROL(answer, BUS)
+  assign answer_d = !bus_read_i ? '0 : at_config ? BUS'(config_data) : at_info ? BUS'(info) : engine_data;
+  assign bus_data_o = answer;
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(answer_bad), .bad_o(answer_late));
+
+  hwres_alarms #(
+    .BITS(BITS), .LANES(LANES), .DEPTH(DEPTH), .WORDS(WORDS), .BUFFER(BUFFER), .PROTECTION(PROTECTION),
+    .INJECTOR(INJECTOR), .BUILD(BUILD), .ROW(Row)
+  ) u_alarms (
+    .clk_i, .rst_i, .clear_i(write && at_info), .watchdog_i, .lost_i(gave_up || memory_lost || buffer_lost_i),
+    .control_i(config_bad || sequencer_bad || injector_bad || answer_late || control_bad_i),
+    .shared_i(shared_bad), .lanes_i(lanes_bad), .memory_i(memory_bad || buffer_bad_i),
+    .column_i(memory_bad ? memory_column : 6'(`HWRES_COLUMN_INFO)), .row_i(memory_row),
+    .committed_i(committed_o), .info_row_i(bus_row_i[3:0]), .info_o(info), .alarms_o
+  );
+endmodule

@@ -1,0 +1,37 @@
+// A first-in, first-out queue in protected registers, with valid/ready on both sides.
+`include "hwres.svh"
+module hwres_fifo #(
+  parameter int WIDTH = 8,
+  parameter int DEPTH = 2,
+  parameter int PROTECTION = 1
+) (
+  input  logic             clk_i,
+  input  logic             rst_i,
+  input  logic             in_valid_i,
+  output logic             in_ready_o,
+  input  logic [WIDTH-1:0] in_data_i,
+  output logic             out_valid_o,
+  input  logic             out_ready_i,
+  output logic [WIDTH-1:0] out_data_o,
+  output logic             bad_o
+);
+  `HWRES_REQUIRE(g_depth, DEPTH >= 2 && (DEPTH & (DEPTH - 1)) == 0, "hwres_fifo: DEPTH must be a power of two.")
+  localparam int Address = $clog2(DEPTH);
+
+  // One more bit than an address tells full from empty.
+  `HWRES_CONTROL(head, Address + 1)
+  `HWRES_CONTROL(tail, Address + 1)
+  `HWRES_COVERED(slots, DEPTH * WIDTH, 0)
+
+  logic push;
+  assign in_ready_o = (head ^ tail) != (Address + 1)'(DEPTH);
+  assign out_valid_o = head != tail;
+  assign out_data_o = slots[head[Address-1:0]*WIDTH+:WIDTH];
+  assign push = in_valid_i && in_ready_o;
+  assign head_d = head + (Address + 1)'(out_valid_o && out_ready_i);
+  assign tail_d = tail + (Address + 1)'(push);
+  for (genvar i = 0; i < DEPTH; i++) begin : g_slot
+    assign slots_d[i*WIDTH+:WIDTH] = push && tail[Address-1:0] == Address'(i) ? in_data_i : slots[i*WIDTH+:WIDTH];
+  end
+  assign bad_o = head_bad || tail_bad || slots_bad;
+endmodule

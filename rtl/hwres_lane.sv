@@ -1,0 +1,75 @@
+// One lane: its column of terms, its bank of state, and its multiplier.
+//
+// A term read in cycle 0 gives its index in cycle 1, the state it names in cycle 2 (state_o),
+// and their product in cycle 4. While run_i is low, the memories serve `peek` reads instead.
+`include "hwres.svh"
+module hwres_lane #(
+  parameter int BITS = 16,
+  parameter int DEPTH = 64,
+  parameter int WORDS = 512,
+  parameter int PROTECTION = 1,
+  localparam int INDEX = $clog2(DEPTH),
+  localparam int ADDRESS = $clog2(WORDS),
+  localparam int TERM = `HWRES_CODE(BITS + INDEX, PROTECTION),
+  localparam int STATE = `HWRES_CODE(BITS, PROTECTION)
+) (
+  input  logic               clk_i,
+  input  logic               rst_i,
+  input  logic               run_i,
+  input  logic               scrub_i,
+  input  logic               check_i,
+  // Terms
+  input  logic               term_write_i,
+  input  logic [ADDRESS-1:0] term_write_address_i,
+  input  logic [TERM-1:0]    term_code_i,
+  input  logic               term_read_i,
+  input  logic [ADDRESS-1:0] term_address_i,
+  output logic [TERM-1:0]    term_raw_o,
+  // State; an address is {buffer, index}
+  input  logic               state_write_i,
+  input  logic [INDEX:0]     state_write_address_i,
+  input  logic [STATE-1:0]   state_code_i,
+  input  logic               state_read_i,
+  input  logic               state_buffer_i,
+  input  logic [INDEX-1:0]   peek_index_i,
+  output logic [STATE-1:0]   state_raw_o,
+  output logic [BITS-1:0]    state_o,
+  // Result
+  output logic [2*BITS-1:0]  product_o,
+  output logic [1:0]         residue_o,
+  // Errors
+  output logic               bad_o,
+  output logic               term_bad_o,
+  output logic [ADDRESS-1:0] term_bad_address_o,
+  output logic               state_bad_o,
+  output logic [INDEX-1:0]   state_bad_index_o,
+  output logic               lost_o
+);
+  logic [INDEX-1:0] index;
+  logic [BITS-1:0] stored_weight;
+  logic term_lost, state_lost, unused_buffer;
+
+  hwres_ram #(.WIDTH(BITS + INDEX), .DEPTH(WORDS), .PROTECTION(PROTECTION)) u_terms (
+    .clk_i, .rst_i, .check_i, .scrub_i,
+    .write_i(term_write_i), .write_address_i(term_write_address_i), .write_code_i(term_code_i),
+    .read_i(term_read_i), .read_address_i(term_address_i), .raw_o(term_raw_o), .data_o({index, stored_weight}),
+    .bad_o(term_bad_o), .lost_o(term_lost), .bad_address_o(term_bad_address_o)
+  );
+
+  hwres_ram #(.WIDTH(BITS), .DEPTH(2 * DEPTH), .PROTECTION(PROTECTION)) u_state (
+    .clk_i, .rst_i, .check_i, .scrub_i,
+    .write_i(state_write_i), .write_address_i(state_write_address_i), .write_code_i(state_code_i),
+    .read_i(state_read_i), .read_address_i({state_buffer_i, run_i ? index : peek_index_i}),
+    .raw_o(state_raw_o), .data_o(state_o),
+    .bad_o(state_bad_o), .lost_o(state_lost), .bad_address_o({unused_buffer, state_bad_index_o})
+  );
+  assign lost_o = term_lost || state_lost;
+
+  logic multiply_bad, weight_late;
+  `HWRES_PIPE(weight, BITS, 1, stored_weight)
+  hwres_multiply #(.A(BITS), .B(BITS), .PROTECTION(PROTECTION)) u_multiply (
+    .clk_i, .rst_i, .run_i, .a_i(weight), .b_i(state_o), .product_o, .residue_o, .bad_o(multiply_bad)
+  );
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(weight_bad), .bad_o(weight_late));
+  assign bad_o = multiply_bad || weight_late;
+endmodule

@@ -1,0 +1,96 @@
+// A whole device on a pair of byte streams: the core, the protocol, and the watchdog.
+//
+// A byte moves when valid and ready are both high. No request is accepted while one is being
+// answered. idle_o says that every byte so far has been dealt with.
+`include "hwres.svh"
+module hwres_node #(
+  parameter int BITS = 16,
+  parameter int LANES = 4,
+  parameter int DEPTH = 64,
+  parameter int WORDS = 512,
+  parameter int BUFFER = 512,
+  parameter int PROTECTION = 1,
+  parameter int INJECTOR = 1,
+  parameter logic [31:0] BUILD = 0
+) (
+  input  logic       clk_i,
+  input  logic       rst_i,
+  input  logic       rx_valid_i,
+  output logic       rx_ready_o,
+  input  logic [7:0] rx_data_i,
+  output logic       tx_valid_o,
+  input  logic       tx_ready_i,
+  output logic [7:0] tx_data_o,
+  input  logic       link_bad_i,  // a register of the link in front failed its check
+  output logic       idle_o,
+  output logic       busy_o,      // the core is in a step
+  output logic [7:0] alarms_o
+);
+  `HWRES_REQUIRE(g_buffer, BUFFER >= 256 && BUFFER <= 32768 && (BUFFER & (BUFFER - 1)) == 0,
+                 "BUFFER must be a power of two from 256 to 32768.")
+  localparam int Bus = `HWRES_BUS(PROTECTION);
+
+  logic bite, restart, watchdog_bad, bridge_idle, frame_idle;
+  assign restart = rst_i || bite;
+
+  logic held, good, release_request, request_valid, pop, empty, deframe_bad, buffer_bad, buffer_lost;
+  logic [7:0] request_data;
+  hwres_deframe #(.BUFFER(BUFFER), .PROTECTION(PROTECTION)) u_deframe (
+    .clk_i, .rst_i(restart), .rx_valid_i, .rx_ready_o, .rx_data_i,
+    .held_o(held), .good_o(good), .release_i(release_request),
+    .valid_o(request_valid), .pop_i(pop), .data_o(request_data), .empty_o(empty),
+    .bad_o(deframe_bad), .buffer_bad_o(buffer_bad), .buffer_lost_o(buffer_lost)
+  );
+
+  logic send, sum, end_frame, clear, reply_ready, sum_good, frame_bad;
+  logic [7:0] reply_data;
+  hwres_frame #(.PROTECTION(PROTECTION)) u_frame (
+    .clk_i, .rst_i(restart), .send_i(send), .sum_i(sum), .end_i(end_frame), .clear_i(clear), .data_i(reply_data),
+    .ready_o(reply_ready), .sum_good_o(sum_good), .tx_valid_o, .tx_ready_i, .tx_data_o,
+    .idle_o(frame_idle), .bad_o(frame_bad)
+  );
+
+  logic in_valid, in_ready, in_last, out_valid, out_ready, out_last;
+  logic read, write, inject, commit, uncommit, committed, bridge_bad;
+  logic [BITS-1:0] out_data;
+  logic [7:0] column;
+  logic [15:0] row;
+  logic [Bus-1:0] word, answer;
+  hwres_bridge #(.BITS(BITS), .LANES(LANES), .PROTECTION(PROTECTION)) u_bridge (
+    .clk_i, .rst_i(restart),
+    .request_held_i(held), .request_good_i(good), .request_release_o(release_request),
+    .request_valid_i(request_valid), .request_pop_o(pop), .request_data_i(request_data), .request_empty_i(empty),
+    .reply_send_o(send), .reply_sum_o(sum), .reply_end_o(end_frame), .reply_clear_o(clear),
+    .reply_data_o(reply_data), .reply_ready_i(reply_ready), .reply_sum_good_i(sum_good),
+    .in_valid_o(in_valid), .in_ready_i(in_ready), .in_last_i(in_last),
+    .out_valid_i(out_valid), .out_ready_o(out_ready), .out_data_i(out_data), .out_last_i(out_last),
+    .bus_read_o(read), .bus_write_o(write), .bus_inject_o(inject), .bus_column_o(column), .bus_row_o(row),
+    .bus_data_o(word), .bus_data_i(answer), .commit_o(commit), .uncommit_o(uncommit), .committed_i(committed),
+    .alarms_i(alarms_o), .idle_o(bridge_idle), .bad_o(bridge_bad)
+  );
+
+  hwres_core #(
+    .BITS(BITS), .LANES(LANES), .DEPTH(DEPTH), .WORDS(WORDS), .PROTECTION(PROTECTION), .INJECTOR(INJECTOR),
+    .BUFFER(BUFFER), .BUILD(BUILD)
+  ) u_core (
+    .clk_i, .rst_i,
+    .in_valid_i(in_valid), .in_ready_o(in_ready), .in_data_i(word[BITS-1:0]), .in_last_o(in_last),
+    .out_valid_o(out_valid), .out_ready_i(out_ready), .out_data_o(out_data), .out_last_o(out_last),
+    .bus_read_i(read), .bus_write_i(write), .bus_inject_i(inject), .bus_column_i(column), .bus_row_i(row),
+    .bus_data_i(word), .bus_data_o(answer), .commit_i(commit), .uncommit_i(uncommit), .committed_o(committed),
+    .busy_o, .alarms_o, .abort_i(bridge_idle), .watchdog_i(bite),
+    .control_bad_i(deframe_bad || frame_bad || bridge_bad || watchdog_bad || link_bad_i),
+    .buffer_bad_i(buffer_bad), .buffer_lost_i(buffer_lost)
+  );
+  assign idle_o = bridge_idle && frame_idle && !held;
+
+  if (PROTECTION > 0) begin : g_watchdog
+    // The longest silences are a COMMIT of every word and a WRITE of a full buffer.
+    localparam int Commit = (LANES + 3) * WORDS * 7;
+    hwres_watchdog #(.BITS($clog2(Commit > BUFFER * 4 ? Commit : BUFFER * 4)), .PROTECTION(PROTECTION)) u_watchdog (
+      .clk_i, .rst_i, .kick_i(bridge_idle || tx_valid_o), .bite_o(bite), .bad_o(watchdog_bad)
+    );
+  end else begin : g_no_watchdog
+    assign {bite, watchdog_bad} = '0;
+  end
+endmodule

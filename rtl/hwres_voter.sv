@@ -1,0 +1,13 @@
+// The bitwise majority of three copies.
+module hwres_voter #(
+  parameter int WIDTH = 1
+) (
+  input  logic [WIDTH-1:0] a_i,
+  input  logic [WIDTH-1:0] b_i,
+  input  logic [WIDTH-1:0] c_i,
+  output logic [WIDTH-1:0] vote_o,
+  output logic             differ_o
+);
+  assign vote_o = (a_i & b_i) | (a_i & c_i) | (b_i & c_i);
+  assign differ_o = |((a_i ^ b_i) | (a_i ^ c_i));
+endmodule

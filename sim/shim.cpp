@@ -1,0 +1,76 @@
+// The C interface that hwres/device/simulator.py loads: a node, and faults in its registers.
+#include <algorithm>
+
+#include "node.h"
+#include "probe.h"
+
+namespace {
+
+struct Pending {
+  BitFault fault;
+  int tag;
+  int64_t delay;  // cycles after the core next becomes busy; negative once the fault has begun
+  bool counting;
+};
+
+struct Simulator : Node {
+  std::vector<Site> sites = find_sites(context);
+  std::string listing = describe_sites(sites);
+  std::vector<Pending> faults;
+
+  bool inject() {
+    if (faults.empty()) return false;
+    bool changed = false;
+    for (auto each = faults.begin(); each != faults.end();) {
+      each->counting |= top.busy_o;
+      if (each->delay >= 0 && (!each->counting || each->delay-- > 0)) {
+        ++each;
+        continue;
+      }
+      const uint8_t before = *each->fault.byte;
+      each->fault.apply();
+      changed |= before != *each->fault.byte;
+      each = each->fault.kind == kFlip ? faults.erase(each) : each + 1;
+    }
+    return changed;
+  }
+};
+
+}  // namespace
+
+extern "C" {
+
+Simulator* hwres_open() { return new Simulator; }
+
+void hwres_close(Simulator* sim) {
+  // A model's scopes deregister from the thread's context, which may by now be another model's.
+  Verilated::threadContextp(&sim->context);
+  delete sim;
+}
+
+void hwres_reset(Simulator* sim) { sim->reset(); }
+
+uint64_t hwres_cycles(Simulator* sim) { return sim->cycles; }
+
+size_t hwres_run(Simulator* sim, const uint8_t* in, size_t size, size_t* used, uint8_t* out, size_t room,
+                 uint64_t patience) {
+  return sim->run(in, size, *used, out, room, patience, [sim] { return sim->inject(); });
+}
+
+const char* hwres_sites(Simulator* sim) { return sim->listing.c_str(); }
+
+int hwres_peek(Simulator* sim, int site, int word, int bit) {
+  return *sim->sites[site].byte(word, bit) >> bit % 8 & 1;
+}
+
+void hwres_inject(Simulator* sim, int site, int word, int bit, int kind, uint32_t seed, int64_t delay, int tag) {
+  sim->faults.push_back({BitFault(sim->sites[site], word, bit, kind, seed), tag, delay, false});
+}
+
+void hwres_release(Simulator* sim, int tag) {
+  auto& faults = sim->faults;
+  faults.erase(std::remove_if(faults.begin(), faults.end(), [tag](const Pending& each) { return each.tag == tag; }),
+               faults.end());
+}
+
+}  // extern "C"
