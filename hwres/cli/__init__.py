@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 
 COMMANDS: dict[str, str] = {
+    "train": "Train a model on a file or a built-in task.",
     # "name": "One line for `hwres --help`.",
 }
 

@@ -85,7 +85,7 @@ class LiveReader:
                     self._note(f"{self._source} line {line}: a value is missing; filling from earlier rows")
                 filled += absent
             # As in training, where the first rows' targets are never seen.
-            known.append(_filled(y, known[-1]) if steps >= horizon else unknown)
+            known.append(y if steps >= horizon else unknown)
             measured = known[-1] if horizon else known[0]
             moment = " ".join(row[at] for at in time) if time else None
             yield LiveRow(np.array(held), np.array(y), np.array(measured), moment, line)

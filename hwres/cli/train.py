@@ -1,0 +1,109 @@
+"""`hwres train`: fit a model to the first part of a series, score it on the rest, and save it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hwres.cli.output import JsonOption, emit, note, progress, table
+from hwres.cli.train_options import DataArgument, TrainOptions, with_train_options
+from hwres.files import check_output
+
+if TYPE_CHECKING:
+    from hwres.data.series import Series
+    from hwres.model.model import Model
+
+
+@dataclass(frozen=True)
+class Score:
+    """One model's errors on the test rows, and how many of those rows it had to clip."""
+
+    bits: int
+    nrmse: float
+    mae: float
+    baseline_nrmse: float
+    test_rows: int
+    clipped: int
+
+
+@with_train_options
+def command(
+    data: DataArgument,
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="MODEL", help="The model file to write.")],
+    options: TrainOptions,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a model on the first part of DATA and test it on the rest."""
+    check_output(out, [data])
+    series = options.read(data)
+    rows = options.training_rows(series)
+    models = []
+    with progress("Training", len(options.widths)) as advance:
+        for bits in options.widths:
+            models.append(options.train(series, bits=bits))
+            advance()
+    scores = [_score(model, series, rows) for model in models]
+    model, score = models[0], scores[0]
+    model.save(out)
+    if score.clipped:
+        note(f"{score.clipped:,} test rows lay far outside the training rows' range and were clipped")
+    if score.nrmse > score.baseline_nrmse:
+        note("the model does worse than repeating the last value; try --tune, --inputs or a larger --split")
+    result = {
+        "model": out,
+        "rows": len(series),
+        "train_rows": rows,
+        **asdict(score),
+        "validation_nrmse": model.validation_nrmse,
+        "neurons": model.neurons,
+        "target": series.columns.target,
+        "inputs": series.columns.inputs,
+        "widths": [{"bits": each.bits, "nrmse": each.nrmse, "mae": each.mae} for each in scores],
+        "notes": series.notes,
+    }
+    emit(as_json, result, _summary(model, series, rows, scores, out))
+
+
+def _score(model: Model, series: Series, rows: int) -> Score:
+    """The reservoir runs on from the training rows, so the test rows need no washout of their own."""
+    import numpy as np
+
+    from hwres.model import golden
+    from hwres.model.metrics import mae, nrmse
+
+    assert series.y is not None
+    assert series.last is not None
+    codes, clipped = model.encode(series.u, series.y)
+    predicted = model.decode(golden.outputs(model, codes)[0])[rows:]
+    wanted = series.y[rows:]
+    return Score(
+        model.bits,
+        nrmse(predicted, wanted),
+        mae(predicted, wanted),
+        nrmse(series.last[rows:], wanted),
+        int(np.isfinite(wanted).any(axis=1).sum()),
+        int(clipped[rows:].sum()),
+    )
+
+
+def _summary(model: Model, series: Series, rows: int, scores: list[Score], out: Path) -> str:
+    score, columns = scores[0], series.columns
+    lines = [
+        f"Trained {model.neurons} neurons on {rows:,} of {len(series):,} rows to predict "
+        f"{', '.join(columns.target)} from {', '.join(columns.inputs)} at horizon {columns.horizon}."
+    ]
+    if math.isnan(score.nrmse):
+        cause = "The target does not vary in the test rows" if score.test_rows else "No rows are left to test"
+        lines.append(f"{cause}. NRMSE on held-out training rows: {model.validation_nrmse:.4g}")
+    else:
+        lines.append(
+            f"NRMSE on {score.test_rows:,} test rows: {score.nrmse:.4g} "
+            f"(repeating the last value: {score.baseline_nrmse:.4g})"
+        )
+    if len(scores) > 1:
+        lines.append(table(["bits", "NRMSE", "MAE"], [(each.bits, each.nrmse, each.mae) for each in scores]))
+    return "\n".join([*lines, f"Saved the {model.bits}-bit model to {out}"])
