@@ -31,7 +31,7 @@ struct Node {
   }
 
   // Feeds `in` and fills `out` until the node is idle, `out` is full, or no byte has moved for
-  // `patience` cycles. `between` runs before each clock edge and says whether it changed anything.
+  // `patience` cycles. `between` runs before each clock edge.
   // Returns the bytes written, and leaves in `used` the bytes read.
   template <class Between>
   size_t run(const uint8_t* in, size_t size, size_t& used, uint8_t* out, size_t room, uint64_t patience,
@@ -39,7 +39,7 @@ struct Node {
     size_t written = 0;
     used = 0;
     for (uint64_t quiet = 0; quiet < patience && written < room && (used < size || !top.idle_o); ++quiet) {
-      if (between()) top.eval();
+      between();
       top.rx_valid_i = used < size;
       if (used < size) top.rx_data_i = in[used];
       if (used < size && top.rx_ready_o) ++used, quiet = 0;

@@ -6,8 +6,19 @@
 #include <string>
 #include <vector>
 
+#include "Vtop.h"
 #include "verilated.h"
 #include "verilated_syms.h"
+
+// Verilator's own start-up pass over all combinational logic, under its older and its newer name.
+__attribute__((weak)) void Vtop___024root___eval_settle(Vtop___024root*);
+__attribute__((weak)) bool Vtop___024root___eval_stl(Vtop___024root*, CData first_iteration);
+
+// Brings the logic in line with flip-flops and memories that were changed from outside.
+inline void settle(Vtop& top) {
+  if (Vtop___024root___eval_settle) return Vtop___024root___eval_settle(top.rootp);
+  for (bool first = true; Vtop___024root___eval_stl(top.rootp, first);) first = false;
+}
 
 // A register (one word) or a memory. Words are little-endian, `stride` bytes apart.
 struct Site {
@@ -21,7 +32,7 @@ struct Site {
   uint8_t* byte(int word, int bit) const { return data + word * stride + bit / 8; }
 };
 
-// Every variable that probe.vlt made writable, in a fixed order.
+// Every variable that probe.vlt made public, in a fixed order.
 inline std::vector<Site> find_sites(VerilatedContext& context) {
   std::vector<Site> sites;
   for (const auto& [path, scope] : *context.scopeNameMap()) {
@@ -32,7 +43,7 @@ inline std::vector<Site> find_sites(VerilatedContext& context) {
     const char* inner = std::strchr(top + 1, '.');
     const std::string prefix = inner ? std::string(inner + 1) + "." : "";
     for (const auto& [name, variable] : *scope->varsp()) {
-      if (variable.isParam() || !variable.isPublicRW()) continue;
+      if (variable.isParam()) continue;
       const int stride = variable.entSize();
       const int width = variable.packedRanges().empty() ? 1 : variable.packedRanges()[0].elements();
       sites.push_back({prefix + name, static_cast<uint8_t*>(variable.datap()), width,
@@ -56,6 +67,7 @@ inline std::string describe_sites(const std::vector<Site>& sites) {
 enum Kind { kFlip, kStuck0, kStuck1, kIntermittent };
 
 // A fault in one bit. Call apply() between clock edges: once for a flip, else in every cycle.
+// Then settle().
 struct BitFault {
   uint8_t* byte;
   uint8_t mask;

@@ -18,8 +18,7 @@ struct Simulator : Node {
   std::string listing = describe_sites(sites);
   std::vector<Pending> faults;
 
-  bool inject() {
-    if (faults.empty()) return false;
+  void inject() {
     bool changed = false;
     for (auto each = faults.begin(); each != faults.end();) {
       each->counting |= top.busy_o;
@@ -32,7 +31,7 @@ struct Simulator : Node {
       changed |= before != *each->fault.byte;
       each = each->fault.kind == kFlip ? faults.erase(each) : each + 1;
     }
-    return changed;
+    if (changed) settle(top);
   }
 };
 
@@ -54,7 +53,7 @@ uint64_t hwres_cycles(Simulator* sim) { return sim->cycles; }
 
 size_t hwres_run(Simulator* sim, const uint8_t* in, size_t size, size_t* used, uint8_t* out, size_t room,
                  uint64_t patience) {
-  return sim->run(in, size, *used, out, room, patience, [sim] { return sim->inject(); });
+  return sim->run(in, size, *used, out, room, patience, [sim] { sim->inject(); });
 }
 
 const char* hwres_sites(Simulator* sim) { return sim->listing.c_str(); }

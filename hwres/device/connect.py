@@ -6,8 +6,9 @@ from functools import partial
 
 from hwres.device.device import Device
 from hwres.device.hardware import Hardware
+from hwres.device.protocol import DEFAULT_BAUD
 from hwres.device.rtl import Rtl
-from hwres.device.serial_port import DEFAULT_BAUD, SerialPort
+from hwres.device.serial_port import SerialPort
 from hwres.device.simulator import Simulator
 from hwres.device.software import SoftwareDevice
 from hwres.device.transport import NoAnswer, Transport

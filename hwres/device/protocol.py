@@ -167,3 +167,4 @@ TABLES: dict[str, type[_Documented]] = {
     "ALARM": AlarmBit,
 }
 PROTECTIONS = ("none", "detect", "correct")
+DEFAULT_BAUD = 1_000_000  # divides the clock of every built-in board

@@ -68,7 +68,7 @@ class Saboteur:
             self._check(fault, image)
 
     def resume(self, position: int, image: Image) -> None:
-        """Take up a stream at `position`: earlier flips are over, and lasting faults are where `image` put them."""
+        """Take up a stream: earlier flips are over, and lasting faults are where `image` put them."""
         self._schedule = [entry for entry in self._schedule if entry[0] >= position]
         heapq.heapify(self._schedule)
         for fault in self._faults:
@@ -88,7 +88,7 @@ class Saboteur:
         return self._schedule[0][0] if self._schedule else None
 
     def restore(self) -> None:
-        """After a connect or a reset: disarm whatever was left in the injector, and put lasting faults back."""
+        """After a connect or a reset: disarm what was left in the injector, and put lasting faults back."""
         self._armed = False
         if any(self._active.values()):
             self._arm()
@@ -210,7 +210,7 @@ def _share_an_entry(one: Fault, other: Fault) -> bool:
 
 
 def _analogue_value(fault: Fault, places: list[Target], image: Image) -> list[int]:
-    """An open weight is 0, and a noisy one is multiplied by 1 + a normal draw. A readout weight has two words."""
+    """An open weight is 0, a noisy one is multiplied by 1 + a normal draw. One of W_out has two words."""
     bits = image.model.bits
     if fault.kind == "open" or not places:
         return [0] * len(places)

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 
 import serial
 
+from hwres.device.protocol import DEFAULT_BAUD
 from hwres.device.transport import PortLost, Transport
 
-DEFAULT_BAUD = 1_000_000
 _PORT_ERRORS = (OSError, termios.error)
 
 

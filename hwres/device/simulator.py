@@ -28,7 +28,7 @@ class Site:
 
 
 class Simulator(Transport):
-    """`hwres_node`, clocked only while it has something to do. Bytes go to it directly, not through the UART."""
+    """`hwres_node`, clocked only while it has something to do. Bytes go to it directly, with no UART."""
 
     def __init__(self, hardware: Hardware, rtl: Rtl) -> None:
         sim = source_dir("sim")
