@@ -1,0 +1,1 @@
+"""Boards: their records, building their bitstreams, and flashing them."""
