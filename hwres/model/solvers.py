@@ -17,7 +17,7 @@ from hwres.errors import BadInput
 from hwres.model import checks
 from hwres.model.formats import Floats
 
-SOLVERS = {"ridge": "hwres.model.ridge"}
+SOLVERS = {"ridge": "hwres.model.ridge", "ftlca": "hwres.model.ftlca"}
 
 
 @dataclass(frozen=True, eq=False)
