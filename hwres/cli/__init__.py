@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 COMMANDS: dict[str, str] = {
     "train": "Train a model on a file or a built-in task.",
-    # "name": "One line for `hwres --help`.",
+    "study": "Compare healthy and recovered reservoirs over repeats.",
 }
 
 # What a shell reports for a program that SIGPIPE ended.
