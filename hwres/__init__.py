@@ -10,6 +10,8 @@ _EXPORTS = {
     "HwresError": "hwres.errors",
     "Model": "hwres.model.model",
     "train": "hwres.model.training",
+    "from_reservoirpy": "hwres.model.importing",
+    "compare_widths": "hwres.model.widths",
     "load": "hwres.model.store",
     "connect": "hwres.device.connect",
     "Controller": "hwres.control.controller",

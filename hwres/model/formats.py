@@ -59,14 +59,6 @@ class Formats:
         """The largest real value in Wout."""
         return ((1 << (self.readout_bits - 1)) - 1) / (1 << self.readout_frac)
 
-    def weights(self, values: ArrayLike) -> Codes:
-        """Real reservoir weights as codes, rounded to nearest and saturated."""
-        return quantise(values, self.bits, self.weight_frac).astype(np.int32)
-
-    def leak(self, rate: float) -> int:
-        """A leak rate in (0, 1] as a code. It is never 0, which would freeze every neuron."""
-        return max(1, int(quantise([rate], self.bits, self.leak_frac)[0]))
-
 
 def quantise(values: ArrayLike, bits: int, frac: int) -> Wide:
     """The codes of real `values` in a signed format of `bits` bits, `frac` of them fraction."""
@@ -79,6 +71,12 @@ def quantise(values: ArrayLike, bits: int, frac: int) -> Wide:
     real = np.clip(real, -(2.0**bits), 2.0**bits)
     fixed = Fxp(real, signed=True, n_word=bits, n_frac=frac, rounding="around", overflow="saturate")
     return np.asarray(fixed.val, np.int64)
+
+
+def nearest(values: ArrayLike, bits: int, frac: int) -> Wide:
+    """The same codes as `quantise`, for loops: fxpmath takes longer on a readout than fitting it does."""
+    top = 1 << (bits - 1)
+    return np.asarray(np.rint(np.asarray(values) * 2.0**frac).clip(-top, top - 1), np.int64)
 
 
 @cache

@@ -61,7 +61,7 @@ def _advance(
 
 
 def _words(array: Codes, shape: tuple[int, ...], name: str) -> Codes:
-    """The one array type that the kernel is compiled for. It checks no bounds, so the shape is checked here."""
+    """As the one array type that the kernel is compiled for. It checks no bounds, so this must."""
     words = np.ascontiguousarray(array, np.int32)
     if words.shape != shape:
         raise BadInput(f"{name}: this model needs shape {shape}, not {words.shape}")

@@ -18,7 +18,7 @@ CHUNK = 2048
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """Encoded training rows, the same for every reservoir on that series. Those from `split` on are held out."""
+    """Encoded training rows, the same for any reservoir. Those from `split` on are held out."""
 
     codes: Codes
     targets: Floats  # fractions of full scale
@@ -111,6 +111,6 @@ def _split(used: Flags) -> int:
 
 
 def _gaps_filled(y: Floats) -> Floats:
-    """A missing target repeats the last known one."""
-    latest = np.maximum.accumulate(np.where(np.isnan(y), 0, np.arange(len(y))[:, None]), axis=0)
-    return np.take_along_axis(y, latest, axis=0)
+    from hwres.data.series import fill_forward  # Slow to import, and only free feedback needs it.
+
+    return fill_forward(y)

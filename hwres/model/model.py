@@ -33,6 +33,22 @@ ARRAYS: dict[str, type[np.generic]] = {
 }
 
 
+@dataclass(frozen=True)
+class ImportReport:
+    """What quantising a floating-point network cost, on the series that it was imported with."""
+
+    float_nrmse: float
+    nrmse: float
+    saturated: dict[str, int]  # how many weights of each matrix lay beyond its format
+
+    def __str__(self) -> str:
+        saturated = ", ".join(f"{count} of {name}" for name, count in self.saturated.items())
+        return (
+            f"NRMSE {self.float_nrmse:.4g} in floating point and {self.nrmse:.4g} in fixed point; "
+            f"saturated weights: {saturated or 'none'}"
+        )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """An echo state network in the device's own integers.
@@ -66,6 +82,7 @@ class Model:
     flat: bool = False  # trained on a 1-D y, so predictions are 1-D
     input_names: tuple[str, ...] = ()  # trained on a DataFrame, whose columns are then found by name
     columns: dict[str, Any] | None = None  # how the command line read the training file
+    imported: ImportReport | None = None
 
     def __post_init__(self) -> None:
         for name, dtype in ARRAYS.items():

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hwres.model import golden
-from hwres.model.formats import Flags, Floats, Wide
+from hwres.model.formats import Flags, Floats, Wide, nearest
 from hwres.model.lesson import Lesson, present
 from hwres.model.model import Model
 from hwres.model.solvers import Moments
+from hwres.model.threads import one_thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,15 @@ def refitted(model: Model, *, choose: bool = False) -> Model:
     The stored penalties are used again, unless asked to `choose`, or there are none, or their weights no
     longer fit the format. Free feedback always chooses, since a loop that was stable may not be now.
     """
+    with one_thread():
+        return _refitted(model, choose)
+
+
+def _refitted(model: Model, choose: bool) -> Model:
     choose = choose or not model.readout.penalties or model.feedback == "free"
     verdict = judge(model, Lesson.of(model), () if choose else model.readout.penalties)
     if not choose and not _fits(model, verdict.weights).all():
-        return refitted(model, choose=True)
+        return _refitted(model, choose=True)
     weights, readout = verdict.weights.copy(), model.readout
     # With free feedback, the weights that were seen to be stable are the ones to keep.
     for penalty in () if model.feedback == "free" else set(verdict.penalties):
@@ -83,7 +89,7 @@ def judge(model: Model, lesson: Lesson, penalties: tuple[float, ...] = ()) -> Ve
 def readout_codes(model: Model, weights: Floats) -> Wide:
     """Wout from real weights (features, outputs) on the living neurons, the inputs and the constant."""
     Wout = np.zeros(model.Wout.shape, np.int64)
-    Wout[:, present(model)] = _quantised(model, weights).T * 2.0**model.formats.readout_frac
+    Wout[:, present(model)] = nearest(weights.T, model.formats.readout_bits, model.formats.readout_frac)
     return Wout
 
 
@@ -99,7 +105,6 @@ def _fits(model: Model, weights: Floats) -> Flags:
 
 
 def _quantised(model: Model, weights: Floats) -> Floats:
-    """The nearest real weights that Wout's format holds. One call of fxpmath would outlast a whole refit."""
+    """The nearest real weights that Wout's format holds."""
     formats = model.formats
-    scale, limit = 2.0**formats.readout_frac, formats.readout_limit
-    return np.asarray(np.rint(weights.clip(-limit, limit) * scale) / scale)
+    return nearest(weights, formats.readout_bits, formats.readout_frac) / 2.0**formats.readout_frac

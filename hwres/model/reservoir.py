@@ -1,12 +1,16 @@
 """A reservoir in real numbers, before quantisation: drawn at random, then scaled by hyperparameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwres.model.formats import Floats
+from hwres.model.formats import Flags, Floats, Wide, nearest, quantise
 from hwres.model.model import Model
 from hwres.model.topology import radius
+
+# Where the format of Win, W, Wback and the bias ends, at every width.
+LARGEST_WEIGHT = 4
 
 
 @dataclass(frozen=True)
@@ -52,16 +56,19 @@ class Reservoir:
 
     def into(self, model: Model) -> Model:
         """`model` with these weights, quantised. Its readout is still to be fitted."""
+        return self._quantised(model, model.alive, quantise)
+
+    def trial(self, model: Model, alive: Flags | None = None) -> Model:
+        """The same as `into`, quickly enough for a search, and with only the `alive` neurons."""
+        return self._quantised(model, model.alive if alive is None else alive, nearest)
+
+    def _quantised(self, model: Model, alive: Flags, to_codes: Callable[[Floats, int, int], Wide]) -> Model:
         formats = model.formats
-        # fxpmath costs by the call, so all the weights go through it at once.
-        rest = np.column_stack([self.Win, self.Wfeed, self.bias])
-        codes = formats.weights(np.concatenate([self.W, rest.ravel()]))
-        dense = codes[self.W.size :].reshape(rest.shape)
-        return replace(
-            model,
-            W=codes[: self.W.size],
-            Win=dense[:, : model.inputs],
-            Wback=dense[:, model.inputs : -1],
-            bias=dense[:, -1],
-            leak=formats.leak(self.leak),
-        )
+        dense = np.column_stack([self.Win, self.Wfeed, self.bias])
+        codes = to_codes(np.concatenate([self.W, dense.ravel()]), model.bits, formats.weight_frac)
+        W, rest = np.split(codes.astype(np.int32), [self.W.size])
+        rest = rest.reshape(dense.shape)
+        # A leak of 0 would freeze every neuron.
+        leak = max(1, int(to_codes(np.array([self.leak]), model.bits, formats.leak_frac)[0]))
+        Win, Wback, bias = rest[:, : model.inputs], rest[:, model.inputs : -1], rest[:, -1]
+        return replace(model, W=W, Win=Win, Wback=Wback, bias=bias, leak=leak, alive=alive)

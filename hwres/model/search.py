@@ -10,11 +10,14 @@ from hwres.model.reservoir import Hyper
 
 QUICK_TRIALS = 32
 TUNE_TRIALS = 120
+# A trial sees only the last rows of a long series, and a smaller stand-in for a large reservoir.
+TRIAL_ROWS = 4000
+TRIAL_NEURONS = 300
 
 # Searched on a log scale. The leak's range runs past 1 so that many trials get exactly 1, often its best.
 RANGES = {
     "input_scale": (0.03, 3.99),
-    "bias_scale": (0.05, 2.5),
+    "bias_scale": (0.02, 2.5),
     "leak": (0.1, 1.8),
     "feedback_scale": (0.003, 3.99),
     "spectral_radius": (0.2, 1.4),
@@ -22,7 +25,11 @@ RANGES = {
 
 
 def search(
-    score: Callable[[Hyper], float], held: Mapping[str, float], trials: int, rng: np.random.Generator
+    score: Callable[[Hyper], float],
+    held: Mapping[str, float],
+    trials: int,
+    rng: np.random.Generator,
+    progress: Callable[[float], None] = lambda done: None,
 ) -> Hyper:
     """The hyperparameters with the least `score` in so many trials, those in `held` staying as given."""
     start = Hyper(**held)
@@ -36,18 +43,24 @@ def search(
         hyper = replace(start, **values)
         return replace(hyper, leak=min(hyper.leak, 1.0))
 
+    scores: list[float] = []
+
+    def tried(point: Floats) -> float:
+        scores.append(score(at(point)))
+        progress(len(scores) / trials)
+        return scores[-1]
+
     spread = trials // 2
     # A Latin hypercube: each hyperparameter's range is covered evenly, whatever the others do.
     points = [(np.log([getattr(start, name) for name in names]) - low) / (high - low)]
     points += list(np.column_stack([(rng.permutation(spread - 1) + 0.5) / (spread - 1) for _ in names]))
-    scores = [score(at(point)) for point in points]
-    best, least = points[int(np.argmin(scores))], min(scores)
+    best, least = min(points, key=tried), min(scores)
     step = np.zeros(len(names))
     for size in np.geomspace(0.2, 0.06, trials - spread):
         # A step that gained is tried again.
         step = step if step.any() else rng.normal(0, size, len(names))
         point = np.clip(best + step, 0, 1)
-        if (result := score(at(point))) < least:
+        if (result := tried(point)) < least:
             best, least = point, result
         else:
             step = np.zeros(len(names))

@@ -15,7 +15,7 @@ from hwres.errors import BadInput
 from hwres.files import atomic_write
 from hwres.model import checks
 from hwres.model.encoding import Scaling
-from hwres.model.model import ARRAYS, Model
+from hwres.model.model import ARRAYS, ImportReport, Model
 from hwres.model.solvers import Readout
 
 FORMAT = 1
@@ -42,6 +42,7 @@ def save(model: Model, path: str | PathLike[str]) -> None:
     header = {"kind": KIND} | {name: getattr(model, name) for name in PLAIN}
     header["readout"] = asdict(model.readout)
     header["validation_nrmse"] = model.validation_nrmse if math.isfinite(model.validation_nrmse) else None
+    header["imported"] = model.imported and asdict(model.imported)
     arrays = {"header": np.array(json.dumps(header).encode()), "format": np.array(FORMAT)}
     arrays |= {name: getattr(model, name) for name in ARRAYS}
     arrays |= {name: getattr(model, name).stacked() for name in SCALINGS}
@@ -89,6 +90,7 @@ def _model(archive: zipfile.ZipFile) -> Model:
         flat=bool(header["flat"]),
         input_names=tuple(map(str, header["input_names"])),
         columns=None if header["columns"] is None else dict(header["columns"]),
+        imported=ImportReport(**header["imported"]) if header.get("imported") else None,
     )
     checks.table("its training input", model.train_u)
     checks.table("its training target", model.train_y, gaps=True)

@@ -1,6 +1,6 @@
 """`train`: from a user's arrays and options to a fitted model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from inspect import signature
 from typing import Any
@@ -12,12 +12,18 @@ from hwres.errors import BadInput
 from hwres.model import checks
 from hwres.model.encoding import Scaling
 from hwres.model.formats import Codes, Floats, Formats
+from hwres.model.lesson import Lesson, usable_rows
 from hwres.model.model import Model
-from hwres.model.lesson import usable_rows
-from hwres.model.readout import refitted
-from hwres.model.reservoir import Hyper, Reservoir
+from hwres.model.readout import judge, refitted
+from hwres.model.refine import refine
+from hwres.model.reservoir import LARGEST_WEIGHT, Hyper, Reservoir
+from hwres.model.search import QUICK_TRIALS, TRIAL_NEURONS, TRIAL_ROWS, TUNE_TRIALS, search
 from hwres.model.solvers import Readout
+from hwres.model.threads import one_thread
 from hwres.model.topology import balanced_offsets, circulant_pattern
+
+# The weights that each scale multiplies.
+WEIGHTS = {"input_scale": "Win", "bias_scale": "bias", "feedback_scale": "Wfeed"}
 
 
 def train(
@@ -42,6 +48,7 @@ def train(
     tune_recurrent: bool = True,
     seed: int = 0,
     columns: dict[str, Any] | None = None,
+    progress: Callable[[float], None] | None = None,
     **unknown: object,
 ) -> Model:
     """Train a fixed-point echo state network to give row t of `y` at row t of `u`.
@@ -51,7 +58,7 @@ def train(
 
     - `density`: the share of neurons that each one reads, itself included (at least two).
     - `spectral_radius`, `leak`, `input_scale`, `bias_scale`, `feedback_scale`: held if given, else chosen
-      on held-out rows. The radius is 0.8 unless tuning.
+      on held-out rows. The radius is 0.8 unless tuning. Tuning starts from a given scale, and keeps one of 0.
     - `feedback`: "none", "measured" (the target, `horizon` rows late, as an input) or "free" (the
       model's own last output).
     - `horizon`: how many rows pass before a row's target is known. It does not shift `y`.
@@ -62,6 +69,7 @@ def train(
     - `tune`: search further, then refine the weights by gradient under random pruning.
       `tune_recurrent=False` leaves W random.
     - `columns`: stored as `Model.columns`.
+    - `progress`: called with the share of the work done, up to 1.
     """
     for name in unknown:
         close = get_close_matches(name, list(signature(train).parameters)[:-1], 1)
@@ -69,11 +77,11 @@ def train(
     given = {
         name: checks.real(name, value, 0, most, above=name == "leak")
         for name, value, most in (
-            ("spectral_radius", spectral_radius, 4),
+            ("spectral_radius", spectral_radius, LARGEST_WEIGHT),
             ("leak", leak, 1),
-            ("input_scale", input_scale, 4),
-            ("bias_scale", bias_scale, 4),
-            ("feedback_scale", feedback_scale, 4),
+            ("input_scale", input_scale, LARGEST_WEIGHT),
+            ("bias_scale", bias_scale, LARGEST_WEIGHT),
+            ("feedback_scale", feedback_scale, LARGEST_WEIGHT),
         )
         if value is not None
     }
@@ -81,19 +89,54 @@ def train(
     terms = min(neurons, max(2, round(checks.real("density", density, 0, 1, above=True) * neurons)))
     checks.within_limits(neurons, neurons * terms, 1, 1)
     rng = np.random.default_rng(checks.whole("seed", seed, 0, 2**64 - 1))
-    blank = blank_model(
-        u,
-        y,
-        circulant_pattern(neurons, balanced_offsets(neurons, terms, rng)),
-        bits=bits,
-        feedback=feedback,
-        washout=washout,
-        horizon=checks.whole("horizon", horizon, 0, checks.MAX_ROWS),
-        smooth=checks.real("smooth", smooth or 0, 0, checks.MAX_SMOOTH),
-        readout=Readout.checked(readout, readout_options),
-        columns=columns,
-    )
-    return refitted(Reservoir.drawn(blank, rng).scaled(Hyper(**given)).into(blank), choose=True)
+    report = progress or (lambda done: None)
+
+    def drawn(size: int) -> tuple[Model, Reservoir]:
+        blank = blank_model(
+            u,
+            y,
+            circulant_pattern(size, balanced_offsets(size, min(terms, size), rng)),
+            bits=bits,
+            feedback=feedback,
+            washout=washout,
+            horizon=checks.whole("horizon", horizon, 0, checks.MAX_ROWS),
+            smooth=checks.real("smooth", 0 if smooth is None else smooth, 0, checks.MAX_SMOOTH),
+            readout=Readout.checked(readout, readout_options),
+            columns=columns,
+        )
+        return blank, Reservoir.drawn(blank, rng)
+
+    with one_thread():
+        blank, unit = drawn(neurons)
+        lesson = Lesson.of(blank)
+        small, small_unit = (blank, unit) if neurons <= TRIAL_NEURONS else drawn(TRIAL_NEURONS)
+        recent = lesson.tail(TRIAL_ROWS, blank.washout)
+        hyper = search(
+            lambda trial: judge(small_unit.scaled(trial).trial(small), recent).score,
+            _held(given, tune=tune, fed=feedback != "none"),
+            TUNE_TRIALS if tune else QUICK_TRIALS,
+            rng,
+            lambda done: report(done * (0.2 if tune else 0.9)),
+        )
+        reservoir = unit.scaled(hyper)
+        if tune:
+            frozen = _frozen(given, recurrent=tune_recurrent)
+            reservoir = refine(blank, reservoir, lesson, frozen, rng, lambda done: report(0.2 + 0.75 * done))
+    model = refitted(reservoir.into(blank), choose=True)
+    report(1.0)
+    return model
+
+
+def _held(given: Mapping[str, float], *, tune: bool, fed: bool) -> dict[str, float]:
+    """The hyperparameters that the search leaves alone."""
+    held = {} if tune else {"spectral_radius": Hyper.spectral_radius}
+    return held | ({} if fed else {"feedback_scale": 0.0}) | dict(given)
+
+
+def _frozen(given: Mapping[str, float], *, recurrent: bool) -> set[str]:
+    """The parts of a reservoir that refinement leaves alone."""
+    absent = {weights for scale, weights in WEIGHTS.items() if given.get(scale) == 0}
+    return absent | ({"leak"} & set(given)) | (set() if recurrent else {"W"})
 
 
 def blank_model(
@@ -110,7 +153,7 @@ def blank_model(
     sources, starts = pattern
     formats = Formats(bits)
     checks.choice("feedback", feedback, checks.FEEDBACKS)
-    train_u, train_y = _series(u, y)
+    train_u, train_y = checked_series(u, y)
     neurons, outputs = len(starts) - 1, train_y.shape[1]
     inputs = train_u.shape[1] + (outputs if feedback == "measured" else 0)
     checks.within_limits(neurons, len(sources), inputs, outputs)
@@ -141,7 +184,8 @@ def blank_model(
     )
 
 
-def _series(u: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+def checked_series(u: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    """A user's series as two tables of as many rows."""
     inputs, targets = checks.table("u", u), checks.table("y", y, gaps=True)
     if len(inputs) != len(targets):
         raise BadInput(f"u has {len(inputs)} rows and y has {len(targets)}")

@@ -1,0 +1,105 @@
+"""Refines a reservoir's weights by gradient descent while neurons are pruned at random."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hwres.model.formats import Flags
+from hwres.model.gradient import error_gradient, soft_radius
+from hwres.model.lesson import Lesson
+from hwres.model.model import Model
+from hwres.model.readout import judge
+from hwres.model.reservoir import LARGEST_WEIGHT, Reservoir
+from hwres.model.search import TRIAL_ROWS
+from hwres.model.topology import radius
+
+STEPS = 600
+# The held-out rows are consulted this many times, and so many checks in a row without a gain end it.
+CHECKS = 12
+PATIENCE = 6
+PRUNED_SHARE = 0.1
+CHECK_MASKS = 3
+# Rows in each step's gradient. A longer series gives a different stretch each time.
+STEP_ROWS = 2000
+# Adam's largest step on each kind of weight; W's is for 10 terms a row.
+RATES = {"Win": 0.02, "Wfeed": 0.02, "bias": 0.02, "W": 0.02, "leak": 0.004}
+WARM_UP = 10
+LEAST_LEAK = 0.05
+# Below this the readout leans on rounding errors, whose gradient is noise.
+LEAST_PENALTY = 1e-9
+
+
+@dataclass
+class _Adam:
+    """Kingma and Ba's running moments of one array's gradient."""
+
+    mean: Any = 0.0
+    square: Any = 0.0
+
+    def direction(self, gradient: Any, step: int) -> Any:
+        self.mean = 0.9 * self.mean + 0.1 * gradient
+        self.square = 0.99 * self.square + 0.01 * gradient**2
+        return self.mean / (1 - 0.9**step) / (np.sqrt(self.square / (1 - 0.99**step)) + 1e-12)
+
+
+def refine(
+    blank: Model,
+    start: Reservoir,
+    lesson: Lesson,
+    frozen: Collection[str],
+    rng: np.random.Generator,
+    progress: Callable[[float], None],
+) -> Reservoir:
+    """The best reservoir on held-out rows that descent from `start` passes; `start` itself if none is better.
+
+    Each step prunes a new random tenth of the neurons, so that no few of them come to carry the task.
+    W keeps its pattern and its spectral radius, and the fields named in `frozen` keep their values.
+    """
+    target = radius(start.W, blank.W_sources, blank.W_starts)
+    moving = {name: _Adam() for name in RATES if name not in frozen and (name != "W" or target > 0)}
+    rates = RATES | {"W": RATES["W"] * min(1, np.sqrt(10 * blank.neurons / blank.W.size))}
+    # A step's cost grows with the square of the neurons, so large reservoirs take fewer.
+    steps = CHECKS * max(10, round(STEPS / CHECKS * min(1, 300 / blank.neurons)))
+    fitting = int(lesson.used[: lesson.split].sum())
+    rows = min(fitting, max(STEP_ROWS, 4 * blank.neurons))
+    judged = lesson.tail(max(TRIAL_ROWS, rows), blank.washout)
+    masks = [_survivors(blank.neurons, rng) for _ in range(CHECK_MASKS)]
+
+    def check(reservoir: Reservoir) -> tuple[float, float]:
+        verdicts = [judge(reservoir.trial(blank, alive), judged) for alive in masks]
+        penalty = np.median([verdict.penalties for verdict in verdicts])
+        return float(np.mean([verdict.score for verdict in verdicts])), max(LEAST_PENALTY, float(penalty))
+
+    best = now = start
+    least, penalty = check(start)
+    stale = 0
+    for step in range(1, steps + 1):
+        stretch = lesson.window(int(rng.integers(fitting - rows + 1)), rows, blank.washout)
+        slope = error_gradient(now.trial(blank, _survivors(blank.neurons, rng)), stretch, penalty)
+        if "W" in moving:
+            # Descend along the surface of constant radius, and step back onto it.
+            excess, outward = soft_radius(now.W / target, blank, rng)
+            slope = replace(slope, W=slope.W - (slope.W @ now.W) * outward / target)
+            now = replace(now, W=now.W / excess)
+        pace = min(1, step / WARM_UP) * (1 + np.cos(np.pi * step / steps)) / 2
+        for name, adam in moving.items():
+            moved = getattr(now, name) - pace * rates[name] * adam.direction(getattr(slope, name), step)
+            limits = (LEAST_LEAK, 1) if name == "leak" else (-LARGEST_WEIGHT, LARGEST_WEIGHT)
+            now = replace(now, **{name: np.clip(moved, *limits)})
+        progress(step / steps)
+        if step % (steps // CHECKS):
+            continue
+        exact = now
+        if "W" in moving:
+            exact = replace(now, W=now.W * target / radius(now.W, blank.W_sources, blank.W_starts))
+        score, penalty = check(exact)
+        best, least, stale = (exact, score, 0) if score < least else (best, least, stale + 1)
+        if stale == PATIENCE:
+            break
+    return best
+
+
+def _survivors(neurons: int, rng: np.random.Generator) -> Flags:
+    return np.asarray(rng.permutation(neurons) >= round(PRUNED_SHARE * neurons))
