@@ -1,0 +1,73 @@
+"""A transport through the UART pins of `hwres_top`, for the real driver and controller in a bench.
+
+The host's code blocks, so it runs in a thread: `await bridge(function)(...)`, from `cocotb.task`.
+"""
+
+import logging
+from typing import Self
+
+from cocotb.task import resume
+from cocotbext.uart import UartSink, UartSource
+
+from hwres.device.framing import END
+from hwres.device.hardware import Hardware
+from hwres.device.transport import Transport
+from sim.bench import PERIOD_NS, Handle, cycles, start
+
+FASTEST = 4  # clock cycles in a bit
+_BREAK_BITS = 34
+
+
+class UartPins(Transport):
+    """Make one with `await UartPins.open(dut, hardware)`. Transport's methods need a bridged thread."""
+
+    def __init__(self, dut: Handle, hardware: Hardware, divisor: int) -> None:
+        self.dut, self.divisor = dut, divisor
+        # Long enough for the watchdog to bite, so that silence means a hang.
+        self.patience = 16 * max(hardware.model_columns * hardware.words, hardware.buffer)
+        for pin in (dut.rx_i, dut.tx_o):
+            logging.getLogger(f"cocotb.{pin._path}").setLevel(logging.WARNING)  # or each byte is logged
+        baud = 1e9 / (divisor * PERIOD_NS)
+        self.source, self.sink = UartSource(dut.rx_i, baud), UartSink(dut.tx_o, baud)
+
+    @classmethod
+    async def open(cls, dut: Handle, hardware: Hardware, divisor: int = FASTEST) -> Self:
+        """Start the clock, reset the design and attach to its pins."""
+        dut.rx_i.value, dut.divisor_i.value = 1, divisor
+        await start(dut)
+        return cls(dut, hardware, divisor)
+
+    def write(self, data: bytes) -> None:
+        resume(self.send)(data)
+
+    def read(self, limit: int) -> bytes:
+        return resume(self.receive)(limit)
+
+    def reset(self) -> None:
+        resume(self.send_break)()
+
+    async def send(self, data: bytes) -> None:
+        """Returns once the last stop bit is out."""
+        if data:
+            self.source.write_nowait(data)
+            await self.source.wait()
+
+    async def receive(self, limit: int) -> bytes:
+        """Bytes up to the end of a frame, or until the design is idle or has been silent for too long."""
+        data, quiet, byte_time = b"", 0, 10 * self.divisor
+        while quiet < self.patience and len(data) < limit and not data.endswith(END):
+            await cycles(byte_time)
+            if not self.sink.empty():
+                data, quiet = data + self.sink.read_nowait(min(self.sink.count(), limit - len(data))), 0
+            elif self.dut.idle_o.value == 1:
+                break
+            else:
+                quiet += byte_time
+        return data
+
+    async def send_break(self) -> None:
+        self.dut.rx_i.value = 0
+        await cycles(_BREAK_BITS * self.divisor)
+        self.dut.rx_i.value = 1
+        await cycles(12 * self.divisor)  # for a byte that was on its way out
+        self.sink.clear()
