@@ -1,0 +1,112 @@
+// The firmware on an STM32F405: USART1 on PA9 (TX) and PA10 (RX), at HWRES_BAUD, 8N1.
+//
+// It runs from the internal oscillator, so it needs no crystal. Interrupts stay masked and only end
+// a WFI: the link is half duplex, so nothing arrives while a request is being served.
+#include "hwres_node.h"
+#include "registers.h"
+
+#define HSI_HZ 16000000
+#define PLL_HZ 160000000  // under the chip's 168 MHz even when the oscillator is 4.5% fast
+#define TX_PIN 9
+#define RX_PIN 10
+
+// The USART divides its bus clock by a whole number from 16 to 65535.
+#define DIVISOR(hz) (((hz) + HWRES_BAUD / 2) / HWRES_BAUD)
+#define BAUD_RATIO_PERCENT (DIVISOR(PLL_HZ / 2) * HWRES_BAUD / (PLL_HZ / 200))
+#if DIVISOR(PLL_HZ / 2) < 16 || DIVISOR(PLL_HZ / 2) > 65535 || BAUD_RATIO_PERCENT < 99 || BAUD_RATIO_PERCENT > 100
+#error "The baud rate must be within 1% of 80 MHz divided by a whole number from 16 to 65535."
+#endif
+
+// The only variable. Nothing clears it at start-up, so the memories outlast a reset.
+static hwres_node node;
+
+// Gives up, so that a PLL that does not lock, or an emulator that has none, leaves the chip at 16 MHz.
+static bool becomes_set(volatile uint32_t *word, uint32_t bit) {
+  for (uint32_t tries = 0; tries < 10000; tries++) {
+    if (*word & bit) return true;
+  }
+  return false;
+}
+
+// Returns the USART's clock. The regulator comes out of reset in scale 1, which allows 168 MHz.
+static uint32_t start_clock(void) {
+  RCC_PLLCFGR = (RCC_PLLCFGR & RCC_PLLCFGR_RESERVED) | RCC_PLLCFGR_FROM_HSI(8u, 160u, 2u, 7u);
+  RCC_CR |= RCC_CR_PLLON;
+  if (!becomes_set(&RCC_CR, RCC_CR_PLLRDY)) return HSI_HZ;
+  FLASH_ACR = FLASH_ACR_ICEN | FLASH_ACR_DCEN | 5;  // wait states for over 150 MHz, from 2.7 V up
+  (void)FLASH_ACR;
+  RCC_CFGR = RCC_CFGR_PPRE1_BY_4 | RCC_CFGR_PPRE2_BY_2;
+  (void)RCC_CFGR;
+  RCC_CFGR |= RCC_CFGR_SW_PLL;
+  becomes_set(&RCC_CFGR, RCC_CFGR_SWS_PLL);
+  return PLL_HZ / 2;
+}
+
+static void start_usart(uint32_t hz) {
+  RCC_AHB1ENR |= RCC_AHB1ENR_GPIOAEN;
+  RCC_APB2ENR |= RCC_APB2ENR_USART1EN;
+  (void)RCC_APB2ENR;  // a peripheral ignores writes for two cycles after its clock starts
+  GPIOA_AFRH |= GPIO_AF_USART1 << 4 * (TX_PIN - 8) | GPIO_AF_USART1 << 4 * (RX_PIN - 8);
+  GPIOA_PUPDR |= GPIO_PULL_UP << 2 * TX_PIN | GPIO_PULL_UP << 2 * RX_PIN;
+  GPIOA_MODER |= GPIO_ALTERNATE << 2 * TX_PIN | GPIO_ALTERNATE << 2 * RX_PIN;
+  USART1_BRR = DIVISOR(hz);
+  USART1_CR2 = USART_CR2_LINEN | USART_CR2_LBDL | USART_CR2_LBDIE;  // LIN mode, only to detect a break
+  USART1_CR1 = USART_CR1_UE | USART_CR1_TE | USART_CR1_RE | USART_CR1_RXNEIE;
+  NVIC_ISER(USART1_IRQ) = BIT(USART1_IRQ % 32);
+}
+
+// It bites after 4096 * 8 cycles of a 32 kHz clock. SysTick ends a WFI in time to feed it.
+static void start_watchdog(void) {
+  IWDG_KR = IWDG_KR_START;
+  IWDG_KR = IWDG_KR_UNLOCK;
+  IWDG_PR = IWDG_PR_BY_8;
+  SYST_RVR = HSI_HZ / 4;
+  SYST_CVR = 0;
+  SYST_CSR = SYST_CSR_ENABLE | SYST_CSR_TICKINT | SYST_CSR_CLKSOURCE;
+}
+
+// Where a processor fault ends up, to wait for the watchdog.
+static void halt(void) {
+  for (;;) __asm__ volatile("");
+}
+
+static bool usart_has(uint32_t flag) {
+  const uint32_t status = USART1_SR;
+  if (status & USART_SR_LBD) {
+    __asm__ volatile("dsb" ::: "memory");
+    AIRCR = AIRCR_SYSRESETREQ;
+    halt();
+  }
+  return status & flag;
+}
+
+void hwres_port_send(uint8_t byte) {
+  while (!usart_has(USART_SR_TXE)) continue;
+  USART1_DR = byte;
+  IWDG_KR = IWDG_KR_RELOAD;
+}
+
+// A byte that arrives after the flag has been tested leaves its interrupt pending, so WFI returns.
+static uint8_t receive(void) {
+  for (;;) {
+    IWDG_KR = IWDG_KR_RELOAD;
+    NVIC_ICPR(USART1_IRQ) = BIT(USART1_IRQ % 32);
+    ICSR = ICSR_PENDSTCLR;
+    if (usart_has(USART_SR_RXNE)) return (uint8_t)USART1_DR;
+    __asm__ volatile("dsb\n\twfi" ::: "memory");
+  }
+}
+
+void hwres_start(void);
+void hwres_start(void) {
+  __asm__ volatile("cpsid i" ::: "memory");
+  start_watchdog();
+  hwres_node_reset(&node, false);
+  if (RCC_CSR & RCC_CSR_IWDGRSTF) hwres_node_reset(&node, true);
+  RCC_CSR |= RCC_CSR_RMVF;
+  start_usart(start_clock());
+  for (;;) hwres_node_receive(&node, receive());
+}
+
+// Reset, NMI and HardFault, which every other fault escalates to. The linker puts the stack's top in front.
+__attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {hwres_start, halt, halt};

@@ -1,0 +1,113 @@
+"""Cached builds of the firmware: the STM32F405 image, and the port that runs on this computer."""
+
+import shutil
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hwres.errors import ToolchainNotFound
+from hwres.extras import install_command, installed, require
+from hwres.toolchain.cache import cache_dir, cached_build, digest
+from hwres.toolchain.sources import source_dir
+from hwres.toolchain.tools import Tool
+
+FLASH_ADDRESS = 0x0800_0000
+FLASH_BYTES, RAM_BYTES = 512 * 1024, 128 * 1024  # of the smallest STM32F405
+CLOCK_MHZ = 160
+SANITIZERS = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+
+_C_FLAGS = ("-std=c99", "-O2", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic")
+_BARE_METAL = ("-ffreestanding", "-nostdlib", "-fno-common", "-fno-unwind-tables", "-fno-stack-protector")
+
+
+@dataclass(frozen=True)
+class Firmware:
+    """A built image. `binary` is what goes into flash at FLASH_ADDRESS."""
+
+    elf: Path
+    binary: Path
+    compiler: str
+
+    @property
+    def flash_bytes(self) -> int:
+        return self.binary.stat().st_size
+
+    @property
+    def ram_bytes(self) -> int:
+        """The sizes of the writable segments, the stack included."""
+        elf = self.elf.read_bytes()
+        offset, size, count = struct.unpack_from("<I10xHH", elf, 28)
+        segments = (struct.unpack_from("<I16xII", elf, offset + size * number) for number in range(count))
+        return sum(length for kind, length, flags in segments if kind == 1 and flags & 2)
+
+
+def firmware_build() -> int:
+    """The hash of its sources that the firmware reports, 31 bits as for the RTL."""
+    return int(digest([source_dir("firmware")])[:8], 16) >> 1
+
+
+def stm32f405(parameters: Mapping[str, int], baud: int) -> Firmware:
+    """The image for `Hardware.parameters`, by arm-none-eabi-gcc if that is on PATH, else by Zig."""
+    port = source_dir("firmware") / "ports" / "stm32f405"
+    if gcc := _on_path("arm-none-eabi-gcc"):
+        compiler, objcopy = gcc, gcc.companion("arm-none-eabi-objcopy")
+        target = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=soft", "-fno-tree-loop-distribute-patterns"]
+    else:
+        compiler = objcopy = _zig()
+        target = ["cc", "-target", "thumb-freestanding-eabi", "-mcpu=cortex_m4"]
+    options = [*target, *_BARE_METAL, *_options({**parameters, "BAUD": baud})]
+
+    def build(folder: Path) -> None:
+        compiler.run([*options, *_inputs(port), "-T", port / "link.ld", "-o", "hwres.elf"], folder)
+        objcopy.run([*([] if gcc else ["objcopy"]), "-O", "binary", "hwres.elf", "hwres.bin"], folder)
+
+    folder = cached_build("stm32f405", [source_dir("firmware"), compiler.version, *options], build)
+    return Firmware(folder / "hwres.elf", folder / "hwres.bin", compiler.version)
+
+
+def host_port(parameters: Mapping[str, int], flags: Sequence[str] = ()) -> Path:
+    """A program that is the device on its standard input and output, by `cc` with these further flags."""
+    compiler = _on_path("cc")
+    if compiler is None:
+        raise ToolchainNotFound("the firmware's host port needs a C compiler, and cc is not on PATH")
+    options, port = [*_options(parameters), *flags], source_dir("firmware") / "ports" / "host"
+
+    def build(folder: Path) -> None:
+        compiler.run([*options, *_inputs(port), "-o", "hwres-host"], folder)
+
+    return (
+        cached_build("host-port", [source_dir("firmware"), compiler.version, *options], build) / "hwres-host"
+    )
+
+
+def _options(parameters: Mapping[str, int]) -> list[str]:
+    defines = {**parameters, "BUILD": firmware_build()}
+    return [*_C_FLAGS, *(f"-DHWRES_{name}={value:d}" for name, value in defines.items())]
+
+
+def _inputs(port: Path) -> list[str | Path]:
+    shared = source_dir("firmware")
+    return ["-I", shared, *sorted(shared.glob("*.c")), *sorted(port.glob("*.c"))]
+
+
+def _on_path(name: str) -> Tool | None:
+    if (found := shutil.which(name)) is None:
+        return None
+    return Tool(Path(found), Tool(Path(found), "").run(["--version"]).splitlines()[0])
+
+
+class _Zig(Tool):
+    @property
+    def env(self) -> dict[str, str]:
+        folder = str(cache_dir() / "zig")
+        return super().env | {"ZIG_GLOBAL_CACHE_DIR": folder, "ZIG_LOCAL_CACHE_DIR": folder}
+
+
+def _zig() -> Tool:
+    if not installed("ziglang"):
+        raise ToolchainNotFound(
+            f"the firmware needs arm-none-eabi-gcc on PATH, or else Zig: {install_command('firmware')}"
+        )
+    path = Path(require("ziglang", "firmware").__path__[0]) / "zig"
+    return _Zig(path, f"zig {Tool(path, '').run(['version']).strip()}")
