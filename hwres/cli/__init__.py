@@ -11,7 +11,10 @@ import sys
 from collections.abc import Sequence
 
 COMMANDS: dict[str, str] = {
+    "demo": "Break ten neurons of a running reservoir, and watch it recover.",
     "train": "Train a model on a file or a built-in task.",
+    "run": "Stream data through a device, checking and repairing it.",
+    "emulate": "Serve a simulated device on a pseudo-terminal.",
     "study": "Compare healthy and recovered reservoirs over repeats.",
 }
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.device.codes import Words, signed
+from hwres.device.codes import Words, encode, signed
 from hwres.device.driver import Driver
 from hwres.device.hardware import Hardware
 from hwres.device.image import CONFIG_ROWS, TANH_ROWS, Image, compile_model
@@ -98,7 +98,7 @@ class Device:
         self._saboteur.resume(position, compile_model(model, self.hardware))
 
     def prepare(self, model: Model) -> Image:
-        """The model compiled for this device. Refuses one that does not fit, and faults that have no place."""
+        """The model compiled for this device. Refuses one that does not fit, and faults with no place."""
         if self._make and not (self._image and self._fits(model)):
             sized = sized_for(model, self._base, self.spares)
             if self._driver is None or sized != self._base:
@@ -108,12 +108,17 @@ class Device:
         self._saboteur.check(image)
         return image
 
+    @property
+    def known(self) -> bool:
+        """Whether anything has been loaded since the device was connected or forgotten."""
+        return self._shadow is not None
+
     def forget(self) -> None:
         """Assume nothing about the device's memories, as after a reset: the next `load` writes them all."""
         self._shadow = self.holder = None
 
     def load(self, image: Image) -> bool:
-        """Write what differs from the last load, and commit. False if memory does not hold what was written."""
+        """Write what differs from the last load, and commit. False if memory does not hold it."""
         self._image, self.holder = image, None
         if self._shadow is None:
             self._saboteur.restore()
@@ -136,7 +141,7 @@ class Device:
 
     def corrupted(self) -> dict[Place, int]:
         """Read model memory back, and return the wrong bits of each word that the model uses."""
-        wrong = {}
+        wrong: dict[Place, int] = {}
         for column, words in enumerate(self._held()):
             words[:] = self.driver.read(column, 0, len(words))
             errors = (words ^ self.image.memory[column, : len(words)]) * self.image.used[column, : len(words)]
@@ -149,29 +154,20 @@ class Device:
         With `other`, also fill the other buffer's neurons with that value and write the constant to both,
         as is needed after a load and whenever memory may have been upset.
         """
-        image, driver, self.holder = self.image, self.driver, None
+        image, self.holder = self.image, None
         cells = np.zeros(image.reported, np.int64)
         placed = (image.cells != NOWHERE) & image.model.alive
         cells[image.cells[placed]] = state[: image.model.neurons][placed]
-        driver.write(Column.STATE, 0, cells)
+        self._write_cells(0, cells)
         if other is not None or image.model.Wback.size:
             common = [image.model.formats.one, *[0] * image.model.inputs, *state[image.model.neurons :]]
             for buffer in range(1 if other is None else 2):
                 first = buffer * self.hardware.cells + image.common_cells.start
-                driver.write(Column.STATE, first, np.repeat(common, self.hardware.lanes))
+                self._write_cells(first, np.repeat(common, self.hardware.lanes))
         if other is not None:
-            driver.write(Column.STATE, self.hardware.cells, np.full(image.reported, other))
-        driver.seek(step)
+            self._write_cells(self.hardware.cells, np.full(image.reported, other))
+        self.driver.seek(step)
         self._step = step
-
-    def get_state(self) -> Codes:
-        """The state that the next step will start from, as read back from memory."""
-        image, lanes = self.image, self.hardware.lanes
-        first = image.common_cells.stop - image.model.outputs * lanes
-        outputs = self.driver.read(Column.STATE, first, image.model.outputs * lanes)
-        cells = self.driver.read(Column.STATE, 0, image.reported)
-        words = np.append(outputs[image.placement.lanes(self.hardware)[0] :: lanes], cells)
-        return np.asarray(self._trace(words[None])[0])
 
     def step(self, codes: Codes, *, states: bool = True, stream: bool = True) -> Block:
         """Run the first of `codes` (steps, inputs), and as many more as suit one request.
@@ -187,6 +183,10 @@ class Device:
         words, alarms = self.driver.step(self._step, codes[:count], model.outputs, cells)
         self._step += len(words)
         return Block(self._trace(words), alarms, len(words) < count)
+
+    def _write_cells(self, first: int, values: NDArray[np.integer]) -> None:
+        # As code words, so that the check bits cover the way in and the injector's stuck bits apply.
+        self.driver.write(Column.RAW, first, encode(self.hardware, Column.RAW, values))
 
     def _trace(self, words: Words) -> Codes:
         """Rows of outputs and cells as a trace."""

@@ -4,7 +4,7 @@ Every request may be sent twice: all but STEP are idempotent, and the device ref
 number it has passed.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,26 +75,24 @@ class Driver:
         self.write(Column.INFO, 0, [0])
 
     def read(self, column: int, row: int, count: int) -> Words:
-        size, data = self.hardware.word_bytes(column), bytearray()
-        for _ in self._tries(lambda: len(data)):
-            done = len(data) // size
-            if done == count:
-                break
-            part = min(count - done, self._budget // size)
-            data += b"".join(
-                self._send(Op.READ, column, row + done, row + done + part, size, part * size).payloads
-            )
-        return framing.unpack(bytes(data), size)
+        size, data = self.hardware.word_bytes(column), b""
+        while (done := len(data) // size) < count:
+            for _ in self._tries():
+                first, part = row + done, min(count - done, self._budget // size)
+                if payloads := self._send(Op.READ, column, first, first + part, size, part * size).payloads:
+                    data += payloads[0]
+                    break
+        return framing.unpack(data, size)
 
     def write(self, column: int, row: int, words: ArrayLike, op: Op = Op.WRITE) -> None:
         size, done = self.hardware.word_bytes(column), 0
         data = framing.pack(words, size)
-        for _ in self._tries(lambda: done):
-            if done == len(data):
-                break
-            part = data[done : done + min(self._room, self._budget) // size * size]
-            if self._send(op, column, row + done // size, 0, size, 0, part).payloads:
-                done += len(part)
+        while done < len(data):
+            for _ in self._tries():
+                part = data[done : done + min(self._room, self._budget) // size * size]
+                if self._send(op, column, row + done // size, 0, size, 0, part).payloads:
+                    done += len(part)
+                    break
 
     def commit(self, memory: Words) -> bool:
         """Commit the model if the device's model columns hold `memory` (columns, rows)."""
@@ -134,13 +132,11 @@ class Driver:
         info: list[int] = framing.unpack(reply.payloads[0], 2).tolist()
         return info
 
-    def _tries(self, progress: Callable[[], int] = int) -> Iterator[None]:
-        """Keep yielding for as long as `progress()` changes often enough."""
-        self._silences, failures, reached = 0, 0, progress()
-        while failures < _TRIES:
+    def _tries(self) -> Iterator[None]:
+        """Yields until the caller has its reply, or raises NoAnswer."""
+        self._silences = 0
+        for _ in range(_TRIES):
             yield
-            failures = failures + 1 if progress() == reached else 0
-            reached = progress()
             if self._silences >= _SILENCES:
                 raise NoAnswer("the device does not answer")
         raise NoAnswer(f"{_TRIES} replies in a row were damaged")

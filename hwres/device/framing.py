@@ -39,7 +39,8 @@ def unframe(raw: bytes) -> bytes | None:
 
 
 def unescaped_length(raw: bytes) -> int:
-    return len(raw) - raw.count(_ESC)
+    """An ESC that follows an ESC is a byte, though a damaged one."""
+    return len(raw) - raw.count(_ESC) + raw.count(_ESC + _ESC)
 
 
 def request(op: int, number: int, column: int, row: int, stop: int, size: int, payload: bytes = b"") -> bytes:

@@ -120,7 +120,8 @@ def compile_model(model: Model, hardware: Hardware, placement: Placement | None 
 
     used = np.zeros(memory.shape, np.bool_)
     used[Column.CONFIG, : len(Config)] = used[Column.TANH, :TANH_ROWS] = True
-    used[np.ix_([Column.PROGRAM, *(Column.TERMS + lane for lane in rows.lanes)], addresses)] = True
+    used[Column.TANH, list(placement.bad_entries)] = False
+    used[Column.PROGRAM, addresses] = used[Column.TERMS + np.array(rows.lanes)[:, None], addresses] = True
     for column_number in range(Column.TANH, len(memory)):
         memory[column_number] = encode(hardware, column_number, memory[column_number])
     return Image(model, hardware, placement, memory, used, len(addresses), common, places)
@@ -225,7 +226,7 @@ class _Rows:
         """Terms (rows, columns) on the common cells from `offset` on, each in its row's emptiest lane."""
         lanes, depth = np.zeros((2, *weights.shape), np.int64)
         for column in range(weights.shape[1]):
-            lanes[:, column] = np.array(self.lanes)[self._filled[np.ix_(rows, self.lanes)].argmin(axis=1)]
+            lanes[:, column] = np.array(self.lanes)[self._filled[rows][:, self.lanes].argmin(axis=1)]
             depth[:, column] = self._filled[rows, lanes[:, column]]
             self._filled[rows, lanes[:, column]] += self._exists[rows]
         grid, columns = np.meshgrid(rows, np.arange(weights.shape[1]), indexing="ij")

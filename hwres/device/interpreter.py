@@ -29,6 +29,8 @@ def _neuron(total: Int, old: Int, memory: Words, bits: Int) -> Int:
     z = argument(total, bits)
     entry = memory[Column.TANH.value, segment(z, bits)]
     target = interpolated(z, entry & ((1 << (bits - 1)) - 1), entry >> (bits - 1), bits)
+    if total < 0 and z == 0:  # the sign is the sum's, which shows if the table's first entry is spoilt
+        target = -target
     return leaked(target, old, memory[Column.CONFIG.value, Config.LEAK.value], bits)
 
 

@@ -18,6 +18,7 @@ class Placement:
     bad_cells: frozenset[int] = frozenset()
     bad_words: frozenset[int] = frozenset()  # program addresses
     bad_lanes: frozenset[int] = frozenset()
+    bad_entries: frozenset[int] = frozenset()  # of the tanh table, with a stuck bit that the chip corrects
     moves: int = 0  # spare slots used
 
     @classmethod
@@ -41,7 +42,7 @@ class Placement:
                 return first
         raise DoesNotFit(
             f"the model needs {lowest + count} cells in each bank ({model.neurons} neurons on "
-            f"{len(self.lanes(hardware))} lanes, {model.inputs} inputs, {model.outputs} outputs and a constant), "
+            f"{len(self.lanes(hardware))} lanes, and {count} for inputs, outputs and a constant), "
             f"and the device has {hardware.depth}" + (", not all of them sound" if self.bad_cells else "")
         )
 
@@ -58,7 +59,7 @@ class Placement:
         return replace(self, bad_cells=self.bad_cells | cells)
 
     def moved(self, neuron: int, model: Model, hardware: Hardware) -> Self | None:
-        """With the neuron in a spare slot of its bank, where every term keeps its place; None if there is none."""
+        """With the neuron in a spare slot of its bank, where every term keeps its place, if there is one."""
         bank = self.cells[neuron] % hardware.lanes
         spare = next(
             (cell for cell in self.free_cells(model, hardware) if cell % hardware.lanes == bank), None
@@ -69,7 +70,7 @@ class Placement:
             self, cells=(*self.cells[:neuron], spare, *self.cells[neuron + 1 :]), moves=self.moves + 1
         )
 
-    def without_lanes(self, lanes: set[int], model: Model, hardware: Hardware) -> Self:
+    def without_lanes(self, lanes: frozenset[int], model: Model, hardware: Hardware) -> Self:
         """With the neurons of those lanes' banks spread over the others."""
         bad_lanes = self.bad_lanes | lanes
         kept = [NOWHERE if cell % hardware.lanes in bad_lanes else cell for cell in self.cells]

@@ -30,5 +30,5 @@ class Rtl:
 
     @property
     def build(self) -> int:
-        """The hash that a device made from these sources reports. 31 bits, so any tool takes it as an integer."""
+        """The hash that a device made from these sources reports: 31 bits, so that it is an integer."""
         return int(digest([*self.sources, *sorted(self.folder.glob("*.*vh"))])[:8], 16) >> 1

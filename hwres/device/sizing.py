@@ -31,7 +31,7 @@ def sized_for(model: Model, base: Hardware, spares: int | None = None) -> Hardwa
             base = replace(base, lanes=base.lanes * 2)
             continue
         with suppress(DoesNotFit):
-            fewer = Placement.initial(model).without_lanes({0}, model, hardware)
+            fewer = Placement.initial(model).without_lanes(frozenset({0}), model, hardware)
             words = compile_model(model, hardware, fewer).words * 11 // 10  # another lane may need more
         return replace(hardware, words=min(MAX_WORDS, _power_of_two(words + _SPARE_WORDS, base.words)))
 

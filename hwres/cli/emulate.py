@@ -1,0 +1,50 @@
+"""`hwres emulate`: a device on a pseudo-terminal."""
+
+import signal
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import typer
+
+from hwres.cli.devices import BoardOption, ProtectionOption, RtlOption, SparesOption, board_hardware
+from hwres.cli.output import JsonOption, emit
+from hwres.errors import BadInput
+
+# Room for 1,000 neurons at the default density. Unused memory does not slow a simulation.
+_DEPTH, _WORDS = 512, 32768
+
+
+def command(
+    backend: Annotated[Literal["sim", "model"], typer.Option(help="What answers.")] = "sim",
+    bits: Annotated[int | None, typer.Option(help="Word width: 12, 16 or 18.  [default: 16]")] = None,
+    noise: Annotated[float, typer.Option(min=0, max=1, help="Share of bytes to damage on the link.")] = 0.0,
+    protection: ProtectionOption = None,
+    spares: SparesOption = None,
+    board: BoardOption = None,
+    rtl: RtlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a serial port's path, then answer on it as a board would, until stopped."""
+    from hwres.device.connect import maker
+    from hwres.device.hardware import Hardware
+    from hwres.device.noise import NoisyLink
+    from hwres.device.terminal import Terminal
+    from hwres.model.formats import Formats
+
+    hardware = board_hardware(board, protection) or Hardware(
+        bits=Formats(bits or 16).bits, depth=_DEPTH, words=_WORDS
+    )
+    if bits not in (None, hardware.bits):
+        raise BadInput(f"{board} has {hardware.bits}-bit words, not {bits}")
+    if (spares or 0) >= hardware.cells:
+        raise BadInput(
+            f"{spares} spare slots were asked for, and the device has {hardware.cells} cells in all"
+        )
+    transport = maker(backend, protection, rtl)(
+        replace(hardware, protection=protection or hardware.protection)
+    )
+    with Terminal(NoisyLink(transport, noise) if noise else transport) as terminal:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: terminal.stop.set())
+        emit(as_json, {"port": terminal.path}, terminal.path)
+        terminal.serve()

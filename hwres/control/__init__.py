@@ -1,0 +1,1 @@
+"""Detection, diagnosis and recovery: the host side of the closed loop."""

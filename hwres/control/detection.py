@@ -1,0 +1,60 @@
+"""Finds the first step of a block at which something went wrong."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwres.device.device import Block
+from hwres.device.protocol import Alarm
+from hwres.model import golden
+from hwres.model.formats import Codes
+from hwres.model.model import Model
+
+DETECTORS = ("golden", "minus-one")
+NO_ALARM = Alarm(0)
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """Names suspects only: a state that was flipped shows in the neurons that read it."""
+
+    row: int = 0
+    neurons: list[int] = field(default_factory=list)
+    wrong: bool = False  # a state or an output
+    alarms: Alarm = NO_ALARM
+
+    @property
+    def corrected(self) -> bool:
+        """Whether the chip put it right by itself."""
+        return bool(self.alarms) and not self.wrong and not self.alarms & (Alarm.UNCORRECTED | Alarm.RESET)
+
+
+def mismatches(model: Model, codes: Codes, state: Codes, trace: Codes) -> NDArray[np.bool_]:
+    """Where a trace differs from one golden step on its own previous row. A healthy device never does."""
+    return np.asarray(golden.expect(model, codes[: len(trace)], state, trace) != trace)
+
+
+def stuck_at_minus_one(model: Model, trace: Codes) -> NDArray[np.bool_]:
+    """RAFT-ESN's rule. No healthy state is -1, so it raises no false alarm; it misses every other fault."""
+    counts = np.append(model.alive, np.zeros(model.outputs, np.bool_))
+    return np.asarray((trace == -model.formats.one - 1) & counts)
+
+
+def first_symptom(
+    model: Model, wrong: NDArray[np.bool_], block: Block, tolerant: bool = False
+) -> Symptom | None:
+    """`wrong` is shaped like the block's trace. If `tolerant`, alarms for what was corrected do not count."""
+    alarms = block.alarms & np.uint8(Alarm.UNCORRECTED | Alarm.RESET) if tolerant else block.alarms
+    if not wrong.any() and not alarms.any():
+        return None
+    row = int((wrong.any(axis=1) | (alarms != 0)).argmax())
+    neurons = np.flatnonzero(wrong[row, : model.neurons]).tolist()
+    return Symptom(row, neurons, bool(wrong[row].any()), Alarm(int(block.alarms[row]) & 0x7F))
+
+
+def common_source(model: Model, suspects: list[int]) -> list[int]:
+    """The one neuron that all the suspects read, if there is just one: its state is what was upset."""
+    read = [set(model.W_sources[model.W_starts[n] : model.W_starts[n + 1]].tolist()) | {n} for n in suspects]
+    common = set.intersection(*read) if read else set()
+    return list(common) if len(common) == 1 else []

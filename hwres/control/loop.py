@@ -1,0 +1,153 @@
+"""Advances a context by one block, and responds to whatever went wrong in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hwres.control.checking import CHECKS, Attempt, check_all, check_audit, watch
+from hwres.control.context import Context
+from hwres.control.detection import DETECTORS, Symptom
+from hwres.control.memory import Installer, SharedFault
+from hwres.control.recovery import RECOVERIES, Recovery
+from hwres.control.revival import OnHang, revive
+from hwres.device.device import Device
+from hwres.device.transport import NoAnswer, NotCommitted
+from hwres.errors import BadInput
+from hwres.model import checks
+from hwres.model.formats import Codes
+from hwres.model.model import Model
+from hwres.records.events import Event
+
+_FIRST_BLOCK, _LARGEST_BLOCK = 16, 4096  # rows; what follows a fault in a block is run in vain
+_FRUITLESS = 8  # repairs at one row that change nothing, before the device is given up
+_LOST_BLOCKS = 64  # in a row
+_LINK_EVENTS = 1000  # rows between reports of a bad link
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How to check and repair; `Controller` describes the fields."""
+
+    recovery: str
+    check: str
+    audit_every: int
+    detector: str
+    on_hang: OnHang
+    patience: float
+
+    def __post_init__(self) -> None:
+        checks.choice("recovery", self.recovery, RECOVERIES)
+        checks.choice("check", self.check, CHECKS)
+        checks.choice("detector", self.detector, DETECTORS)
+        checks.whole("audit_every", self.audit_every, 1, 10**9)
+        if self.check == "audit" and (self.recovery == "none" or self.detector != "golden"):
+            raise BadInput("an audit needs the golden detector, and a recovery to act on what it finds")
+
+
+class Loop:
+    """One stream on one device. `advance` raises DeviceFailed or DoesNotFit once that is past repair."""
+
+    def __init__(self, device: Device, model: Model, policy: Policy, log: Callable[[Event], None]) -> None:
+        self.context = Context.start(model)
+        self._device, self._policy, self._log = device, policy, log
+        self._installer = Installer(device, log, device.prepare(model))
+        self._recovery = Recovery(
+            device, self._installer, log, policy.recovery == "auto", model.validation_nrmse
+        )
+        self._block, self._fruitless, self._losses = _FIRST_BLOCK, 0, 0
+        self._symptom: tuple[Context, Symptom] | None = None  # still to be acted on
+        self._rewind = False  # the device has this context's model, and needs only its state
+        self._damaged, self._link_reported = device.driver.damaged, -_LINK_EVENTS
+        self._suspects: set[int] = set()
+
+    def advance(self, codes: Codes) -> Attempt:
+        """Get at least one of these rows through, with whatever repairs that takes."""
+        self._fruitless = self._losses = 0
+        while True:
+            try:
+                if self._symptom:
+                    (seen_at, symptom), self._symptom = self._symptom, None
+                    if seen_at is self.context:
+                        self._repair(codes[0], symptom)
+                attempt = self._attempt(codes)
+                if len(attempt.trace):
+                    return attempt
+            except NotCommitted:
+                if self._policy.recovery == "none":
+                    raise
+                self._count_fruitless()
+                self._symptom = self.context, Symptom(wrong=True)
+            except NoAnswer as error:
+                self._revive(error)
+
+    def carry(self, context: Context) -> None:
+        """Change the context in a way that needs nothing of the device."""
+        if self._device.holder is self.context:
+            self._device.holder = context
+        self.context = context
+
+    def _attempt(self, codes: Codes) -> Attempt:
+        device, policy = self._device, self._policy
+        if device.holder is not self.context:
+            self.context = self._installer.install(self.context)
+        elif self._rewind:
+            device.set_state(self.context.state, self.context.position)
+        before = self.context
+        if policy.recovery == "none":
+            attempt = watch(device, before, codes[: self._block], policy.detector)
+        elif policy.check == "audit":
+            attempt = check_audit(device, before, codes[: self._block], policy.audit_every)
+        else:
+            attempt = check_all(device, before, codes[: self._block], policy.detector)
+        self.context = device.holder = attempt.context
+        self._rewind = not attempt.in_step
+        self._block = min(2 * self._block, _LARGEST_BLOCK) if attempt.in_step else _FIRST_BLOCK
+        if attempt.symptom and policy.recovery == "none":
+            self._note(before, attempt.symptom)
+        elif attempt.symptom:
+            self._symptom = self.context, attempt.symptom
+        elif not len(attempt.trace):
+            self._losses += 1
+            if self._losses % _LOST_BLOCKS == 0:
+                raise NoAnswer("no step gets through")
+        self._report_link()
+        return attempt
+
+    def _repair(self, code: Codes, symptom: Symptom) -> None:
+        context, self._device.holder = self.context, None
+        if self._policy.detector == "minus-one" and symptom.neurons:
+            cells = {context.placement.cells[neuron]: "dead" for neuron in symptom.neurons}
+            self.context = self._recovery.prune(context, cells)
+        else:
+            self.context = self._recovery.mend(context, code, symptom)
+        if self.context.placement == context.placement:
+            self._count_fruitless()
+
+    def _count_fruitless(self) -> None:
+        self._fruitless += 1
+        if self._fruitless > _FRUITLESS:
+            raise SharedFault("the step keeps failing, and no repair helps")
+
+    def _revive(self, error: NoAnswer) -> None:
+        policy, device = self._policy, self._device
+        self._fruitless += 1
+        if policy.recovery == "none" or self._fruitless > _FRUITLESS:
+            raise error
+        diagnosis, action = revive(device, error, policy.on_hang, policy.patience, self._fruitless)
+        self._log(Event(self.context.position, diagnosis, [], action, str(error)))
+        self._damaged = device.driver.damaged
+        device.forget()
+
+    def _note(self, before: Context, symptom: Symptom) -> None:
+        """With no recovery, say what went wrong when it is news."""
+        fresh = sorted(set(symptom.neurons) - self._suspects)
+        if fresh or before.intact:
+            self._suspects.update(fresh)
+            self._log(
+                Event(before.position + symptom.row, "mismatch" if symptom.wrong else "alarm", fresh, "none")
+            )
+
+    def _report_link(self) -> None:
+        damaged, position = self._device.driver.damaged, self.context.position
+        if damaged > self._damaged and position >= self._link_reported + _LINK_EVENTS:
+            self._log(Event(position, "link", [], "resend", f"damaged exchanges: {damaged - self._damaged}"))
+            self._damaged, self._link_reported = damaged, position

@@ -1,0 +1,154 @@
+"""Works out what a symptom means, and makes the cheapest repair that works."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+from hwres.control import probes
+from hwres.control.context import Context
+from hwres.control.detection import Symptom, common_source
+from hwres.control.memory import Installer, SharedFault
+from hwres.device.device import Device
+from hwres.device.driver import Health
+from hwres.device.protocol import Alarm, Column
+from hwres.errors import DeviceFailed
+from hwres.model.formats import Codes
+from hwres.records.events import Event
+
+RECOVERIES = ("auto", "prune", "none")
+DEGRADED = 1.5  # times the validation error that the run began with
+_RECURRENCE = 128  # steps within which a second transient is looked into
+_LANE_ROUNDS = 24
+
+
+class Recovery:
+    """Each call of `mend` makes one repair. The controller then runs the failed step again, and checks it."""
+
+    def __init__(
+        self, device: Device, installer: Installer, log: Callable[[Event], None], moves: bool, baseline: float
+    ) -> None:
+        self._device, self._installer, self._log = device, installer, log
+        self._moves, self._baseline = moves, baseline
+        self._last_transient: int | None = None
+
+    def mend(self, context: Context, code: Codes, symptom: Symptom) -> Context:
+        """`context` stands just before the failed step, whose input is `code`."""
+        device, health = self._device, self._device.driver.health()
+        if self._installer.noticed_reset(context, health.alarms):
+            return context
+        mended = self._installer.mended
+        context = self._installer.install(context)
+        if self._installer.mended != mended:
+            return context
+
+        again = probes.rerun(device, context, code)
+        last, self._last_transient = self._last_transient, context.position
+        suspicious = again or (last is not None and abs(context.position - last) < _RECURRENCE)
+        if suspicious and (repaired := self._investigate(context, code, symptom, health, again)):
+            return repaired
+        neurons = self._upset_neurons(context, symptom, health)
+        action = "corrected" if symptom.corrected else "retry"
+        self._log(Event(context.position, "transient", neurons, action, _where(health)))
+        return context
+
+    def prune(self, context: Context, cells: dict[int, str]) -> Context:
+        """Retire the cells, and prune their neurons."""
+        return self._replace_cells(context, cells, moves=False, corrected=False)
+
+    def _investigate(
+        self, context: Context, code: Codes, symptom: Symptom, health: Health, again: Symptom | None
+    ) -> Context | None:
+        """Find and repair a lasting fault; None if there turns out to be none."""
+        device, installer = self._device, self._installer
+        image = installer.image(context)
+        accused = frozenset(device.driver.health().lanes) & frozenset(health.lanes)
+        corrected = symptom.corrected and (again is None or again.corrected)
+        found = probes.examine_cells(device, image)
+        if found.cells:
+            return self._replace_cells(context, found.cells, self._moves, corrected)
+        if again and accused and not found.lanes:
+            found = probes.Findings(lanes=accused)
+        elif not (found.lanes or found.shared or corrected):
+            found = probes.examine_lanes(device, image, _LANE_ROUNDS if again else 1)
+        if found.lanes:
+            return installer.without_lanes(context, found.lanes)
+        if not (again or found.shared):
+            return None
+
+        # It may have been a second upset. If not, a reset is the last thing to try.
+        mended = installer.mended
+        context = installer.install(context)
+        if installer.mended != mended:
+            return context
+        if not probes.rerun(device, context, code):
+            return None
+        device.driver.transport.reset()
+        device.forget()
+        context = installer.install(context)
+        if not (again := probes.rerun(device, context, code)):
+            self._log(Event(context.position, "transient", [], "reset", _where(health)))
+            return context
+        where = _where(device.driver.health())
+        if again.corrected:
+            self._log(Event(context.position, "shared", [], "tolerate", where))
+            return replace(context, tolerant=True)
+        raise SharedFault(f"a part that all neurons share gives wrong results{where and f' ({where})'}")
+
+    def _replace_cells(
+        self, context: Context, cells: dict[int, str], moves: bool, corrected: bool
+    ) -> Context:
+        model, hardware, spares = context.model, self._device.hardware, self._device.spares
+        owners = {cell: neuron for neuron, cell in enumerate(context.placement.cells) if model.alive[neuron]}
+        placement = context.placement.retired({cell for cell in cells if cell not in owners})
+        done: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for cell, diagnosis in sorted(cells.items()):
+            if (
+                cell not in owners
+            ):  # an input, an output, the constant or a pruned neuron: the compiler avoids it
+                done[diagnosis, "move"] += []
+                continue
+            retired = placement.retired({cell})
+            allowed = moves and (spares is None or placement.moves < spares)
+            moved = retired.moved(owners[cell], model, hardware) if allowed else None
+            action = "move" if moved else "tolerate" if moves and corrected else "prune"
+            placement = moved or (placement if action == "tolerate" else retired)
+            done[diagnosis, action].append(owners[cell])
+
+        doomed = [neuron for (_, action), neurons in done.items() if action == "prune" for neuron in neurons]
+        if len(doomed) == model.alive.sum():
+            raise DeviceFailed("no sound neuron is left")
+        tolerant = context.tolerant or any(action == "tolerate" for _, action in done)
+        context = replace(
+            context.pruned(doomed) if doomed else context, placement=placement, tolerant=tolerant
+        )
+        for (diagnosis, action), neurons in done.items():
+            detail = f"validation NRMSE {context.model.validation_nrmse:.4g}" if action == "prune" else ""
+            self._log(Event(context.position, diagnosis, sorted(neurons), action, detail))
+        before, after = model.validation_nrmse, context.model.validation_nrmse
+        if before <= DEGRADED * self._baseline < after:
+            detail = (
+                f"validation NRMSE is {after:.4g}, over {DEGRADED} times the original {self._baseline:.4g}"
+            )
+            self._log(Event(context.position, "degraded", [], "warn", detail))
+        return context
+
+    @staticmethod
+    def _upset_neurons(context: Context, symptom: Symptom, health: Health) -> list[int]:
+        if health.place and health.place[0] == Column.STATE:
+            return [neuron for neuron, cell in enumerate(context.placement.cells) if cell == health.place[1]]
+        return symptom.neurons if len(symptom.neurons) == 1 else common_source(context.model, symptom.neurons)
+
+
+def _where(health: Health) -> str:
+    """What the alarms say, in words."""
+    places = [f"lane {lane}" for lane in health.lanes]
+    if health.place:
+        column, row = health.place
+        names: dict[int, str] = {each: f"{each.name.lower()} word {row}" for each in Column}
+        names |= {Column.STATE: f"state cell {row}", Column.INFO: "the request buffer"}
+        places.append(names.get(column, f"terms word {row} of lane {column - Column.TERMS}"))
+    places += [name for flag, name in _UNITS.items() if flag in health.alarms]
+    return f"alarm in {', '.join(places)}" if places else ""
+
+
+_UNITS = {Alarm.SHARED: "the shared arithmetic", Alarm.CONTROL: "control"}

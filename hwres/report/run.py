@@ -1,0 +1,157 @@
+"""The page for a run: predictions, error, states, and what was found and done."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwres.control.controller import Result
+from hwres.faults.spec import Fault
+from hwres.model.formats import Floats
+from hwres.records.events import Event
+from hwres.report import figures
+from hwres.report.page import Page, Tile
+
+_SERIES_ROWS, _STATE_ROWS = 200_000, 2_000
+_CLOSE_UP = 150  # steps
+
+
+class _Thinned:
+    """Every row of a stream until there are too many, then every second, every fourth, and so on."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._stride, self._count = most, 1, 0
+        self._parts: list[Floats] = []
+
+    def add(self, first: int, rows: Floats) -> None:
+        steps = first + np.arange(len(rows))
+        kept = steps % self._stride == 0
+        if kept.any():
+            self._parts.append(np.column_stack([steps[kept], rows[kept]]))
+            self._count += int(kept.sum())
+        while self._count > self._most:
+            self._stride *= 2
+            every = np.concatenate(self._parts)
+            self._parts = [every[every[:, 0] % self._stride == 0]]
+            self._count = len(self._parts[0])
+
+    def rows(self) -> tuple[Floats, Floats]:
+        """The steps, and their rows."""
+        every = np.concatenate(self._parts) if self._parts else np.zeros((0, 1))
+        return every[:, 0], every[:, 1:]
+
+
+class Recording:
+    """What a page needs of a run of any length, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.series, self.states = _Thinned(_SERIES_ROWS), _Thinned(_STATE_ROWS)
+
+    def add(self, first: int, targets: Floats, result: Result) -> None:
+        """`result` must have its states."""
+        assert result.states is not None
+        steps, one = result.steps, result.model.formats.one
+        columns = [
+            np.reshape(each, (len(result.valid), -1))[:steps] for each in (targets, result.predictions)
+        ]
+        self.series.add(first, np.hstack(columns))
+        # Under an audit, most rows bring no states.
+        shown = result.checked | result.states.any(axis=1)
+        self.states.add(first, np.where(shown[:, None], result.states / one, np.nan)[:steps])
+
+    def outputs(self) -> list[tuple[Floats, Floats, Floats]]:
+        """For each output: steps, targets and predictions."""
+        steps, rows = self.series.rows()
+        count = rows.shape[1] // 2
+        return [(steps, rows[:, output], rows[:, count + output]) for output in range(count)]
+
+
+@dataclass(frozen=True)
+class RunStory:
+    title: str
+    subtitle: str
+    tiles: Sequence[Tile]
+    recording: Recording
+    faults: Sequence[Fault]
+    events: Sequence[Event]
+    settings: Mapping[str, object]
+    failure: str | None = None
+    unrepaired: Recording | None = None  # the same faults with no recovery
+
+
+def run_page(story: RunStory) -> Page:
+    page = Page(story.title, story.subtitle)
+    if story.failure:
+        page.notice(f"The device failed: {story.failure}", "bad")
+    page.tiles(story.tiles)
+    outputs = story.recording.outputs()
+    for number in range(len(outputs)):
+        page.heading("Predictions" if len(outputs) == 1 else f"Output {number}")
+        _predictions(page, story, number)
+    if outputs:
+        page.heading("States")
+        _states(page, story)
+    page.heading("Events")
+    if story.events:
+        rows = [
+            (e.step, e.diagnosis, ", ".join(map(str, e.neurons)), e.action, e.detail) for e in story.events
+        ]
+        page.table(["Step", "Diagnosis", "Neurons", "Action", "Detail"], rows)
+    else:
+        page.text("Nothing went wrong.")
+    if story.faults:
+        page.heading("Injected faults")
+        page.table(["Step", "Fault"], [(fault.step, str(fault)) for fault in story.faults])
+    page.heading("Settings")
+    page.facts(story.settings)
+    return page
+
+
+def _predictions(page: Page, story: RunStory, number: int) -> None:
+    steps, target, prediction = story.recording.outputs()[number]
+    unrepaired = story.unrepaired.outputs()[number][2] if story.unrepaired else None
+    with page.figure("Prediction against target: the whole run, and its end.", rows=2, height=4.4) as pair:
+        for axes, part in zip(pair, (slice(None), slice(-_CLOSE_UP, None)), strict=True):
+            figures.line(axes, target[part], steps[part], label="target", color=figures.GREY, linewidth=2.4)
+            if unrepaired is not None:
+                look = {"color": figures.RED, "linewidth": 0.7, "alpha": 0.7}
+                figures.line(axes, unrepaired[part], steps[part], label="no recovery", **look)
+            figures.line(
+                axes, prediction[part], steps[part], label="prediction", color=figures.BLUE, linewidth=0.9
+            )
+        figures.legend(pair[0])
+        pair[1].set_xlabel("step")
+    error = np.abs(prediction - target)
+    if not (error > 0).any():
+        return
+    with page.figure("Error over time, with faults and repairs marked.") as axes:
+        if unrepaired is not None:
+            look = {"color": figures.RED, "linewidth": 0.6}
+            figures.line(axes, np.abs(unrepaired - target), steps, label="no recovery", **look)
+        figures.line(axes, error, steps, label="delivered", color=figures.BLUE, linewidth=0.6)
+        figures.mark(
+            axes,
+            [f.step for f in story.faults if steps[0] <= f.step <= steps[-1]],
+            label="fault",
+            color=figures.ORANGE,
+        )
+        if repairs := [event.step for event in story.events if event.action not in ("none", "warn", "fail")]:
+            top = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            axes.plot(repairs, [0.97] * len(repairs), "v", color=figures.GREEN, label="repair", **top)
+        axes.set(yscale="log", xlabel="step", ylabel="absolute error")
+        axes.set_ylim(bottom=np.nanmedian(error[error > 0]) / 50)
+        figures.legend(axes)
+
+
+def _states(page: Page, story: RunStory) -> None:
+    shown = [("With no recovery", story.unrepaired)] if story.unrepaired else []
+    shown.append(("As delivered", story.recording))
+    caption = "Each neuron's state as the device reported it. A pruned neuron stays at 0, which is white."
+    with page.figure(caption, rows=len(shown), height=2.8 * len(shown), squeeze=False) as grid:
+        for axes, (title, recording) in zip(grid[:, 0], shown, strict=True):
+            steps, states = recording.states.rows()
+            image = figures.heat_map(axes, states, vmin=-1, vmax=1)
+            image.set_extent((steps[0] - 0.5, steps[-1] + 0.5, -0.5, states.shape[1] - 0.5))
+            axes.set(title=title if len(shown) > 1 else "", ylabel="neuron")
+            axes.figure.colorbar(image, ax=axes, pad=0.01, label="state")
+        axes.set_xlabel("step")
