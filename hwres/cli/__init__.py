@@ -6,6 +6,7 @@ module that is asked for is imported. It reports a failure by raising an error f
 it has emitted its result.
 """
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ BROKEN_PIPE = 141
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit code."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if words[:1] in ([], ["-h"], ["--help"]):
             print(_overview())
@@ -34,10 +37,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
             code = run(words, COMMANDS)
         sys.stdout.flush()
-    except BrokenPipeError:
+    except OSError as error:
         # Python flushes stdout again as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BROKEN_PIPE
+        return BROKEN_PIPE if isinstance(error, BrokenPipeError) else 2
     return code
 
 

@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from pathlib import Path
 
 from hwres.errors import ToolchainNotFound
@@ -18,8 +18,6 @@ def environment(name: str, packages: Sequence[str], what: str) -> Path:
 
 
 def _fetch(prefix: Path, packages: Sequence[str], what: str) -> None:
-    import asyncio
-
     import rattler
 
     channel = os.environ.get("HWRES_CONDA_CHANNEL", "conda-forge")
@@ -38,10 +36,24 @@ def _fetch(prefix: Path, packages: Sequence[str], what: str) -> None:
         await rattler.install(records, prefix, cache_dir=downloads, show_progress=sys.stderr.isatty())
 
     try:
-        asyncio.run(solve_and_install())
+        _complete(solve_and_install())
     except Exception as error:  # rattler's errors have no common base
         cause = " ".join(str(error).split())[:300]
         raise ToolchainNotFound(
             f"could not fetch {what} from {channel}: {cause}. Put it on PATH, or try again online"
         ) from error
     shutil.rmtree(downloads, ignore_errors=True)
+
+
+def _complete(work: Coroutine[None, None, None]) -> None:
+    """`asyncio.run`, also from a notebook, whose own loop already occupies this thread."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        asyncio.run(work)
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, work).result()

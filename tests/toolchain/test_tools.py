@@ -1,5 +1,6 @@
 """Choosing between the simulators on PATH and fetched ones."""
 
+import asyncio
 import json
 import sys
 
@@ -48,6 +49,14 @@ def test_otherwise_it_is_fetched_and_a_failure_to_is_one_line(machine, programs)
     with pytest.raises(ToolchainNotFound, match=r"could not fetch Verilator 5\.052") as raised:
         tools.verilator()
     assert "\n" not in str(raised.value)
+
+
+def test_fetching_reaches_the_channel_from_a_notebooks_event_loop(machine):
+    async def cell():
+        tools.icarus()
+
+    with pytest.raises(ToolchainNotFound, match="No candidates were found for iverilog"):
+        asyncio.run(cell())
 
 
 def test_the_fetched_python_does_not_hide_ours():
