@@ -76,7 +76,8 @@ class TrainOptions:
     leak: Annotated[float | None, _option("Hold the leak rate. [default: searched]")] = None
     input_scale: Annotated[float | None, _option("Hold the input weights' scale. [default: searched]")] = None
     bits: Annotated[
-        list[int] | None, _option("Word width: 12, 16 or 18. Repeat it to compare widths. [default: 16]")
+        list[int] | None,
+        _option("Word width: 12, 16 or 18. Repeat it to compare widths. [default: 16]", "BITS"),
     ] = None
     feedback: Annotated[str, _option("What is fed back into the reservoir.", "none|measured|free")] = "none"
     readout: Annotated[str, _option("ftlca is sparse and withstands weight faults.", "ridge|ftlca")] = "ridge"
@@ -127,7 +128,7 @@ class TrainOptions:
 
         assert series.y is not None
         rows = self.training_rows(series)
-        keywords = self.keywords() | {"columns": series.columns.to_dict()} | changes
+        keywords: dict[str, Any] = self.keywords() | {"columns": series.columns.to_dict()} | changes
         return train(series.u[:rows], series.y[:rows], **keywords)
 
 

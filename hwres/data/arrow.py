@@ -35,9 +35,15 @@ def floats(column: Column) -> NDArray[np.float64]:
 
 def matches(column: Column, pattern: str) -> NDArray[np.bool_]:
     """Which texts match the whole of `pattern`, in any letter case."""
-    return floats(pc.match_substring_regex(column, f"^(?:{pattern})$", ignore_case=True)) == 1
+    return np.equal(floats(pc.match_substring_regex(column, f"^(?:{pattern})$", ignore_case=True)), 1)
 
 
 def select(column: Column, keep: NDArray[np.bool_]) -> Column:
     """The cells where `keep` is true."""
     return column if keep.all() else column.filter(from_numpy(keep))
+
+
+def distinct(column: Column) -> tuple[list[str], NDArray[np.int64]]:
+    """The different texts of a column without nulls, in order of appearance, and each cell's among them."""
+    coded = column.dictionary_encode()
+    return coded.dictionary.to_pylist(), np.from_dlpack(coded.indices).astype(np.int64)

@@ -7,11 +7,15 @@ from collections.abc import Iterable
 
 # What spreadsheets, loggers and languages write where there is no value.
 MISSING = r"|-+|–|—|\?|\.|n/?a|<na>|-?nan|nat|null|none|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|#null!"  # noqa: RUF001
-DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d.*|\d{4}-\d\d|(\d\d?[- ])?[a-z]{3,9}\.?[- ](\d\d?,? )?\d{4}.*|\d\d?-[a-z]{3}-\d\d"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+DATE = (
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|\d{4}-\d\d"
+    rf"|\d\d?[- ]{_MONTH}[- ](\d{{4}}|\d\d)|{_MONTH}[- ](\d\d?,? )?\d{{4}})([ _T,].*)?"
+)
 TIME_OF_DAY = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?|\d\d\.\d\d\.\d\d"
 
 _MISSING = re.compile(MISSING, re.IGNORECASE)
-_MOMENT = re.compile(f"{DATE}|{TIME_OF_DAY}", re.IGNORECASE)
+MOMENT = re.compile(f"{DATE}|{TIME_OF_DAY}", re.IGNORECASE)
 _NUMBER = {
     ".": re.compile(r"[-+]?([1-9]\d{0,2}([, ']\d{3})+|\d*)(\.\d*)?(e[-+]?\d+)?"),
     ",": re.compile(r"[-+]?([1-9]\d{0,2}([. ']\d{3})+|\d*)(,\d*)?(e[-+]?\d+)?"),
@@ -47,7 +51,7 @@ def number(cell: str, decimal: str = ".") -> float | None:
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a date or a time, and so not a column's name."""
-    return number(cell) is not None or number(cell, ",") is not None or _MOMENT.fullmatch(cell) is not None
+    return number(cell) is not None or number(cell, ",") is not None or MOMENT.fullmatch(cell) is not None
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -1,8 +1,10 @@
 """What a model remembers of how its data was read, and finding the same columns in other data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any, Protocol
+
+import msgspec
 
 from hwres.data.header import Header
 from hwres.errors import BadInput
@@ -44,11 +46,10 @@ class Columns:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Columns":
         """The inverse of `to_dict`."""
-        known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
         try:
-            columns = cls(**{k: tuple(map(str, v)) if isinstance(v, list) else v for k, v in known.items()})
-        except TypeError:
-            raise BadInput("the model's record of its columns is damaged") from None
+            columns = msgspec.convert(stored, cls)
+        except msgspec.ValidationError as error:
+            raise BadInput(f"the model's record of its columns is damaged: {error}") from None
         return columns
 
     @classmethod
@@ -101,8 +102,8 @@ class Columns:
         inputs, target = ([index(name) for name in names] for names in (self.inputs, self.target))
         if None in inputs:
             raise BadInput(
-                f"{header.source} has no column {self.inputs[inputs.index(None)]!r}, which the model takes as "
-                f"input; it has {', '.join(map(repr, header.names[:30]))}"
+                f"{header.source} has no column {self.inputs[inputs.index(None)]!r}, which the model takes "
+                f"as input; it has {', '.join(map(repr, header.names[:30]))}"
             )
         return [i for i in inputs if i is not None], [] if None in target else [i or 0 for i in target]
 

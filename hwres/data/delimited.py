@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 
 from hwres.data import arrow, cells
 from hwres.data.header import Header
-from hwres.data.layout import BLANKS, COMMENT, Layout, Record, find_layout, find_separator, split
+from hwres.data.layout import BLANKS, COMMENT, TOTAL, Layout, Record, find_layout, find_separator, split
 from hwres.data.table import Table, check_size
 from hwres.errors import BadInput
 
 _HEAD_LINES = 200  # below any comments: enough to outnumber the title rows
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|average|mean", re.IGNORECASE)
 
 
 def read_delimited(source: str, text: str, separator: str | None = None) -> Table:
@@ -44,10 +43,12 @@ def read_delimited(source: str, text: str, separator: str | None = None) -> Tabl
     if not keep.any():
         raise BadInput(f"{source} has no rows of data")
     notes = []
-    if titles := sum(r.last <= layout.skip and not COMMENT.match(r.cells[0]) for r in records):
-        if titles > bool(layout.names):
-            notes.append(f"{source}: the data begins on line {lines[np.argmax(keep)]}")
+    above = sum(record.last <= layout.skip and not COMMENT.match(record.cells[0]) for record in records)
+    if above > bool(layout.names):
+        notes.append(f"{source}: the data begins on line {lines[np.argmax(keep)]}")
     last = int(np.flatnonzero(keep)[-1])
+    if (empty := np.flatnonzero(~keep[np.argmax(keep) : last]) + np.argmax(keep)).size:
+        notes.append(f"{source} line {lines[empty[0]]}: left out rows with no values, {empty.size:,} in all")
     if _is_total(columns, last):
         keep[last] = False
         notes.append(f"{source} line {lines[last]}: left out a row of totals")
@@ -148,5 +149,5 @@ def _is_total(columns: list[arrow.Column], row: int) -> bool:
     """Whether the last row has a word such as Total that is not simply one of its column's values."""
     words = [(column, column[row].as_py().strip()) for column in columns]
     return row > 0 and any(
-        _TOTAL.fullmatch(word) and arrow.matches(column, re.escape(word)).sum() == 1 for column, word in words
+        TOTAL.fullmatch(word) and arrow.matches(column, re.escape(word)).sum() == 1 for column, word in words
     )

@@ -10,6 +10,7 @@ from hwres.data.cells import is_missing, is_value, number
 
 BLANKS = " "  # as a separator: any run of spaces and tabs
 COMMENT = re.compile(r"\s*(#(?![\w/]+[!?]|N/A)|```|//|% )")
+TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|average|mean", re.IGNORECASE)
 _UNIT = re.compile(r"[\[(].*[\])]|.?|.*[°%/].{0,3}")
 
 
@@ -55,13 +56,13 @@ def find_separator(lines: Sequence[str]) -> str:
     for separator in ("\t", ";", "|", ",", BLANKS):
         rows = [record.cells for record in split(lines, separator)]
         width = _usual_width(rows)
+        # One name over rows such as 12,5 is a single column with decimal commas.
+        if separator == "," and width == 2 and len(rows[0]) == 1 and all(map(_is_comma_number, lines[1:])):
+            return ";"
         if width < 2 or sum(len(row) > 1 for row in rows) * 2 <= len(rows):
             continue
         if separator == BLANKS and all(number(cell) is None for cell in rows[-1]):
             continue
-        # One name over rows such as 12,5 is a single column with decimal commas.
-        if separator == "," and len(rows[0]) == 1 and all(number(x, ",") is not None for x in lines[1:]):
-            return ";"
         return separator
     return ","
 
@@ -82,12 +83,18 @@ def find_layout(records: Sequence[Record]) -> Layout:
         return _headed(width, [data])
     above = [row for row in rows if row.first < data.first and 2 * _used_width(row.cells) > len(valued)]
     if headers := [row for row in above if _is_header(row.cells, valued)]:
+        if len(headers) > 1 and _is_damaged_data(headers[-1], headers[-2]):
+            headers.pop()
         return _headed(width, headers[-2:])
     start = data.first
     for row in reversed(above):  # rows with missing or damaged cells are data too
         if len(row.cells) == width:
             start = row.first
     return _commented_header(width, records, start) or Layout(width, skip=start - 1)
+
+
+def _is_comma_number(line: str) -> bool:
+    return is_missing(line.strip()) or number(line, ",") is not None
 
 
 def _usual_width(rows: Sequence[Sequence[str]]) -> int:
@@ -116,6 +123,12 @@ def _is_header(cells: Sequence[str], valued: Sequence[int]) -> bool:
     return 2 * len(words) >= len(present) > 0 or (words == cells[:1] and all(map(str.isdigit, present[1:])))
 
 
+def _is_damaged_data(row: Record, header: Record) -> bool:
+    """Whether a row of words under a full header is `about 12.5` rather than names or units."""
+    full = header.last + 1 == row.first and len(header.cells) == len(row.cells) and all(header.cells)
+    return full and any(is_value(cell) or re.search(r"(^| )\d+[.,]\d", cell) for cell in row.cells)
+
+
 def _counts_columns(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Whether a row is the 0, 1, 2 that pandas writes over unnamed columns, which their data is unlike."""
     labels = list(cells[1:] if cells[0] == "" else cells)
@@ -131,7 +144,7 @@ def _headed(width: int, rows: Sequence[Record]) -> Layout:
 
     if rows[0].last + 1 != rows[-1].first or len(rows[0].cells) != len(rows[-1].cells):
         rows = rows[-1:]
-    header, *other = sorted(reversed(rows), key=merit, reverse=True)
+    header, *other = sorted(rows, key=merit)[::-1]
     aliases = tuple(other[0].cells) if other else ()
     return Layout(width, tuple(header.cells), aliases, header.first, rows[-1].last)
 

@@ -1,10 +1,11 @@
 """Reading rows as they arrive, in constant memory, so that each is answered before the next is read."""
 
 import csv
+import io
 import math
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
@@ -15,10 +16,10 @@ from hwres.data import cells
 from hwres.data.columns import Columns
 from hwres.data.grid import count
 from hwres.data.header import Header
-from hwres.data.layout import BLANKS, COMMENT, find_separator
+from hwres.data.layout import BLANKS, COMMENT, TOTAL, find_separator
 from hwres.errors import BadInput
 
-_MOMENT = re.compile(f"{cells.DATE}|{cells.TIME_OF_DAY}", re.IGNORECASE)
+_TITLE_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class LiveReader:
         note: Callable[[str], None] = lambda text: None,
         source: str = "stdin",
     ) -> None:
+        if isinstance(lines, io.TextIOWrapper):
+            with suppress(io.UnsupportedOperation):  # the caller has begun to read it
+                lines.reconfigure(encoding="utf-8", errors="replace", newline=None)
         self.time_name: str | None = None
         self.has_target = False
         self._lines, self._columns, self._note, self._source = lines, columns, note, source
@@ -74,6 +78,9 @@ class LiveReader:
         horizon, steps, filled = self._columns.horizon, 0, 0
         for line, text in chain([first], lines):
             row = self._split(line, text, len(header.names))
+            if any(TOTAL.fullmatch(row[at]) for at in (*time, *numeric)):
+                self._note(f"{self._source} line {line}: left out a row of totals")
+                continue
             read = {at: self._number(row[at], line, header.names[at]) for at in (*inputs, *target)}
             u, y = [read[at] for at in inputs], [read[at] for at in target] or unknown
             held = _filled(u, held)
@@ -107,19 +114,14 @@ class LiveReader:
             if len(row := self._split(line, text)) == 1 and len(text.split()) > 1:
                 self._separator = find_separator([text])
                 row = self._split(line, text)
-            values = sum(map(cells.is_value, row))
-            if values >= len(self._columns.inputs) or all(map(self._is_missing, row)):
+            if self._is_data(row, self._split(*above[-1]) if above else []):
                 break
-            if len(above) == 20:
-                raise BadInput(
-                    f"{self._source} line {above[1][0]}: expected numbers, not {above[1][1][:40]!r}"
-                )
             above.append((line, text))
+            if len(above) > _TITLE_ROWS:
+                raise self._no_numbers(*above[1])
         else:
             if len(above) > 1:
-                raise BadInput(
-                    f"{self._source} line {above[1][0]}: expected numbers, not {above[1][1][:40]!r}"
-                )
+                raise self._no_numbers(*above[1])
             return None
         headers = [names for at, words in above if len(names := self._split(at, words)) == len(row)]
         if above and not headers:
@@ -132,13 +134,24 @@ class LiveReader:
         names, aliases = (headers or [[""] * len(row)])[-1], headers[-2] if len(headers) > 1 else []
         return Header.of(self._source, names, aliases), (line, text)
 
+    def _is_data(self, row: list[str], above: list[str]) -> bool:
+        """Under a header that names an input, anything but units in brackets has to be data."""
+        if sum(map(cells.is_value, row)) >= len(self._columns.inputs) or all(map(self._is_missing, row)):
+            return True
+        headed = cells.fold(self._columns.inputs[0]) in map(cells.fold, above)
+        return headed and not any(cell.startswith(("[", "(")) for cell in row)
+
+    def _no_numbers(self, line: int, text: str) -> BadInput:
+        wanted = count(len(self._columns.inputs), "number")
+        return BadInput(f"{self._source} line {line}: expected {wanted}, not {text[:40]!r}")
+
     def _time_columns(self, header: Header, row: list[str]) -> list[int]:
         if header.named:
             found = [header.find(name) for name in self._columns.time]
         else:
             same = len(row) == len(self._columns.header)
             found = [self._columns.header.index(name) for name in self._columns.time if same]
-        moments = [at for at, cell in enumerate(row) if _MOMENT.fullmatch(cell)]
+        moments = [at for at, cell in enumerate(row) if cells.MOMENT.fullmatch(cell)]
         return [at for at in found if at is not None] or moments[:1]
 
     def _split(self, line: int, text: str, width: int | None = None) -> list[str]:

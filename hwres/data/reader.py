@@ -141,7 +141,7 @@ def _from_workbook(source: str, contents: bytes) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(contents))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(contents), load_merged_cells=False)
         sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
         sheet = max(sheets, key=lambda sheet: sheet.height)
     except (CalamineError, ValueError):

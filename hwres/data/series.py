@@ -96,7 +96,8 @@ def series_for(
         sources = table.header.indices(inputs) if inputs else targets
         if len(sources) != len(columns.inputs) or len(targets) not in (0, len(columns.target)):
             raise BadInput(
-                f"the model takes {count(len(columns.inputs), 'input')} and {count(len(columns.target), 'target')}"
+                f"the model takes {count(len(columns.inputs), 'input')} and "
+                f"{count(len(columns.target), 'target')}"
             )
     else:
         sources, targets = columns.locate(table.header, _numeric(table, time))

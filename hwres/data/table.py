@@ -1,7 +1,7 @@
 """A table as it was read: its columns by name or number, as numbers or text, and where each row came from."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class Table:
     missing: tuple[str, ...] = ()  # the user's markers, beside the usual ones
     decimal: str | None = "."  # None if the first rows do not tell
     separator: str = ","
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -108,8 +108,7 @@ class Table:
         if quick and (found := _plain_numbers(arrow.select(plain, present))) is not None:
             values[present] = found
             return values
-        coded = arrow.select(texts, present).dictionary_encode()
-        codes, distinct = np.from_dlpack(coded.indices), coded.dictionary.to_pylist()
+        distinct, codes = arrow.distinct(arrow.select(texts, present))
         decimal = cells.decimal_mark(distinct[:_SAMPLE]) or decimal
         parsed = []
         for code, text in enumerate(distinct):

@@ -11,38 +11,44 @@ Floats = NDArray[np.float64]
 
 STEPS = 3000
 _SETTLE = 200  # rows dropped so that a series starts on its attractor
-_DIVERGED = 1.5  # neither Hénon nor NARMA10 comes back from here
+# Now and then noise throws Hénon and NARMA10 out for good. The last _SETTLE rows are then drawn again.
+_DIVERGED = 1.5
+_DRAW = 4096
 
 
-def _henon(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
+def _henon(steps: int, rng: np.random.Generator) -> dict[str, Floats]:
     """y[t+1] = 1 - 1.4 y[t]² + 0.3 y[t-1] + noise of deviation 0.0025."""
     y = [0.0, 0.0]
-    for noise in rng.normal(0, 0.0025, steps + _SETTLE).tolist():
-        y.append(1 - 1.4 * y[-1] ** 2 + 0.3 * y[-2] + noise)
-        if abs(y[-1]) > _DIVERGED:
-            # Noise throws the orbit out of its basin every few thousand steps: draw again.
-            return None
+    while (left := steps + _SETTLE + 2 - len(y)) > 0:
+        for noise in rng.normal(0, 0.0025, min(left, _DRAW)).tolist():
+            y.append(1 - 1.4 * y[-1] ** 2 + 0.3 * y[-2] + noise)
+            if abs(y[-1]) > _DIVERGED:
+                del y[max(len(y) - _SETTLE, 2) :]
+                break
     return {"y": np.array(y[-steps:])}
 
 
-def _narma10(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
+def _narma10(steps: int, rng: np.random.Generator) -> dict[str, Floats]:
     """y[t+1] = 0.3 y[t] + 0.05 y[t] Σ y[t-9..t] + 1.5 n[t-9] n[t] + 0.1, n uniform on [0, 0.5]."""
-    noise = rng.uniform(0, 0.5, steps + _SETTLE)
-    n, y = noise.tolist(), [0.0] * 10
-    for t in range(9, len(n) - 1):
-        y.append(0.3 * y[t] + 0.05 * y[t] * sum(y[-10:]) + 1.5 * n[t - 9] * n[t] + 0.1)
-        if y[-1] > _DIVERGED:
-            return None
-    return {"noise": noise[-steps:], "y": np.array(y[-steps:])}
+    n, y = rng.uniform(0, 0.5, 9).tolist(), [0.0] * 10
+    while (left := steps + _SETTLE - len(n)) > 0:
+        for noise in rng.uniform(0, 0.5, min(left, _DRAW)).tolist():
+            y.append(0.3 * y[-1] + 0.05 * y[-1] * sum(y[-10:]) + 1.5 * n[-9] * noise + 0.1)
+            n.append(noise)
+            if y[-1] > _DIVERGED:
+                kept = max(len(n) - _SETTLE, 9)
+                del n[kept:], y[kept + 1 :]
+                break
+    return {"noise": np.array(n[-steps:]), "y": np.array(y[-steps - 1 : -1])}
 
 
-def _mso(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
+def _mso(steps: int, rng: np.random.Generator) -> dict[str, Floats]:
     """Seven superimposed sines, at the frequencies of the RAFT-ESN paper."""
     t = np.arange(steps)[:, None] + rng.integers(100_000)
     return {"y": np.sin(t * np.array([0.2, 0.311, 0.42, 0.51, 0.63, 0.74, 0.85])).sum(axis=1)}
 
 
-def _mackey_glass(steps: int, rng: np.random.Generator) -> dict[str, Floats] | None:
+def _mackey_glass(steps: int, rng: np.random.Generator) -> dict[str, Floats]:
     """dy/dt = 0.2 y(t-17) / (1 + y(t-17)^10) - 0.1 y(t), by Heun's method, one row per unit of time."""
     fine, delay = 4, 17 * 4
     y = (1.2 + 0.2 * (rng.random(delay + 1) - 0.5)).tolist()
@@ -54,7 +60,7 @@ def _mackey_glass(steps: int, rng: np.random.Generator) -> dict[str, Floats] | N
     return {"y": np.array(y[::fine][-steps:])}
 
 
-_GENERATORS: dict[str, Callable[[int, np.random.Generator], dict[str, Floats] | None]] = {
+_GENERATORS: dict[str, Callable[[int, np.random.Generator], dict[str, Floats]]] = {
     "henon": _henon,
     "narma10": _narma10,
     "mso": _mso,
@@ -67,10 +73,7 @@ def task_columns(name: str, steps: int = STEPS, seed: int = 0) -> dict[str, Floa
     """A task as a file would hold it: the input is the first column and the target, `y`, the last."""
     if name not in _GENERATORS:
         raise BadInput(f"there is no task called {name!r}; the tasks are {', '.join(TASKS)}")
-    rng = np.random.default_rng(seed)
-    while (columns := _GENERATORS[name](steps, rng)) is None:
-        pass
-    return columns
+    return _GENERATORS[name](steps, np.random.default_rng(seed))
 
 
 def task(name: str, steps: int = STEPS, seed: int = 0) -> tuple[Floats, Floats]:
