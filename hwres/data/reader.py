@@ -141,8 +141,8 @@ def _from_workbook(source: str, contents: bytes) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(contents), load_merged_cells=False)
-        sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(contents))
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         sheet = max(sheets, key=lambda sheet: sheet.height)
     except (CalamineError, ValueError):
         raise BadInput(f"{source} is not a table: it is an archive or a damaged spreadsheet") from None
