@@ -90,7 +90,7 @@ def _floats(name: str, data: Any) -> Floats:
         if values.dtype.kind == "O" and hasattr(data, "to_numpy"):
             values = data.to_numpy(dtype=np.float64, na_value=np.nan)
         if isinstance(data, np.ma.MaskedArray):
-            values = data.astype(np.float64).filled(np.nan)
+            values = np.where(np.ma.getmaskarray(data), np.nan, values)
         return values.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise BadInput(f"{name} must hold real numbers only: {_first_line(str(error))}") from None

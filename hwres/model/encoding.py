@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -108,7 +108,7 @@ def smoothing_taps(sigma: float) -> Floats:
     return np.asarray(taps / taps.sum())
 
 
-def _rows(name: str, data: ArrayLike, columns: int, *, gaps: bool) -> Floats:
+def _rows(name: str, data: Any, columns: int, *, gaps: bool) -> Floats:
     if columns > 1 and np.shape(data) == (columns,):
         data = np.reshape(data, (1, columns))
     return table(name, [data] if np.isscalar(data) else data, columns, gaps=gaps)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,13 +63,12 @@ class Formats:
 
 def quantise(values: ArrayLike, bits: int, frac: int) -> Wide:
     """The codes of real `values` in a signed format of `bits` bits, `frac` of them fraction."""
-    from fxpmath import Fxp
-
     real = np.asarray(values, np.float64)
     if real.size == 0:
         return np.zeros(real.shape, np.int64)
     # fxpmath converts to int64 before it saturates.
     real = np.clip(real, -(2.0**bits), 2.0**bits)
+    Fxp = import_module("fxpmath").Fxp
     fixed = Fxp(real, signed=True, n_word=bits, n_frac=frac, rounding="around", overflow="saturate")
     return np.asarray(fixed.val, np.int64)
 

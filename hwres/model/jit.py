@@ -20,4 +20,5 @@ def inline(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Like `inline`, for a function that allocates nothing: its arrays then need no reference counts."""
-    return cast(Function, njit(forceinline=True, error_model="numpy", _nrt=False)(function))
+    options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
+    return cast(Function, njit(**options)(function))

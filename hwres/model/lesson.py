@@ -1,6 +1,9 @@
 """A training series as the device sees it, and the sums over it that a readout is fitted from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +13,8 @@ from hwres.model.formats import Codes, Flags, Floats
 from hwres.model.model import Model
 from hwres.model.solvers import Moments
 
-HELD_OUT = 0.2
+# The usable rows are cut into this many runs in time order. The last is the one that is held out.
+FOLDS = 5
 MIN_ROWS = 10
 # Rows of states held at once: memory does not grow with the series.
 CHUNK = 2048
@@ -24,7 +28,16 @@ class Lesson:
     targets: Floats  # fractions of full scale
     teacher: Codes  # what free feedback carries in training; no columns without it
     used: Flags  # past the washout, with every target known
-    split: int
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The row at which each fold begins."""
+        rows = np.flatnonzero(self.used)
+        return [int(rows[len(rows) * fold // FOLDS]) for fold in range(FOLDS)]
+
+    @property
+    def split(self) -> int:
+        return self.starts[-1]
 
     @classmethod
     def of(cls, model: Model) -> "Lesson":
@@ -33,7 +46,7 @@ class Lesson:
         used = usable_rows(targets, model.washout)
         fed = _gaps_filled(model.train_y) if model.feedback == "free" else model.train_y[:, :0]
         codes = model.encode(model.train_u, model.train_y)[0]
-        return cls(codes, targets, scaling.encode(fed, model.bits)[0], used, _split(used))
+        return cls(codes, targets, scaling.encode(fed, model.bits)[0], used)
 
     def window(self, first: int, count: int, washout: int) -> "Lesson":
         """`count` usable rows, from the `first` of them, with a washout before."""
@@ -41,7 +54,7 @@ class Lesson:
         span = slice(max(0, rows[0] - washout), rows[-1] + 1)
         used = self.used[span].copy()
         used[: rows[0] - span.start] = False
-        return Lesson(self.codes[span], self.targets[span], self.teacher[span], used, _split(used))
+        return Lesson(self.codes[span], self.targets[span], self.teacher[span], used)
 
     def tail(self, count: int, washout: int) -> "Lesson":
         """The last `count` usable rows."""
@@ -71,21 +84,22 @@ class Lesson:
             cross=sums[features, constant + 1 :],
             energy=sums.diagonal()[constant + 1 :].copy(),
             rows=int(np.count_nonzero(self.used[rows])),
+            inputs=model.inputs,
         )
 
-    def moments(self, model: Model) -> tuple[Moments, Moments]:
-        """The moments of the rows to fit, and of those held out."""
+    def moments(self, model: Model, folds: Sequence[int] = (FOLDS - 1,)) -> list[Moments]:
+        """The moments of each part, the rows being cut where `folds` begin: by default, at `split`."""
         state, parts = None, []
-        for first, last in ((0, self.split), (self.split, len(self.codes))):
+        for first, last in pairwise([0, *(self.starts[fold] for fold in folds), len(self.codes)]):
             total = None
             for start in range(first, last, CHUNK):
                 rows = slice(start, min(start + CHUNK, last))
                 trace = self.trace(model, rows, state)
                 state, block = trace[-1], self.block_moments(model, rows, trace)
                 total = block if total is None else total + block
-            assert total is not None, "both parts have usable rows"
+            assert total is not None, "every fold has usable rows"
             parts.append(total)
-        return parts[0], parts[1]
+        return parts
 
 
 def present(model: Model) -> Flags:
@@ -103,11 +117,6 @@ def usable_rows(y: Floats, washout: int) -> Flags:
             f"and at least {MIN_ROWS} are needed"
         )
     return used
-
-
-def _split(used: Flags) -> int:
-    rows = np.flatnonzero(used)
-    return int(rows[-max(1, int(len(rows) * HELD_OUT))])
 
 
 def _gaps_filled(y: Floats) -> Floats:

@@ -1,12 +1,14 @@
 """Fits a model's readout on its training series, judging it after quantisation on held-out rows."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from hwres.model import golden
 from hwres.model.formats import Flags, Floats, Wide, nearest
-from hwres.model.lesson import Lesson, present
+from hwres.model.lesson import FOLDS, Lesson, present
 from hwres.model.model import Model
 from hwres.model.solvers import Moments
 from hwres.model.threads import one_thread
@@ -52,19 +54,33 @@ def _refitted(model: Model, choose: bool) -> Model:
     )
 
 
-def judge(model: Model, lesson: Lesson, penalties: tuple[float, ...] = ()) -> Verdict:
-    """Fit on the lesson's first part and score on the rest: with each output's given penalty, or the best."""
-    fit, held = lesson.moments(model)
+def judge(
+    model: Model, lesson: Lesson, penalties: tuple[float, ...] = (), *, crossed: bool = True
+) -> Verdict:
+    """Fit without the held-out rows and score on them, with each output's given penalty or else the best.
+
+    A cautious solver's best is found over every fold, unless `crossed` is false.
+    """
     solver, options = model.readout.solver, model.readout.options
+    caution = 0.0 if penalties else getattr(solver, "CAUTION", 0.0)
     tried = sorted(set(penalties)) or list(solver.penalties(options))
-    trials = [_quantised(model, weights) for weights in solver.solve(fit, tried, options)]
+    every_fold = crossed and caution > 0
+    parts = lesson.moments(model, range(1, FOLDS)) if every_fold else lesson.moments(model)
     # Rounding the output to its word adds a twelfth of a step squared.
-    rounding = held.rows * 4.0**-model.formats.state_frac / 12
-    errors = np.array([held.squared_error(weights) for weights in trials]) + rounding
-    losses = np.array([solver.loss(held, weights, options) for weights in trials]) + rounding
+    rounding = 4.0**-model.formats.state_frac / 12
+
+    fold_losses = []
+    for held in parts if every_fold else parts[-1:]:
+        fit = reduce(add, (part for part in parts if part is not held))
+        trials = [_quantised(model, weights) for weights in solver.solve(fit, tried, options)]
+        fold_losses.append([solver.loss(held, weights, options) / held.rows for weights in trials])
+    errors = np.array([held.squared_error(weights) for weights in trials]) / held.rows + rounding
+    losses = np.mean(fold_losses, axis=0) + rounding
     if model.feedback == "free":
         looped = np.array([_closed_loop_error(model, lesson, weights) for weights in trials])
-        errors, losses = looped, looped + np.maximum(losses - errors, 0)
+        errors, losses = looped, losses + np.maximum(looped - errors, 0)
+    losses *= (1 + caution) ** np.arange(len(tried))[::-1, None]
+
     if penalties:
         best = [tried.index(penalty) for penalty in penalties]
     elif model.feedback == "free":
@@ -72,16 +88,13 @@ def judge(model: Model, lesson: Lesson, penalties: tuple[float, ...] = ()) -> Ve
         best = [int(losses.sum(axis=1).argmin())] * model.outputs
     else:
         best = losses.argmin(axis=0).tolist()
-
     whole, outputs = fit + held, np.arange(model.outputs)
-    spread = (
-        np.maximum(whole.energy - whole.cross[-1] ** 2 / whole.gram[-1, -1], 1e-12) * held.rows / whole.rows
-    )
+    variance = np.maximum((whole.energy - whole.cross[-1] ** 2 / whole.gram[-1, -1]) / whole.rows, 1e-15)
     return Verdict(
         penalties=tuple(float(tried[index]) for index in best),
         weights=np.array(trials)[best, :, outputs].T,
-        nrmse=float(np.sqrt(errors[best, outputs] / spread).mean()),
-        score=float(np.sqrt(losses[best, outputs] / spread).mean()),
+        nrmse=float(np.sqrt(errors[best, outputs] / variance).mean()),
+        score=float(np.sqrt(losses[best, outputs] / variance).mean()),
         whole=whole,
     )
 
@@ -94,10 +107,10 @@ def readout_codes(model: Model, weights: Floats) -> Wide:
 
 
 def _closed_loop_error(model: Model, lesson: Lesson, weights: Floats) -> Floats:
-    """Each output's squared error on the held-out rows, running free from the first row."""
+    """Each output's mean squared error on the held-out rows, running free from the first row."""
     outputs = golden.outputs(replace(model, Wout=readout_codes(model, weights)), lesson.codes)[0]
     error = outputs[lesson.split :] / 2.0**model.formats.state_frac - lesson.targets[lesson.split :]
-    return np.asarray(np.sum(error[lesson.used[lesson.split :]] ** 2, axis=0))
+    return np.asarray(np.mean(error[lesson.used[lesson.split :]] ** 2, axis=0))
 
 
 def _fits(model: Model, weights: Floats) -> Flags:

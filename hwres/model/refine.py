@@ -19,6 +19,8 @@ STEPS = 600
 # The held-out rows are consulted this many times, and so many checks in a row without a gain end it.
 CHECKS = 12
 PATIENCE = 6
+# The first gain must be this large: on noisy data a smaller one is chance, picked out by the checks.
+MARGIN = 0.05
 PRUNED_SHARE = 0.1
 CHECK_MASKS = 3
 # Rows in each step's gradient. A longer series gives a different stretch each time.
@@ -27,8 +29,6 @@ STEP_ROWS = 2000
 RATES = {"Win": 0.02, "Wfeed": 0.02, "bias": 0.02, "W": 0.02, "leak": 0.004}
 WARM_UP = 10
 LEAST_LEAK = 0.05
-# Below this the readout leans on rounding errors, whose gradient is noise.
-LEAST_PENALTY = 1e-9
 
 
 @dataclass
@@ -66,14 +66,17 @@ def refine(
     rows = min(fitting, max(STEP_ROWS, 4 * blank.neurons))
     judged = lesson.tail(max(TRIAL_ROWS, rows), blank.washout)
     masks = [_survivors(blank.neurons, rng) for _ in range(CHECK_MASKS)]
+    # With a penalty below the states' rounding noise, the gradient would follow that noise.
+    noise = 4.0**-blank.formats.state_frac / 12
 
     def check(reservoir: Reservoir) -> tuple[float, float]:
-        verdicts = [judge(reservoir.trial(blank, alive), judged) for alive in masks]
+        verdicts = [judge(reservoir.trial(blank, alive), judged, crossed=False) for alive in masks]
         penalty = np.median([verdict.penalties for verdict in verdicts])
-        return float(np.mean([verdict.score for verdict in verdicts])), max(LEAST_PENALTY, float(penalty))
+        return float(np.mean([verdict.score for verdict in verdicts])), max(noise, float(penalty))
 
     best = now = start
     least, penalty = check(start)
+    least *= 1 - MARGIN
     stale = 0
     for step in range(1, steps + 1):
         stretch = lesson.window(int(rng.integers(fitting - rows + 1)), rows, blank.washout)

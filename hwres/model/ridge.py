@@ -9,6 +9,13 @@ from hwres.model.formats import Floats
 from hwres.model.solvers import Moments
 
 OPTIONS: Mapping[str, float] = {}
+# Weak penalties give huge weights that cancel on the rows seen and on no others. Chosen on one fold and
+# with no caution, they made errors up to ten times the best on recorded series.
+CAUTION = 0.06
+# The inputs are penalised this much less than the states, so a strong penalty leaves a linear model and
+# not a constant. That follows a series beyond its training range.
+INPUT_SHARE = 1e-4
+LEAST = 1e-12
 
 
 def penalties(options: Mapping[str, float]) -> Sequence[float]:
@@ -18,15 +25,20 @@ def penalties(options: Mapping[str, float]) -> Sequence[float]:
 
 def solve(moments: Moments, penalties: Sequence[float], options: Mapping[str, float]) -> list[Floats]:
     """Minimise ‖Y - Φw‖² + penalty·rows·‖w‖², leaving the constant's weight unpenalised."""
-    solutions = []
+    solutions: list[Floats] = []
     size = len(moments.gram)
+    states = size - 1 - moments.inputs
     for penalty in penalties:
         system = moments.gram.copy()
-        system.ravel()[: -1 : size + 1] += penalty * moments.rows
+        diagonal = system.ravel()[:: size + 1]
+        diagonal[:states] += penalty * moments.rows
+        diagonal[states:-1] += max(penalty * INPUT_SHARE, LEAST) * moments.rows
         # The transpose is the same matrix in LAPACK's order, which saves a copy.
         _, weights, failed = dposv(system.T, moments.cross, lower=True, overwrite_a=True)
-        # Rounding can outweigh a tiny penalty. A stronger one then gives the nearest thing to its answer.
-        solutions += solve(moments, [10 * penalty + 1e-12], options) if failed else [np.asarray(weights)]
+        if failed and penalty < 1:
+            # Rounding can outweigh a tiny penalty. A stronger one gives the nearest thing to its answer.
+            weights = solve(moments, [10 * penalty + LEAST], options)[0]
+        solutions.append(np.asarray(weights))
     return solutions
 
 

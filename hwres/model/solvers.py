@@ -4,6 +4,9 @@ To add a solver, write a module with the four members of `Solver` and name it in
 `Moments`, so it costs nothing per row. `hwres.model.readout` gathers the moments, quantises each
 solution, keeps for each output the penalty with the least `loss` on held-out rows, and stores name,
 options and penalties in the model, so that every refit after pruning uses them again.
+
+A solver whose weak penalties can overfit wildly also sets `CAUTION`. Its penalty is then chosen over all
+five folds of the training rows, not the last alone, and each weaker one must cut the loss by that share.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,14 +31,11 @@ class Moments:
     cross: Floats  # ΦᵀY, (features, outputs)
     energy: Floats  # the sum of Y², (outputs,)
     rows: int
+    inputs: int = 0  # how many features, before the last, are inputs
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(
-            self.gram + other.gram,
-            self.cross + other.cross,
-            self.energy + other.energy,
-            self.rows + other.rows,
-        )
+        sums = self.gram + other.gram, self.cross + other.cross, self.energy + other.energy
+        return Moments(*sums, self.rows + other.rows, self.inputs)
 
     def squared_error(self, weights: Floats) -> Floats:
         """‖Y - Φw‖² of each output, for weights (features, outputs)."""

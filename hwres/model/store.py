@@ -43,7 +43,7 @@ def save(model: Model, path: str | PathLike[str]) -> None:
     header["readout"] = asdict(model.readout)
     header["validation_nrmse"] = model.validation_nrmse if math.isfinite(model.validation_nrmse) else None
     header["imported"] = model.imported and asdict(model.imported)
-    arrays = {"header": np.array(json.dumps(header).encode()), "format": np.array(FORMAT)}
+    arrays = {"header": np.array(json.dumps(header).encode()), "format": np.array(FORMAT, np.int64)}
     arrays |= {name: getattr(model, name) for name in ARRAYS}
     arrays |= {name: getattr(model, name).stacked() for name in SCALINGS}
     with atomic_write(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
@@ -73,12 +73,11 @@ def load(path: str | PathLike[str]) -> Model:
 def _model(archive: zipfile.ZipFile) -> Model:
     header = _header(archive)
     arrays = {name: _array(archive, name, dtype) for name, dtype in ARRAYS.items()}
-    scalings = {name: _scaling(name, _array(archive, name, np.float64)) for name in SCALINGS}
+    arrays |= {name: _scaling(name, _array(archive, name, np.float64)) for name in SCALINGS}
     stored, score = header["readout"], header["validation_nrmse"]
     penalties = tuple(checks.real("a penalty", penalty, 0, 1e300) for penalty in stored["penalties"])
     model = Model(
         **arrays,
-        **scalings,
         bits=header["bits"],
         leak=header["leak"],
         feedback=header["feedback"],
@@ -114,7 +113,7 @@ def _header(archive: zipfile.ZipFile) -> Any:
     )
     if not isinstance(header, dict) or header.get("kind") != KIND:
         raise BadInput("it is not an hwres model file")
-    version = _array(archive, "format", np.integer).item()
+    version = _array(archive, "format", np.int64).item()
     if version != FORMAT:
         raise BadInput(f"it has format {version}, and this hwres reads format {FORMAT}: upgrade hwres")
     return header

@@ -4,7 +4,7 @@ import numpy as np
 
 from hwres.model import checks
 from hwres.model.encoding import Scaling
-from hwres.model.formats import Formats, Wide
+from hwres.model.formats import Formats, Wide, nearest
 from hwres.model.model import Model
 from hwres.model.topology import balanced_offsets, circulant_pattern
 
@@ -45,12 +45,12 @@ def random_model(
 
     def draw(shape: tuple[int, ...], size: float, width: int = bits, frac: int = formats.weight_frac) -> Wide:
         if not extreme:
-            return np.rint(rng.uniform(-size, size, shape) * 2**frac).astype(np.int64)
+            return nearest(rng.uniform(-size, size, shape), width, frac)
         top = 1 << (width - 1)
         # Rows differ in size, or every sum would saturate and hide all else.
         shifts = rng.choice([0, 0, 2, width - frac + 1], (shape[0],) + (1,) * (len(shape) - 1))
         ends = rng.choice([-top, top - 1], shape)
-        return np.where(rng.random(shape) < 0.2, ends, rng.integers(-top, top, shape)) >> shifts
+        return np.asarray(np.where(rng.random(shape) < 0.2, ends, rng.integers(-top, top, shape)) >> shifts)
 
     width = neurons + device_inputs + 1
     full_leak = 1 << formats.leak_frac
