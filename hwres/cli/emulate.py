@@ -1,8 +1,9 @@
 """`hwres emulate`: a device on a pseudo-terminal."""
 
 import signal
+from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -10,12 +11,17 @@ from hwres.cli.devices import BoardOption, ProtectionOption, RtlOption, SparesOp
 from hwres.cli.output import JsonOption, emit
 from hwres.errors import BadInput
 
+if TYPE_CHECKING:
+    from hwres.device.hardware import Hardware
+
 # Room for 1,000 neurons at the default density. Unused memory does not slow a simulation.
 _DEPTH, _WORDS = 512, 32768
 
 
 def command(
-    backend: Annotated[Literal["sim", "model"], typer.Option(help="What answers.")] = "sim",
+    backend: Annotated[
+        Literal["sim", "model", "firmware"], typer.Option(help="What answers. The firmware runs under QEMU.")
+    ] = "sim",
     bits: Annotated[int | None, typer.Option(help="Word width: 12, 16 or 18.  [default: 16]")] = None,
     noise: Annotated[float, typer.Option(min=0, max=1, help="Share of bytes to damage on the link.")] = 0.0,
     protection: ProtectionOption = None,
@@ -28,11 +34,15 @@ def command(
     from hwres.device.connect import maker
     from hwres.device.hardware import Hardware
     from hwres.device.noise import NoisyLink
+    from hwres.device.qemu import firmware_hardware
     from hwres.device.terminal import Terminal
     from hwres.model.formats import Formats
 
-    hardware = board_hardware(board, protection) or Hardware(
-        bits=Formats(bits or 16).bits, depth=_DEPTH, words=_WORDS
+    width = Formats(bits or 16).bits
+    hardware = board_hardware(board, protection) or (
+        firmware_hardware(width, protection)
+        if backend == "firmware"
+        else Hardware(bits=width, depth=_DEPTH, words=_WORDS)
     )
     if bits not in (None, hardware.bits):
         raise BadInput(f"{board} has {hardware.bits}-bit words, not {bits}")
@@ -40,6 +50,11 @@ def command(
         raise BadInput(
             f"{spares} spare slots were asked for, and the device has {hardware.cells} cells in all"
         )
+    if backend == "firmware":
+        if noise or rtl:
+            raise BadInput("the firmware backend takes neither --noise nor --rtl")
+        _serve_firmware(hardware, as_json)
+        return
     transport = maker(backend, protection, rtl)(
         replace(hardware, protection=protection or hardware.protection)
     )
@@ -48,3 +63,12 @@ def command(
             signal.signal(number, lambda *_: terminal.stop.set())
         emit(as_json, {"port": terminal.path}, terminal.path)
         terminal.serve()
+
+
+def _serve_firmware(hardware: "Hardware", as_json: bool) -> None:
+    from hwres.device.qemu import qemu
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with qemu(hardware) as emulator, suppress(KeyboardInterrupt):
+        emit(as_json, {"port": emulator.port}, emulator.port)
+        emulator.wait()

@@ -29,11 +29,14 @@ class SoftwareDevice(Transport):
         self._config_masks = np.array(
             [hardware.words - 1, leak, lanes, index, index, hardware.cells - 1, index, 0]
         )
+        self._swapped = False
         self.reset()
 
     def reset(self) -> None:
         self._memory[Column.CONFIG] = self._injector[:] = 0
-        self._committed = self._hung = False
+        if self._swapped:  # a reset makes the same physical buffer the current one again
+            self._state[:] = self._state[::-1].copy()
+        self._committed = self._hung = self._swapped = False
         self._step = self._number = 0
         self._alarms = Alarm.RESET
         self._received, self._replies = b"", bytearray()
@@ -72,14 +75,14 @@ class SoftwareDevice(Transport):
             self._step = row
             self._reply(Status.OK)
         elif op == Op.STEP:
-            self._run(row, stop, size, words, whole)
+            self._run(column, row, stop, size, words, whole)
         else:
             if len(words):
                 self._store(column, row + np.arange(len(words)), words, op == Op.INJECT)
             self._reply(Status.OK if whole else Status.BAD_REQUEST)
         return None
 
-    def _run(self, first: int, stop: int, size: int, words: Words, whole: bool) -> None:
+    def _run(self, column: int, first: int, stop: int, size: int, words: Words, whole: bool) -> None:
         if not self._committed or first != self._step:
             return self._reply(Status.OUT_OF_STEP if self._committed else Status.NOT_COMMITTED)
         inputs, outputs = self._memory[Column.CONFIG, [Config.INPUT_LAST, Config.OUTPUT_LAST]] + 1
@@ -89,6 +92,9 @@ class SoftwareDevice(Transport):
         finished = execute(
             self._memory, self._state, self._injector, self._table, codes, results, cells, self._hardware.bits
         )
+        self._swapped ^= bool(finished % 2)
+        if column not in (Column.STATE, Column.RAW):
+            cells[:] = self._load(column, _rows(0, stop))
         data, length = framing.pack(np.hstack([results, cells]), size), (outputs + stop) * size
         for step in range(finished):
             more = Link.MORE if step + 1 < steps or not whole else 0
@@ -96,6 +102,10 @@ class SoftwareDevice(Transport):
             self._step = (self._step + 1) & 0xFFFF
         self._hung = finished < steps
         if not whole and not self._hung:
+            # The core has taken the inputs that did come.
+            banks, begun = self._state.reshape(2, self._hardware.depth, -1), words[steps * inputs :]
+            indices = self._memory[Column.CONFIG, Config.INPUT_INDEX] + np.arange(len(begun))
+            banks[:, indices % self._hardware.depth] = begun[:, None] % (1 << self._hardware.bits)
             self._reply(Status.BAD_REQUEST)
         return None
 

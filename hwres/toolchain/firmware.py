@@ -17,6 +17,8 @@ FLASH_BYTES, RAM_BYTES = 512 * 1024, 128 * 1024  # of the smallest STM32F405
 CLOCK_MHZ = 160
 SANITIZERS = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
+_RAM_ADDRESS = 0x2000_0000
+_LOADED = 1  # PT_LOAD
 _C_FLAGS = ("-std=c99", "-O2", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic")
 _BARE_METAL = ("-ffreestanding", "-nostdlib", "-fno-common", "-fno-unwind-tables", "-fno-stack-protector")
 
@@ -35,11 +37,15 @@ class Firmware:
 
     @property
     def ram_bytes(self) -> int:
-        """The sizes of the writable segments, the stack included."""
-        elf = self.elf.read_bytes()
-        offset, size, count = struct.unpack_from("<I10xHH", elf, 28)
-        segments = (struct.unpack_from("<I16xII", elf, offset + size * number) for number in range(count))
-        return sum(length for kind, length, flags in segments if kind == 1 and flags & 2)
+        """The stack included."""
+        return sum(segment.size for segment in _segments(self.elf) if segment.address >= _RAM_ADDRESS)
+
+
+@dataclass(frozen=True)
+class _Segment:
+    address: int
+    size: int
+    contents: bytes
 
 
 def firmware_build() -> int:
@@ -50,17 +56,17 @@ def firmware_build() -> int:
 def stm32f405(parameters: Mapping[str, int], baud: int) -> Firmware:
     """The image for `Hardware.parameters`, by arm-none-eabi-gcc if that is on PATH, else by Zig."""
     port = source_dir("firmware") / "ports" / "stm32f405"
-    if gcc := _on_path("arm-none-eabi-gcc"):
-        compiler, objcopy = gcc, gcc.companion("arm-none-eabi-objcopy")
+    if compiler := _on_path("arm-none-eabi-gcc"):
         target = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=soft", "-fno-tree-loop-distribute-patterns"]
     else:
-        compiler = objcopy = _zig()
-        target = ["cc", "-target", "thumb-freestanding-eabi", "-mcpu=cortex_m4"]
+        compiler = _zig()
+        target = ["cc", "-target", "thumb-freestanding-eabi", "-mcpu=cortex_m4", "-rtlib=none"]
     options = [*target, *_BARE_METAL, *_options({**parameters, "BAUD": baud})]
 
     def build(folder: Path) -> None:
         compiler.run([*options, *_inputs(port), "-T", port / "link.ld", "-o", "hwres.elf"], folder)
-        objcopy.run([*([] if gcc else ["objcopy"]), "-O", "binary", "hwres.elf", "hwres.bin"], folder)
+        (flash,) = (part for part in _segments(folder / "hwres.elf") if part.address == FLASH_ADDRESS)
+        (folder / "hwres.bin").write_bytes(flash.contents)
 
     folder = cached_build("stm32f405", [source_dir("firmware"), compiler.version, *options], build)
     return Firmware(folder / "hwres.elf", folder / "hwres.bin", compiler.version)
@@ -79,6 +85,18 @@ def host_port(parameters: Mapping[str, int], flags: Sequence[str] = ()) -> Path:
     return (
         cached_build("host-port", [source_dir("firmware"), compiler.version, *options], build) / "hwres-host"
     )
+
+
+def _segments(path: Path) -> list[_Segment]:
+    """What a 32-bit ELF file loads. Zig would spend ten seconds compiling its objcopy to tell."""
+    elf = path.read_bytes()
+    table, stride, count = struct.unpack_from("<I10xHH", elf, 28)
+    headers = (struct.unpack_from("<II4xIII", elf, table + stride * number) for number in range(count))
+    return [
+        _Segment(address, size, elf[offset : offset + stored])
+        for kind, offset, address, stored, size in headers
+        if kind == _LOADED
+    ]
 
 
 def _options(parameters: Mapping[str, int]) -> list[str]:
