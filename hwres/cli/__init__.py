@@ -15,8 +15,13 @@ COMMANDS: dict[str, str] = {
     "demo": "Break ten neurons of a running reservoir, and watch it recover.",
     "train": "Train a model on a file or a built-in task.",
     "run": "Stream data through a device, checking and repairing it.",
+    "verify": "Run the cocotb regression on the RTL, or self-test a board.",
     "emulate": "Serve a simulated device on a pseudo-terminal.",
+    "export": "Write a model as C or Verilog that runs with no host.",
+    "campaign": "Inject many faults, one at a time, and report what they do.",
+    "replay": "Run one fault of a campaign again, with a waveform.",
     "study": "Compare healthy and recovered reservoirs over repeats.",
+    "forecast": "Forecast faults from an alarm log, an event log, a campaign or any table.",
 }
 
 # What a shell reports for a program that SIGPIPE ended.

@@ -1,0 +1,48 @@
+"""`hwres export`: a model as C or Verilog that runs with no host."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hwres.cli.devices import BoardOption, ProtectionOption, RtlOption, board_hardware
+from hwres.cli.output import JsonOption, emit
+from hwres.errors import BadInput
+from hwres.files import check_output_dir
+
+
+def command(
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `hwres train`.")],
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The folder to write into.")],
+    language: Annotated[Literal["c", "verilog"], typer.Option("--format", help="What to write.")] = "c",
+    name: Annotated[str, typer.Option(help="Begins file names and identifiers.")] = "reservoir",
+    protection: ProtectionOption = None,
+    spares: Annotated[int | None, typer.Option(min=0, help="Spare slots to leave.  [default: 0]")] = None,
+    board: BoardOption = None,
+    rtl: RtlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write MODEL as dependency-free C, or as the Verilog core with its memory images, with test vectors."""
+    from hwres.export.bundle import write
+    from hwres.model.store import load
+
+    check_output_dir(out)
+    if language == "c" and (protection, spares, board, rtl) != (None,) * 4:
+        raise BadInput("--protection, --spares, --board and --rtl are for --format verilog")
+    if board is not None and spares is not None:
+        raise BadInput("--board fixes the core's size, so it leaves no choice of --spares")
+    model = load(model_file)
+    if language == "c":
+        from hwres.export.c import c_files
+
+        files = c_files(model, name)
+        test = f"cc -std=c99 -O2 {name}.c {name}_test.c -o {name}_test && ./{name}_test"
+    else:
+        from hwres.device.rtl import Rtl
+        from hwres.export.verilog import smallest_core, verilog_files
+
+        hardware = board_hardware(board, protection) or smallest_core(model, protection, spares)
+        files = verilog_files(model, name, hardware, Rtl.find(rtl))
+        test = f"iverilog -g2012 -s {name}_tb -o {name}_tb *.sv && vvp {name}_tb"
+    paths = write(files, out, [model_file])
+    emit(as_json, {"files": paths}, f"Wrote {len(paths)} files to {out}. To test them, run there:\n  {test}")

@@ -1,0 +1,112 @@
+"""What both formats share: the name, test vectors, templates, and writing the files."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hwres.errors import BadInput
+from hwres.files import PathLike, atomic_write, check_output
+from hwres.model import golden
+from hwres.model.encoding import Scaling, smoothing_taps
+from hwres.model.formats import Codes, Flags, Floats
+from hwres.model.model import Model
+
+Files = Mapping[str, str]  # text by file name
+VECTOR_ROWS = 64
+_CLIPPED_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A run of the golden model from the zero state. The inputs are drawn, so no training row is given away."""
+
+    u: Floats
+    measured: Floats  # the newest known target; NaN in the first row
+    codes: Codes
+    clipped: Flags
+    outputs: Codes
+    predictions: Floats
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        rng = np.random.default_rng(0)
+
+        def draw(scaling: Scaling) -> Floats:
+            fractions = rng.uniform(-0.5, 0.5, (VECTOR_ROWS, len(scaling.span)))
+            fractions[-_CLIPPED_ROWS:] *= 6
+            return np.asarray(scaling.centre + fractions * scaling.span)
+
+        u, measured = draw(model.input_scaling), draw(model.output_scaling)
+        measured[0] = np.nan
+        codes, clipped = model.encoder().push(u, measured)
+        outputs = golden.outputs(model, codes)[0]
+        return cls(u, measured, codes, clipped, outputs, model.decode(outputs))
+
+
+def checked_name(name: str) -> str:
+    """The one text of the user's that becomes code."""
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name) or name.startswith("hwres"):
+        raise BadInput(
+            f"the name {name!r} must be up to 40 small letters, digits and _, "
+            "begin with a letter, and not with 'hwres'"
+        )
+    return name
+
+
+def column_names(model: Model) -> tuple[list[str], list[str]]:
+    """Of the columns of `u`, and of the outputs."""
+    columns = model.columns or {}
+    inputs = columns.get("inputs") or model.input_names or [f"u{n}" for n in range(model.features)]
+    outputs = columns.get("target") or [f"y{n}" for n in range(model.outputs)]
+    return list(map(str, inputs)), list(map(str, outputs))
+
+
+def description(model: Model) -> str:
+    """JSON that says what the words mean in the data's own units."""
+
+    def columns(names: list[str], scaling: Scaling) -> list[dict[str, object]]:
+        keys = ("name", "centre", "span", "mean")
+        return [
+            dict(zip(keys, row, strict=True)) for row in zip(names, *scaling.stacked().tolist(), strict=True)
+        ]
+
+    inputs, outputs = column_names(model)
+    facts = {
+        "format": 1,
+        "digest": model.digest,
+        "bits": model.bits,
+        "horizon": model.horizon,
+        "washout": model.washout,
+        "feedback": model.feedback,
+        "smoothing_taps": smoothing_taps(model.smooth).tolist(),
+        "inputs": columns(inputs, model.input_scaling),
+        "outputs": columns(outputs, model.output_scaling),
+    }
+    return json.dumps(facts, indent=2) + "\n"
+
+
+def rendered(template: str, **values: object) -> str:
+    templates = Environment(
+        loader=PackageLoader("hwres.export"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return templates.get_template(f"{template}.jinja").render(values)
+
+
+def write(files: Files, folder: PathLike, inputs: Iterable[PathLike] = ()) -> list[Path]:
+    """Write every file into `folder`, unless one of them cannot be written or is among `inputs`."""
+    protected = list(inputs)
+    paths = [check_output(Path(folder) / name, protected) for name in files]
+    for path, text in zip(paths, files.values(), strict=True):
+        with atomic_write(path) as file:
+            file.write(text)
+    return paths

@@ -1,0 +1,55 @@
+"""`hwres export`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from hwres.model.synthetic import random_model
+
+
+@pytest.fixture
+def model(tmp_path):
+    random_model(1).save(tmp_path / "m.npz")
+    return tmp_path / "m.npz"
+
+
+@pytest.mark.parametrize(("language", "wanted"), [("c", "reservoir.c"), ("verilog", "reservoir_top.sv")])
+def test_export_lists_exactly_the_files_it_wrote(cli, model, tmp_path, language, wanted):
+    files = cli("export", model, "-o", tmp_path / "out", "--format", language, "--json").json["files"]
+    assert set(map(Path, files)) == set((tmp_path / "out").iterdir())
+    assert str(tmp_path / "out" / wanted) in files
+
+
+def test_the_columns_of_the_training_file_keep_their_names(cli, tmp_path):
+    rows = "".join(f"{n % 7},{n % 5}\n" for n in range(300))
+    (tmp_path / "d.csv").write_text(f"flow,level\n{rows}")
+    cli("train", tmp_path / "d.csv", "-o", tmp_path / "m.npz", "--target", "level", "--inputs", "flow")
+    assert cli("export", tmp_path / "m.npz", "-o", tmp_path).code == 0
+    facts = json.loads((tmp_path / "reservoir.json").read_text())
+    assert [(each["name"], each["centre"]) for each in facts["inputs"] + facts["outputs"]] == [
+        ("flow", 3),
+        ("level", 2),
+    ]
+
+
+def test_a_board_sets_the_cores_parameters(cli, model, tmp_path):
+    from hwres.boards.records import find_board
+
+    assert cli("export", model, "-o", tmp_path, "--format", "verilog", "--board", "ulx3s").code == 0
+    assert f".LANES({find_board('ulx3s').hardware().lanes})" in (tmp_path / "reservoir_top.sv").read_text()
+
+
+@pytest.mark.parametrize(
+    "options", [["--name", "../x"], ["--name", "a;b"], ["--name", "hwres_core"], ["--protection", "none"]]
+)
+def test_bad_options_write_nothing(cli, model, tmp_path, options):
+    assert cli("export", model, "-o", tmp_path / "out", *options).code == 2
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_model_file_is_never_overwritten(cli, model, tmp_path):
+    kept = model.rename(tmp_path / "reservoir.json")
+    before = kept.read_bytes()
+    assert "also an input" in cli("export", kept, "-o", tmp_path).stderr
+    assert (kept.read_bytes(), list(tmp_path.iterdir())) == (before, [kept])

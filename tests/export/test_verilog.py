@@ -1,0 +1,60 @@
+"""Exported Verilog is compiled and run, by itself."""
+
+from dataclasses import replace
+
+import pytest
+
+from hwres.errors import BuildFailed
+from hwres.export.bundle import write
+from hwres.export.verilog import smallest_core, verilog_files
+from hwres.model.synthetic import random_model
+from hwres.toolchain.tools import icarus, verilator
+
+SMALL = {"neurons": 6, "terms": 3}
+
+
+def simulated(files, folder):
+    write(files, folder)
+    tool = icarus()
+    tool.run(["-g2012", "-s", "reservoir_tb", "-o", "bench", *sorted(folder.glob("*.sv"))], folder)
+    return tool.companion("vvp").run(["bench"], folder)
+
+
+@pytest.mark.parametrize(
+    ("protection", "model"),
+    [
+        ("none", random_model(1, bits=12, **SMALL).pruned([2])),
+        ("detect", random_model(2, inputs=2, outputs=2, feedback="free", extreme=True, **SMALL)),
+        ("correct", random_model(3, bits=18, **SMALL)),
+    ],
+    ids=["none", "detect", "correct"],
+)
+def test_the_core_loads_itself_and_passes_its_vectors(protection, model, tmp_path):
+    said = simulated(verilog_files(model, hardware=smallest_core(model, protection)), tmp_path)
+    assert said.startswith("PASS: 64 steps")
+
+
+@pytest.mark.parametrize(("protection", "complaint"), [("none", "FAIL: word 0"), ("detect", "FAIL: alarms")])
+def test_a_spoilt_image_fails_the_bench(protection, complaint, tmp_path):
+    model = random_model(1, **SMALL)
+    files = dict(verilog_files(model, hardware=smallest_core(model, protection)))
+    words = files["reservoir_terms0.hex"].split()
+    files["reservoir_terms0.hex"] = "".join(f"{int(word, 16) ^ 0x4000:x}\n" for word in words)
+    with pytest.raises(BuildFailed, match=complaint):
+        simulated(files, tmp_path)
+
+
+def test_the_top_and_the_loader_pass_verilators_lint_without_the_uart(tmp_path):
+    model = replace(random_model(1, neurons=100, terms=10), input_names=('"); $system("x',))
+    files = verilog_files(model, "plant")
+    write(files, tmp_path)
+    verilator().run(["--lint-only", "-Wall", "plant_top.sv"], tmp_path)
+    assert not {"hwres_uart_rx.sv", "hwres_bridge.sv", "hwres_node.sv"} & files.keys()
+    assert [name for name, text in files.items() if "$system" in text] == ["plant.json"]
+
+
+def test_the_core_is_no_larger_than_the_model_needs():
+    model = random_model(1, neurons=100, terms=10)
+    # 25 neurons in each bank, beside an input, an output and the constant.
+    assert (smallest_core(model).depth, smallest_core(model).words) == (32, 512)
+    assert smallest_core(model, spares=20).depth == 64
