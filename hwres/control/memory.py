@@ -7,7 +7,7 @@ from dataclasses import replace
 from hwres.control.context import Context
 from hwres.device.device import Device, Place
 from hwres.device.image import Image, compile_model
-from hwres.device.protocol import Alarm, Column
+from hwres.device.protocol import Alarm, Column, Config
 from hwres.errors import DeviceFailed
 from hwres.records.events import Event
 
@@ -77,7 +77,10 @@ class Installer:
     def _mend(self, context: Context) -> Context:
         device, image = self._device, self.image(context)
         wrong = device.corrupted()
-        if not wrong:
+        mask = Column.CONFIG, Config.LANE_MASK
+        # No model runs on no lanes. This was a reset, whose alarm happened to be cleared unread.
+        blank = wrong.get(mask) == image.memory[mask] and len(wrong) > 1
+        if not wrong or (blank and self.noticed_reset(context, Alarm.RESET)):
             return context
         stuck = (
             {} if device.load(image) else {at: bits for at, bits in device.corrupted().items() if at in wrong}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from hwres.device.device import Device
 from hwres.device.transport import NoAnswer, PortLost
-from hwres.errors import DeviceFailed
+from hwres.errors import BadInput, DeviceFailed
 
 OnHang = str | Callable[[], object] | None
 
@@ -69,7 +69,7 @@ def _reconnects(device: Device, patience: float) -> bool:
 def _answers(device: Device) -> bool:
     try:
         found = device.driver.identify()
-    except NoAnswer:
+    except (NoAnswer, BadInput):  # silence, or nonsense from a faulty device
         return False
     if found != device.hardware:
         raise DeviceFailed(f"another device answers now: {found}")

@@ -31,6 +31,12 @@ class SoftwareDevice(Transport):
         )
         self._swapped = False
         self.reset()
+        # Compile the kernels now: a host on a serial port would take the wait for a hang.
+        nothing = np.zeros((0, 1), np.int64)
+        execute(
+            self._memory, self._state, self._injector, self._table, nothing, nothing, nothing, hardware.bits
+        )
+        spoilt(0, 0, 0, hardware.bits)
 
     def reset(self) -> None:
         self._memory[Column.CONFIG] = self._injector[:] = 0

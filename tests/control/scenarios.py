@@ -35,6 +35,7 @@ CAUSES = {
     "reset": "reset",
     "bad link": "link",
 }
+OUTSIDE = ("hang", "reset", "bad link")
 
 
 class Gremlin(NoisyLink):
@@ -96,17 +97,18 @@ class Outcome:
     def diagnosis_of(self, fault):
         """The last word on a fault: on its neuron if it has one, else in the steps before the next fault."""
         events = [e for e in self.result.events if e.diagnosis != "degraded"]
-        if fault.neuron is not None:
+        # These strike a whole request, which may have begun some steps earlier.
+        outside = [e for e in events if e.diagnosis in ("hang", "reset", "link")]
+        if fault.cause in OUTSIDE:
+            events = outside
+        elif fault.neuron is not None:
             events = [e for e in events if fault.neuron in e.neurons and e.step >= fault.step]
-        elif fault.cause in ("hang", "reset", "bad link"):
-            # These strike a request, which may have begun some steps earlier.
-            events = [e for e in events if e.diagnosis in ("hang", "reset", "link")]
         else:
-            theirs = {other.neuron for other in self.injected if "weight" not in fault.cause}
-            events = [
-                e for e in events if fault.step <= e.step < fault.step + GAP and not theirs & set(e.neurons)
-            ]
-            events = [e for e in events if e.action != "resend"]
+            end = min((other.step for other in self.injected if other.step > fault.step), default=np.inf)
+            theirs = {other.neuron for other in self.injected}
+            events = [e for e in events if fault.step <= e.step < end and not theirs & set(e.neurons)]
+            if any(other.cause in OUTSIDE for other in self.injected):
+                events = [e for e in events if e not in outside]
         return events[-1].diagnosis if events else "no effect"
 
 
@@ -156,7 +158,7 @@ def mixed(seed):
     (model, u, y), protection = trained(int(rng.choice(3, p=[0.2, 0.4, 0.4]))), PROTECTIONS[seed % 3]
     spares, check = [None, None, None, 0][rng.integers(4)], ["all", "all", "audit"][rng.integers(3)]
     causes = rng.choice(list(CAUSES), rng.integers(1, 4), replace=False).tolist()
-    outside = [cause for cause in causes if cause in ("hang", "reset", "bad link")]
+    outside = [cause for cause in causes if cause in OUTSIDE]
     causes = sorted(
         set(causes) - set(outside[1:]),
         key=lambda cause: (cause == "stuck shared register", causes.index(cause)),
@@ -234,7 +236,7 @@ def _register(link, rng, wanted):
 
 def _inject(cause, step, neuron, model, link, device, rng):
     stuck, blamed, when = f"stuck{rng.integers(2)}", None, f"@{step}"
-    if cause in ("hang", "reset", "bad link"):
+    if cause in OUTSIDE:
         return Injected(cause, step, _upset_link(cause, step, link, rng))
     if cause == "state flip":
         spec = f"flip:state:{neuron}:{rng.integers(16)}"
@@ -252,7 +254,8 @@ def _inject(cause, step, neuron, model, link, device, rng):
     elif cause == "stuck lane register":
         spec = f"{stuck}:{_register(link, rng, lambda name: 'u_multiply' in name and 'u_lane' in name)}"
     elif cause == "stuck shared register":
-        spec = f"{stuck}:{_register(link, rng, lambda name: 'u_activate' in name or 'u_tags' in name or 'sum_q' in name)}"
+        shared = ("u_activate", "u_tags", "sum_q")
+        spec = f"{stuck}:{_register(link, rng, lambda name: any(unit in name for unit in shared))}"
     else:
         spec, blamed = _neuron_fault(cause, neuron, rng), neuron
     device.inject(spec + when)

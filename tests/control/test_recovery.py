@@ -1,0 +1,170 @@
+"""Each diagnosis, and the repair that it gets."""
+
+import numpy as np
+import pytest
+
+import hwres
+from hwres.device.device import Device
+from hwres.device.hardware import Hardware
+from hwres.device.rtl import Rtl
+from hwres.device.simulator import Simulator
+from tests.control import scenarios
+
+
+def run(model, u, faults, name="sim", protection=None, spares=None, **options):
+    with hwres.connect(name, protection=protection, spares=spares) as device:
+        for fault in faults:
+            device.inject(fault)
+        return hwres.Controller(device, model, **options).run(u)
+
+
+def story(result):
+    return [(event.diagnosis, event.neurons, event.action) for event in result.events]
+
+
+LOSSLESS = [
+    ("flip:state:17:14@10", ("transient", [17], "retry")),
+    ("flip:state:17:14@10+0", ("transient", [17], "retry")),
+    ("flip:w:17.2:12@10", ("weight", [17], "rewrite")),
+    ("flip:win:17:13@10", ("weight", [17], "rewrite")),
+    ("flip:bias:17:13@10", ("weight", [17], "rewrite")),
+    ("flip:wout:17:20@10", ("weight", [17], "rewrite")),
+    ("stuck1:state:17:0-7@10", ("stuck-bit", [17], "move")),
+    ("stuck1:win:17:2-13@10", ("stuck-bit", [17], "move")),
+    ("open:win:17@10", ("stuck-bit", [17], "move")),
+    ("noise:bias:17@10", ("stuck-bit", [17], "move")),
+    ("crash:neuron:3@10", ("dead", [3], "move")),
+    ("high:neuron:3@10", ("dead", [3], "move")),
+    ("byzantine:neuron:3@10", ("byzantine", [3], "move")),
+    ("intermittent:state:3:12@10", ("intermittent", [3], "move")),
+    ("intermittent:win:3:13@10", ("intermittent", [3], "move")),
+    ("stuck1:lane:2:22@10", ("lane", [], "relayout")),
+]
+
+
+@pytest.mark.parametrize("protection", ["none", "detect"])
+@pytest.mark.parametrize(("fault", "verdict"), LOSSLESS)
+def test_auto_restores_the_outputs_to_the_bit(henon, protection, fault, verdict):
+    model, u = henon
+    result = run(model, u[:50], [fault], protection=protection)
+    assert story(result)[-1] == verdict
+    assert result.valid.all()
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:50]))
+
+
+def test_a_stuck_low_bit_of_a_product_is_blamed_on_its_lane_without_alarms(henon):
+    model, u = henon
+    result = run(model, u[:150], ["stuck1:lane:1:6@5"], protection="none", recovery="prune")
+    assert story(result) == [("lane", [], "relayout")]
+    assert "lane 1" in result.events[0].detail
+
+
+def test_correct_mends_flips_on_chip(henon):
+    model, u = henon
+    flips = ["flip:state:17:14@5", "flip:w:17.2:12@10", "flip:lane:0:20@15+40"]
+    result = run(model, u[:20], flips, protection="correct")
+    assert [event.action for event in result.events] == ["corrected"] * 3
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:20]))
+
+
+@pytest.mark.parametrize("fault", ["stuck1:state:17:0@5", "stuck1:tanh:40:25@5"])
+def test_a_stuck_bit_that_the_chip_corrects_is_lived_with_when_nothing_can_move(henon, fault):
+    model, u = henon
+    result = run(model, u[:40], [fault], protection="correct", spares=0)
+    assert (result.events[-1].diagnosis, result.events[-1].action) == ("stuck-bit", "tolerate")
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:40]))
+
+
+@pytest.mark.parametrize("name", ["sim", "model"])
+def test_after_pruning_the_device_outputs_what_the_pruned_model_would_have(henon, name):
+    model, u = henon
+    result = run(
+        model, u[:80], ["low:neuron:3@20", "crash:neuron:60@20", "flip:state:9:14@40"], name, recovery="prune"
+    )
+    assert result.pruned == [3, 60]
+    np.testing.assert_array_equal(result.predictions[:20], model.predict(u[:20]))
+    np.testing.assert_array_equal(result.predictions[20:], model.pruned([3, 60]).predict(u[:80])[20:])
+
+
+def test_neurons_are_pruned_once_the_spares_are_used(henon):
+    model, u = henon
+    result = run(model, u[:40], [f"crash:neuron:{n}@{10 * n}" for n in (1, 2, 3)], "model", spares=2)
+    assert [event.action for event in result.events] == ["move", "move", "prune"]
+
+
+def test_a_faulty_spare_is_found_in_its_turn(henon):
+    model, u = henon
+    spare = f"stuck1:g_lane[3].u_lane.u_state.mem:{100 // 4}:0-15@0"
+    result = run(model, u[:30], ["crash:neuron:3@10", spare])
+    assert story(result) == [("dead", [3], "move"), ("stuck-bit", [3], "move")]
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:30]))
+
+
+def test_a_stuck_bit_in_the_cell_of_the_constant_moves_it(henon):
+    model, u = henon
+    result = run(model, u[:30], ["stuck0:g_lane[1].u_lane.u_state.mem:61:14@10"])
+    assert story(result) == [("stuck-bit", [], "move")]
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:30]))
+
+
+def test_it_says_when_pruning_has_spoilt_the_model(henon):
+    model, u = henon
+    result = run(model, u[:20], [f"crash:neuron:{n}@10" for n in range(96)], "model", recovery="prune")
+    assert result.pruned == list(range(96))
+    assert result.events[-1].diagnosis == "degraded"
+
+
+@pytest.mark.parametrize("later", range(1, 60, 7))
+def test_a_fault_that_lands_during_a_repair_is_found_too(henon, later):
+    model, u = henon
+    link, device = scenarios.simulated("detect")
+    device.inject("crash:neuron:3@10")
+    link.plan(10, lambda: device.inject("low:neuron:8@0"), later)
+    link.plan(10, lambda: device.inject("flip:state:50:13@0"), later + 9)
+    result = hwres.Controller(device, model, recovery="prune").run(u[:300])
+    assert result.pruned == [3, 8]
+    assert result.valid.all()
+    np.testing.assert_array_equal(result.predictions[-9:], model.pruned([3, 8]).predict(u[:300])[-9:])
+
+
+def test_a_lasting_fault_in_a_shared_unit_ends_the_run_and_keeps_the_rows_before_it(henon):
+    model, u = henon
+    result = run(model, u[:40], ["stuck1:u_accumulate.sum_q:20@25"], protection="none")
+    assert story(result) == [("shared", [], "fail")]
+    assert (result.steps, result.valid.sum()) == (25, 25)
+    np.testing.assert_array_equal(result.predictions[:25], model.predict(u[:25]))
+    assert np.isnan(result.predictions[25:]).all()
+
+
+def test_losing_a_lane_of_a_full_device_is_a_failure_with_the_figures(henon):
+    u = henon[1]
+    device = Device(Simulator(Hardware(), Rtl.find()))
+    wide = hwres.train(u, u, neurons=200, density=0.03)
+    device.inject("stuck1:lane:0:22@5")
+    result = hwres.Controller(device, wide).run(u[:10])
+    assert result.events[-1].diagnosis == "capacity"
+    assert "50 neurons need new cells" in result.failure
+
+
+def test_with_no_recovery_rows_from_the_first_fault_on_are_delivered_as_not_valid(henon):
+    model, u = henon
+    result = run(model, u[:60], ["flip:state:17:14@30"], recovery="none")
+    np.testing.assert_array_equal(result.valid, np.arange(60) < 30)
+    assert result.predictions[30] != model.predict(u[:31])[30]
+    assert [(event.step, event.action) for event in result.events] == [(30, "none")]
+
+
+def test_a_fault_that_ends_leaves_the_neuron_working(henon):
+    model, u = henon
+    with hwres.connect("model") as device:
+        device.inject("crash:neuron:3@10-20")
+        states = hwres.Controller(device, model, recovery="none").run(u[:30], states=True).states
+    np.testing.assert_array_equal(states[:, 3] == 0, (np.arange(30) >= 10) & (np.arange(30) < 20))
+
+
+def test_the_minus_one_rule_finds_only_neurons_stuck_there(henon):
+    model, u = henon
+    faults = ["low:neuron:3@10", "crash:neuron:4@20"]
+    result = run(model, u[:40], faults, "model", recovery="prune", detector="minus-one")
+    assert result.pruned == [3]
+    assert not result.checked.any()
