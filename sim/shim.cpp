@@ -1,5 +1,6 @@
 // The C interface that hwres/device/simulator.py loads: a node, and faults in its registers.
 #include <algorithm>
+#include <map>
 
 #include "node.h"
 #include "probe.h"
@@ -17,9 +18,14 @@ struct Simulator : Node {
   std::vector<Site> sites = find_sites(context);
   std::string listing = describe_sites(sites);
   std::vector<Pending> faults;
+  std::multimap<uint64_t, BitFault> flips;  // by the cycle in which they are due
 
   void inject() {
     bool changed = false;
+    for (; !flips.empty() && flips.begin()->first <= cycles; flips.erase(flips.begin())) {
+      flips.begin()->second.apply();
+      changed = true;
+    }
     for (auto each = faults.begin(); each != faults.end();) {
       each->counting |= top.busy_o;
       if (each->delay >= 0 && (!each->counting || each->delay-- > 0)) {
@@ -64,6 +70,10 @@ int hwres_peek(Simulator* sim, int site, int word, int bit) {
 
 void hwres_inject(Simulator* sim, int site, int word, int bit, int kind, uint32_t seed, int64_t delay, int tag) {
   sim->faults.push_back({BitFault(sim->sites[site], word, bit, kind, seed), tag, delay, false});
+}
+
+void hwres_flip(Simulator* sim, int site, int word, int bit, uint64_t cycle) {
+  sim->flips.emplace(cycle, BitFault(sim->sites[site], word, bit, kFlip, 0));
 }
 
 void hwres_release(Simulator* sim, int tag) {

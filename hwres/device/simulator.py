@@ -26,6 +26,10 @@ class Site:
     words: int
     memory: bool
 
+    def check(self, word: int, bit: int) -> None:
+        if not (0 <= word < self.words and 0 <= bit < self.width):
+            raise BadInput(f"{self.name} has {self.words} words of {self.width} bits")
+
 
 class Simulator(Transport):
     """`hwres_node`, clocked only while it has something to do. Bytes go to it directly, with no UART."""
@@ -97,11 +101,15 @@ class Simulator(Transport):
         self, site: Site, word: int, bit: int, kind: str, *, cycle: int, seed: int = 1, tag: int = 0
     ) -> None:
         """Spoil a bit `cycle` cycles after the core next begins a step, or with -1 at the next clock."""
-        if not (0 <= word < site.words and 0 <= bit < site.width):
-            raise BadInput(f"{site.name} has {site.words} words of {site.width} bits")
+        site.check(word, bit)
         self._library.hwres_inject(
             self._live, site.number, word, bit, RAW_KINDS.index(kind), seed, cycle, tag
         )
+
+    def flip(self, site: Site, word: int, bit: int, at: int) -> None:
+        """Invert a bit once `cycles` has reached `at`, whatever the node is doing then."""
+        site.check(word, bit)
+        self._library.hwres_flip(self._live, site.number, word, bit, at)
 
     def release(self, tag: int) -> None:
         """End the faults that were injected with this tag."""
@@ -126,6 +134,7 @@ def _load(path: Path) -> ctypes.CDLL:
         "sites": (c_char_p, [c_void_p]),
         "peek": (c_int, [c_void_p, c_int, c_int, c_int]),
         "inject": (None, [c_void_p, c_int, c_int, c_int, c_int, c_uint32, c_int64, c_int]),
+        "flip": (None, [c_void_p, c_int, c_int, c_int, c_uint64]),
         "release": (None, [c_void_p, c_int]),
     }
     for name, (result, arguments) in signatures.items():
