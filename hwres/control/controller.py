@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hwres.control.context import Context
-from hwres.control.loop import Loop, Policy
+from hwres.control.loop import Loop, OnSymptom, Policy
 from hwres.control.memory import SharedFault
 from hwres.control.revival import OnHang
 from hwres.device.device import Device
@@ -54,6 +54,7 @@ class Controller:
     on_hang   a shell command or a function that reconfigures or power-cycles the device
     patience  seconds to wait for a port to come back
     on_event  called with each event as it happens
+    on_symptom  called before a repair, with the context, the input codes and the symptom of the failed step
 
     Successive calls of `run` and `step` continue one stream. Several controllers may share a device.
     """
@@ -70,12 +71,14 @@ class Controller:
         on_hang: OnHang = None,
         patience: float = 10.0,
         on_event: Callable[[Event], None] | None = None,
+        on_symptom: OnSymptom = None,
     ) -> None:
         self.device = device
         self._on_event = on_event
         self._events: list[Event] = []
         policy = Policy(recovery, check, audit_every, detector, on_hang, patience)
         self._loop = Loop(device, model, policy, self._log)
+        self._loop.on_symptom = on_symptom
 
     @property
     def context(self) -> Context:

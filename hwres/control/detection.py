@@ -23,6 +23,7 @@ class Symptom:
     neurons: list[int] = field(default_factory=list)
     wrong: bool = False  # a state or an output
     alarms: Alarm = NO_ALARM
+    read: Codes | None = field(default=None, compare=False)  # the row of the trace, as the device sent it
 
     @property
     def corrected(self) -> bool:
@@ -50,7 +51,9 @@ def first_symptom(
         return None
     row = int((wrong.any(axis=1) | (alarms != 0)).argmax())
     neurons = np.flatnonzero(wrong[row, : model.neurons]).tolist()
-    return Symptom(row, neurons, bool(wrong[row].any()), Alarm(int(block.alarms[row]) & 0x7F))
+    return Symptom(
+        row, neurons, bool(wrong[row].any()), Alarm(int(block.alarms[row]) & 0x7F), block.trace[row]
+    )
 
 
 def common_source(model: Model, suspects: list[int]) -> list[int]:

@@ -17,6 +17,8 @@ from hwres.model.formats import Codes
 from hwres.model.model import Model
 from hwres.records.events import Event
 
+OnSymptom = Callable[[Context, Codes, Symptom], None] | None
+
 _FIRST_BLOCK, _LARGEST_BLOCK = 16, 4096  # rows; what follows a fault in a block is run in vain
 _FRUITLESS = 8  # repairs at one row that change nothing, before the device is given up
 _LOST_BLOCKS = 64  # in a row
@@ -58,6 +60,7 @@ class Loop:
         self._rewind = False  # the device has this context's model, and needs only its state
         self._damaged, self._link_reported = device.driver.damaged, -_LINK_EVENTS
         self._suspects: set[int] = set()
+        self.on_symptom: OnSymptom = None
 
     def advance(self, codes: Codes) -> Attempt:
         """Get at least one of these rows through, with whatever repairs that takes."""
@@ -105,6 +108,8 @@ class Loop:
             self._note(before, attempt.symptom)
         elif attempt.symptom:
             self._symptom = self.context, attempt.symptom
+            if self.on_symptom:
+                self.on_symptom(self.context, codes[len(attempt.trace)], attempt.symptom)
         elif not len(attempt.trace):
             self._losses += 1
             if self._losses % _LOST_BLOCKS == 0:

@@ -35,6 +35,16 @@ class Block:
     lost: bool
 
 
+@dataclass(frozen=True)
+class Upset:
+    """A code word of model memory that has changed since it was last written or read."""
+
+    column: int
+    row: int
+    expected: int
+    read: int
+
+
 class Device:
     """Get one from `hwres.connect`, or wrap a transport of your own.
 
@@ -52,6 +62,7 @@ class Device:
     ) -> None:
         self.spares = spares
         self.holder: object = None  # for a client to note whose state the device holds; any change clears it
+        self.on_upsets: Callable[[list[Upset]], None] | None = None  # told of each column read back changed
         self._make = None if isinstance(source, Transport) else source
         self._base = hardware or Hardware()
         self._driver = Driver(source) if isinstance(source, Transport) else None
@@ -143,10 +154,27 @@ class Device:
         """Read model memory back, and return the wrong bits of each word that the model uses."""
         wrong: dict[Place, int] = {}
         for column, words in enumerate(self._held()):
-            words[:] = self.driver.read(column, 0, len(words))
+            self._read_back(column, words)
             errors = (words ^ self.image.memory[column, : len(words)]) * self.image.used[column, : len(words)]
             wrong |= {(column, int(row)): int(errors[row]) for row in np.flatnonzero(errors)}
         return wrong
+
+    def scan(self, background: int) -> bool:
+        """Read back every word of the model memories, in use or not, for `on_upsets`.
+
+        Words that hold nothing known are first given `background` as data. True if there were none.
+        """
+        assert self._shadow is not None
+        complete, self.holder = True, None
+        for column in range(Column.TANH, len(self._shadow)):
+            words = self._shadow[column, : TANH_ROWS if column == Column.TANH else None]
+            known = int((words != _UNKNOWN).sum())  # loads write from row 0 on
+            self._read_back(column, words[:known])
+            if known < len(words):
+                filling = encode(self.hardware, column, np.full(len(words) - known, background))
+                self.driver.write(column, known, filling)
+                words[known:], complete = filling, False
+        return complete
 
     def set_state(self, state: Codes, step: int, *, other: int | None = None) -> None:
         """Make `state` the one that step number `step` starts from.
@@ -183,6 +211,18 @@ class Device:
         words, alarms = self.driver.step(self._step, codes[:count], model.outputs, cells)
         self._step += len(words)
         return Block(self._trace(words), alarms, len(words) < count)
+
+    def _read_back(self, column: int, words: Words) -> None:
+        """Bring `words`, the start of a column of the shadow, up to date."""
+        read = self.driver.read(column, 0, len(words))
+        if self.on_upsets and len(changed := np.flatnonzero(read != words)):
+            # What was upset on its way out is right the second time.
+            first, count = int(changed[0]), int(changed[-1] - changed[0]) + 1
+            again = self.driver.read(column, first, count)[changed - first]
+            read[changed] = np.where(again == read[changed], again, words[changed])
+            if rows := np.flatnonzero(read != words).tolist():
+                self.on_upsets([Upset(column, row, int(words[row]), int(read[row])) for row in rows])
+        words[:] = read
 
     def _write_cells(self, first: int, values: NDArray[np.integer]) -> None:
         # As code words, so that the check bits cover the way in and the injector's stuck bits apply.
