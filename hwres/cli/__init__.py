@@ -21,6 +21,7 @@ COMMANDS: dict[str, str] = {
     "campaign": "Inject many faults, one at a time, and report what they do.",
     "replay": "Run one fault of a campaign again, with a waveform.",
     "study": "Compare healthy and recovered reservoirs over repeats.",
+    "beam": "Simulate a radiation test, record a real one, or analyse it.",
     "forecast": "Forecast faults from an alarm log, an event log, a campaign or any table.",
 }
 

@@ -1,0 +1,196 @@
+"""Keeps a board working in a real beam, and logs what happens to it. It injects nothing."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from hwres.beam.workload import Piece, Workload, is_hang
+from hwres.control.context import Context
+from hwres.control.controller import Controller
+from hwres.control.detection import Symptom
+from hwres.control.revival import OnHang
+from hwres.device.device import Device, Upset
+from hwres.device.hardware import Hardware
+from hwres.device.image import TANH_ROWS
+from hwres.device.protocol import Alarm, Column
+from hwres.device.transport import NoAnswer
+from hwres.model import checks, golden
+from hwres.model.formats import Codes, Floats
+from hwres.model.model import Model
+from hwres.records.beam import BeamLog, Entry, Kind, Setup
+from hwres.records.events import Event
+
+_CHECKERBOARD = 0x5555_5555_5555  # in idle words, so that upsets of either direction show
+_BURST, _BURST_GAP = 6, 2  # so many wrong words, so near each other, are one fault of the addressing
+_RETRY = 1.0  # seconds between tries of a device that has been given up
+
+
+def steady_clock() -> Callable[[], float]:
+    """Seconds since 1970 that never jump, even if the computer's clock is set."""
+    offset = time.time() - time.monotonic()
+    return lambda: offset + time.monotonic()
+
+
+def scanned_bits(hardware: Hardware) -> int:
+    """The bits of the tanh table, the program and the terms, check bits included."""
+    columns = range(Column.PROGRAM, hardware.model_columns)
+    return TANH_ROWS * hardware.code_bits(Column.TANH) + hardware.words * sum(
+        map(hardware.code_bits, columns)
+    )
+
+
+class Recorder:
+    """`run` goes on until `stop` is set, however often the device fails. `show` is told of every entry."""
+
+    def __init__(
+        self,
+        device: Device,
+        model: Model,
+        u: Floats,
+        y: Floats | None,
+        *,
+        scan_every: float = 5.0,
+        on_hang: OnHang = None,
+        patience: float = 10.0,
+        show: Callable[[Entry], None] = lambda _: None,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        self.stop = threading.Event()
+        self.counts: Counter[str] = Counter()
+        self.steps, self.seconds, self.dead = 0, 0.0, 0.0
+        self.failure: str | None = None  # why the device is down now
+        self._device, self._show, self._clock = device, show, clock or steady_clock()
+        self._scan_every = checks.real("the time between scans", scan_every, 0, 86400, above=True)
+        self._workload = Workload(
+            lambda: Controller(
+                device,
+                model,
+                on_hang=on_hang,
+                patience=patience,
+                on_event=self._event,
+                on_symptom=self._symptom,
+            ),
+            u,
+            y,
+            self._clock,
+        )
+        self._setup = Setup(model.digest, asdict(device.hardware), scanned_bits(device.hardware))
+        self._watched_since: float | None = None  # every upset of memory since then can still be found
+        self._seen: dict[str, int | None] = {}  # since the last scan
+        self._hung = False  # and has not finished a piece since
+
+    def run(self, log: BeamLog, seconds: float | None = None) -> None:
+        """Record until stopped, or for `seconds`. The last thing done is a scan."""
+        self._log, self._device.on_upsets, began = log, self._upsets, self._clock()
+        self._add("start", setup=self._setup)
+        last = False
+        while not last:
+            self._account(self._workload.advance())
+            now = self._clock()
+            last = self.stop.is_set() or (seconds is not None and now - began >= seconds)
+            if self.failure:
+                self.stop.wait(0 if last else _RETRY)
+                self._workload.restart()
+                self._dead(self._clock() - now, "hang")
+            elif last or self._watched_since is None or now - self._watched_since >= self._scan_every:
+                self._scan()
+        self.seconds = self._clock() - began
+        self._add("stop", detail=self.failure)
+
+    def _account(self, piece: Piece) -> None:
+        self.steps += piece.rows
+        if piece.wrong:
+            self._add("wrong", step=piece.first, detail=f"{piece.wrong} rows were delivered as valid")
+        self._dead(piece.dead, "hang" if self._hung else "repair" if piece.events else "load")
+        self.failure, self._hung = piece.failure, bool(piece.failure)
+
+    def _scan(self) -> None:
+        began = self._clock()
+        try:
+            complete = self._device.scan(_CHECKERBOARD)
+        except NoAnswer:  # the controller meets the same silence next, and deals with it
+            self._dead(self._clock() - began, "hang")
+            return
+        now, since = self._clock(), self._watched_since
+        self._dead(now - began, "scan")
+        self._add("scan", seconds=round(now - since, 6) if complete and since is not None else 0.0)
+        self._watched_since, self._seen = now, {}
+
+    def _event(self, event: Event) -> None:
+        if is_hang(event):
+            self._watched_since = None
+            if not self._hung:
+                self._add("hang", step=event.step, detail=event.detail or event.diagnosis)
+            self._hung = True
+        self._add("event", step=event.step, detail=str(event).partition(": ")[2])
+
+    def _symptom(self, context: Context, code: Codes, symptom: Symptom) -> None:
+        if Alarm.RESET in symptom.alarms:
+            return  # it is logged as a hang
+        assert symptom.read is not None
+        model, step = context.model, context.position
+        names = ", ".join(str(alarm.name).lower() for alarm in symptom.alarms) or "none"
+        self._add("error" if symptom.wrong else "alarm", step=step, detail=f"alarms: {names}")
+        expected, mask = (
+            golden.expect(model, code[None], context.state, symptom.read[None])[0],
+            2**model.bits - 1,
+        )
+        for at in np.flatnonzero(expected != symptom.read).tolist():
+            address = f"state:{at}" if at < model.neurons else f"output:{at - model.neurons}"
+            values = {"expected": int(expected[at]) & mask, "read": int(symptom.read[at]) & mask}
+            self._add("value", step=step, address=address, **values)
+        # The chip writes a corrected word back, so no scan will find it: the alarm is all there is.
+        if self._device.hardware.protection == "correct" and symptom.corrected:
+            place = self._device.driver.health().place
+            if place and Column.TANH <= place[0] < self._device.hardware.model_columns:
+                self._word(_address(*place), None, None, "corrected on chip")
+
+    def _upsets(self, upsets: list[Upset]) -> None:
+        """The changed words of one column."""
+        image, rows = self._device.image, [upset.row for upset in upsets]
+        ends = [*(np.flatnonzero(np.diff(rows) > _BURST_GAP) + 1).tolist(), len(rows)]
+        for group in (upsets[start:end] for start, end in zip([0, *ends], ends, strict=False)):
+            register = group[0].column == Column.CONFIG
+            if burst := len(group) >= _BURST and not register:
+                self._add(
+                    "burst", address=_address(group[0].column, group[0].row), detail=f"{len(group)} words"
+                )
+            for upset in group:
+                address = _address(upset.column, upset.row)
+                if register or burst:
+                    kind: Kind = "register" if register else "value"
+                    self._add(kind, address=address, expected=upset.expected, read=upset.read)
+                else:
+                    used = upset.row < image.used.shape[1] and image.used[upset.column, upset.row]
+                    holds = image.describe(upset.column, upset.row)[0] if used else "idle"
+                    self._word(address, upset.expected, upset.read, holds)
+
+    def _word(self, address: str, expected: int | None, read: int | None, detail: str) -> None:
+        """A word that is wrong in the same way again after a rewrite is stuck, not upset twice."""
+        again = address in self._seen and self._seen[address] in (read, None)
+        self._seen[address] = read
+        self._add(
+            "repeat" if again else "memory", address=address, expected=expected, read=read, detail=detail
+        )
+
+    def _dead(self, seconds: float, cause: str) -> None:
+        if seconds:
+            self.dead += seconds
+            self._add("dead", seconds=round(seconds, 6), detail=cause)
+
+    def _add(self, kind: Kind, **fields: Any) -> None:
+        entry = Entry(kind, datetime.fromtimestamp(self._clock(), UTC), **fields)
+        self._log.add(entry)
+        self.counts[kind] += 1
+        self._show(entry)
+
+
+def _address(column: int, row: int) -> str:
+    name = f"terms{column - Column.TERMS}" if column >= Column.TERMS else Column(column).name.lower()
+    return f"{name}:{row}"

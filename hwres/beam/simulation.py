@@ -1,0 +1,222 @@
+"""Runs the controller on a simulated node under a beam, and scales what happens to the true flux."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from hwres.beam.particles import Irradiated
+from hwres.beam.workload import Piece, Workload, is_hang
+from hwres.control.controller import Controller
+from hwres.device.device import Device
+from hwres.device.hardware import Hardware
+from hwres.device.protocol import DEFAULT_BAUD
+from hwres.device.simulator import Simulator
+from hwres.errors import BadInput
+from hwres.model import checks
+from hwres.model.formats import Floats
+from hwres.model.model import Model
+from hwres.records import statistics
+from hwres.records.statistics import CONFIDENCE, Estimate
+
+NOT_COVERED = (
+    "Only the node's flip-flops and memories are upset, one bit at a time. An FPGA's configuration memory, "
+    "its clocks and pins, the UART and the host are not covered."
+)
+_FIT = 3600 * 1e9  # seconds in 10^9 hours
+_SUSPECTS = 5  # upsets that are listed with a failure
+
+
+@dataclass(frozen=True)
+class Beam:
+    """The environment, and how to simulate it."""
+
+    flux: float  # particles / cm^2 / s
+    flip_flop: float  # cm^2 / bit
+    memory: float
+    upsets: int = 300  # to expect in the simulation
+    spacing: float = 200.0  # steps between upsets, on average, unless the flux itself makes it fewer
+    clock_mhz: float = 12.0
+    baud: int = DEFAULT_BAUD
+    restart: float = 1.0  # seconds that it takes to power-cycle a device that has failed
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        checks.real("flux", self.flux, 1e-20, 1e20)
+        for name, value in (("a flip-flop", self.flip_flop), ("a memory bit", self.memory)):
+            if value != 0:
+                checks.real(f"the cross-section of {name}", value, 1e-40, 1)
+        if not (self.flip_flop or self.memory):
+            raise BadInput("both cross-sections are 0, so nothing would be upset")
+        checks.whole("upsets", self.upsets, 1, 10**6)
+        checks.real("spacing", self.spacing, 1, 1e6)
+        checks.real("the clock in MHz", self.clock_mhz, 1, 1000)
+        checks.whole("baud", self.baud, 300, 10**9)
+        checks.real("restart", self.restart, 0, 1e6)
+        checks.whole("seed", self.seed, 0, 2**63)
+
+
+@dataclass(frozen=True)
+class Failure:
+    seconds: float  # of simulated time
+    cause: str
+    upsets: list[str]  # the last ones before it came to light
+
+
+@dataclass(frozen=True)
+class Rate:
+    """How often something happens at the true flux."""
+
+    events: int
+    fit: Estimate  # in 10^9 hours
+    hours_between: Estimate  # infinite, with only a lower limit, if there were no events
+
+    @classmethod
+    def of(cls, events: int, seconds: float) -> "Rate":
+        fit = statistics.count(events).scaled(_FIT / seconds)
+        hours = (1e9 / each if each else math.inf for each in (fit.value, fit.high, fit.low))
+        return cls(events, fit, Estimate(*hours))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    beam: Beam
+    hardware: Hardware
+    bits: dict[str, int]  # these two by `flip_flop` and `memory`
+    upsets: dict[str, int]
+    upset_fit: float
+    acceleration: float
+    steps: int
+    step_seconds: float
+    seconds: float  # simulated
+    equivalent_hours: float  # at the true flux
+    unavailability: Estimate
+    rates: dict[str, Rate]  # `interruption`, `hang` and `failure`; each kind includes those after it
+    outages: list[tuple[float, float]]  # when each ended, and how long it was, in seconds
+    repairs: dict[str, int]  # the controller's events, by diagnosis and action
+    failures: list[Failure]
+
+    @property
+    def availability(self) -> Estimate:
+        down = self.unavailability
+        return Estimate(1 - down.value, 1 - down.high, 1 - down.low)
+
+
+def simulate(
+    device: Device,
+    model: Model,
+    u: Floats,
+    y: Floats | None,
+    beam: Beam,
+    *,
+    check: str = "all",
+    progress: Callable[[float], None] = lambda _: None,
+) -> Outcome:
+    """`device` is an unused `sim`. `progress` is told of the upsets that each stretch was expected to have."""
+    device.prepare(model)
+    node, hardware = device.driver.transport, device.hardware
+    if not isinstance(node, Simulator):
+        raise BadInput("a simulated beam needs the sim device")
+    link = Irradiated(
+        node, hardware, (beam.flip_flop, beam.memory), beam.clock_mhz * 1e6, beam.baud, beam.seed
+    )
+    exposed = Device(link, spares=device.spares)
+    workload = Workload(lambda: Controller(exposed, model, check=check), u, y, lambda: link.seconds)
+    loading = workload.advance().seconds
+    for _ in range(3):
+        if failure := workload.advance().failure:
+            raise BadInput(f"the design fails with no beam: {failure}")
+    rate, step_seconds = beam.flux * link.area, workload.row_seconds
+    if not step_seconds:
+        raise BadInput("the design needs repairs with no beam")
+    if rate * step_seconds > 1:
+        raise BadInput(f"this flux gives {rate * step_seconds:.3g} upsets a step, and the limit is 1")
+    acceleration = max(1 / (rate * step_seconds * beam.spacing), 1.0)
+    link.expose(rate, acceleration)
+
+    tally, began = _Tally(), link.seconds
+    while (elapsed := link.seconds - began) * rate * acceleration < beam.upsets:
+        piece = workload.advance()
+        cause = _failure(piece)
+        tally.add(piece, elapsed + piece.seconds, beam.restart if cause else None)
+        if cause:
+            recent = [str(strike) for strike in link.struck[-_SUSPECTS:]]
+            tally.failures.append(Failure(elapsed + piece.seconds, cause, recent))
+            link.reset()
+            workload.restart()
+        progress(piece.seconds * rate * acceleration)
+
+    # Repairs take as long at any flux; it is the time between them that acceleration shortens.
+    lengths = [length for _, length in tally.outages]
+    equivalent = tally.live * acceleration + sum(lengths)
+    down = outage_total(lengths, loading).scaled(1 / equivalent)
+    in_memory = sum(strike.site.memory for strike in link.struck)
+    bits = [
+        sum(site.width * site.words for site in node.sites if site.memory == kind) for kind in (False, True)
+    ]
+    counts = {"interruption": len(lengths), "hang": tally.hangs, "failure": len(tally.failures)}
+    return Outcome(
+        beam=beam,
+        hardware=hardware,
+        bits={"flip_flop": bits[0], "memory": bits[1]},
+        upsets={"flip_flop": len(link.struck) - in_memory, "memory": in_memory},
+        upset_fit=rate * _FIT,
+        acceleration=acceleration,
+        steps=tally.steps,
+        step_seconds=step_seconds,
+        seconds=elapsed,
+        equivalent_hours=equivalent / 3600,
+        unavailability=Estimate(down.value, down.low, min(down.high, 1.0)),
+        rates={name: Rate.of(events, equivalent) for name, events in counts.items()},
+        outages=tally.outages,
+        repairs=dict(tally.repairs.most_common()),
+        failures=tally.failures,
+    )
+
+
+def outage_total(lengths: list[float], unseen: float) -> Estimate:
+    """The sum of outages that arrive at random, with gamma limits (Fay and Feuer, 1997).
+
+    The upper limit allows for one more, as long as the longest or as `unseen`.
+    """
+    tail, each = (1 - CONFIDENCE) / 2, np.array(lengths)
+
+    def quantile(weights: Floats, share: float) -> float:
+        total, variance = weights.sum(), np.square(weights).sum()
+        return float(variance / total * special.gammaincinv(total**2 / variance, share)) if total else 0.0
+
+    more = np.append(each, each.max(initial=unseen))
+    return Estimate(float(each.sum()), quantile(each, tail), quantile(more, 1 - tail))
+
+
+def _failure(piece: Piece) -> str | None:
+    if piece.wrong:
+        return f"{piece.wrong} wrong rows were delivered as valid"
+    if piece.failure:
+        return f"the device was given up: {piece.failure}"
+    return next((f"sound neurons were pruned: {e}" for e in piece.events if e.action == "prune"), None)
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.steps, self.hangs, self.live = 0, 0, 0.0
+        self.outages: list[tuple[float, float]] = []
+        self.failures: list[Failure] = []
+        self.repairs: Counter[str] = Counter()
+        self._restarted = False
+
+    def add(self, piece: Piece, now: float, restart: float | None) -> None:
+        """`restart` is the time for a power cycle, if the piece ended in a failure."""
+        failed = restart is not None
+        self.steps += piece.rows
+        self.live += piece.seconds - piece.dead
+        self.hangs += failed or any(map(is_hang, piece.events))
+        self.repairs.update(f"{event.diagnosis}, {event.action}" for event in piece.events)
+        if self._restarted and not failed and not piece.events:  # the load after a failure belongs to it
+            self.outages[-1] = now, self.outages[-1][1] + piece.dead
+        elif failed or piece.dead or piece.events:
+            self.outages.append((now, piece.dead + (restart or 0)))
+        self._restarted = failed

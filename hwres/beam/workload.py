@@ -1,0 +1,85 @@
+"""Loops a series through the controller in short pieces, checks each a second time, and times repairs."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from hwres.control.controller import Controller
+from hwres.errors import BadInput
+from hwres.model import golden
+from hwres.model.formats import Floats
+from hwres.records.events import Event
+
+PIECE = 64  # rows; also the most that one fault can make a device run in vain
+_REMEMBERED = 31  # undisturbed pieces, whose median time is the yardstick
+
+
+def is_hang(event: Event) -> bool:
+    """Whether the device had to be reset, reconnected or given up, after which all its memory is reloaded."""
+    return event.action in ("reload", "reset", "reconnect", "on-hang", "fail")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What came of some rows."""
+
+    first: int
+    rows: int  # that were answered
+    seconds: float
+    dead: float  # of those seconds, the ones that an undisturbed device would not have needed
+    events: list[Event]
+    wrong: int  # rows that were called valid and are not the golden model's
+    failure: str | None
+
+
+class Workload:
+    """The rows `u`, and targets `y` for measured feedback, again and again as one endless stream."""
+
+    def __init__(
+        self, make: Callable[[], Controller], u: Floats, y: Floats | None, clock: Callable[[], float]
+    ) -> None:
+        self._make, self._clock, self._u = make, clock, u
+        self._times: deque[float] = deque(maxlen=_REMEMBERED)
+        self.restart()
+        model, self._measured = self._controller.model, None
+        if model.feedback == "measured":
+            if y is None:
+                raise BadInput("this model feeds the measured target back, and the data has no target column")
+            self._measured = model.delayed(y)
+
+    @property
+    def row_seconds(self) -> float:
+        """What a row takes when nothing goes wrong; 0 until that has been seen."""
+        return median(self._times) / PIECE if self._times else 0.0
+
+    def restart(self) -> None:
+        """Begin again with a new controller, which knows nothing of the device's faults."""
+        self._controller = controller = self._make()
+        controller.device.forget()
+        self._encoder, self._state = controller.model.encoder(), controller.context.state
+
+    def advance(self) -> Piece:
+        controller, driver = self._controller, self._controller.device.driver
+        before, damaged, began = controller.context, driver.damaged, self._clock()
+        ready = controller.device.holder is before
+        rows = (before.position + np.arange(PIECE)) % len(self._u)
+        u, measured = self._u[rows], None if self._measured is None else self._measured[rows]
+        result = controller.run(u, measured=measured)
+
+        codes, wrong = self._encoder.push(u, measured)[0], 0
+        outputs, self._state = golden.outputs(before.model, codes, self._state)
+        if result.model is before.model:
+            differ = result.predictions.reshape(PIECE, -1) != before.model.decode(outputs)
+            wrong = int((differ.any(axis=1) & result.valid).sum())
+        if wrong or result.model is not before.model:
+            self._state = controller.context.state
+
+        seconds, dead = self._clock() - began, 0.0
+        if ready and not result.events and driver.damaged == damaged:
+            self._times.append(seconds)
+        else:
+            dead = max(seconds - result.steps * self.row_seconds, 0.0)
+        return Piece(before.position, result.steps, seconds, dead, result.events, wrong, result.failure)

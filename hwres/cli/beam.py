@@ -1,0 +1,224 @@
+"""`hwres beam`: simulate a beam test, record a real one, and analyse the records."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer.core import TyperGroup
+
+from hwres.cli import devices
+from hwres.cli.output import JsonOption, emit, note, plain, progress, table
+from hwres.errors import BadInput, DeviceFailed
+from hwres.files import check_output
+
+if TYPE_CHECKING:
+    from hwres.data.series import Series
+    from hwres.model.model import Model
+    from hwres.records.beam import Entry
+
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A file or a built-in task, to loop.")]
+MissingOption = Annotated[list[str] | None, typer.Option(metavar="MARKER", help="Stands for no value.")]
+ReportOption = Annotated[Path | None, typer.Option(metavar="HTML", help="Write a page of the results.")]
+
+
+class _Modes(TyperGroup):
+    """With no subcommand, --device says which is meant."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args and args[0] not in (*self.commands, "-h", "--help"):
+            words = [part for word in args for part in word.split("=", 1)]
+            device = words[words.index("--device") + 1 :][:1] if "--device" in words else ["sim"]
+            args = ["simulate" if device == ["sim"] else "record", *args]
+        return super().parse_args(ctx, args)
+
+
+app = typer.Typer(
+    cls=_Modes,
+    rich_markup_mode=None,
+    help="Radiation tests. `hwres beam MODEL DATA` means simulate, or with --device PORT, record.",
+)
+
+
+@app.command()
+def simulate(
+    model_path: ModelArgument,
+    data: DataArgument,
+    flux: Annotated[float, typer.Option(help="Particles per cm2 per second.")],
+    sigma_ff: Annotated[float, typer.Option(help="Cross-section of a flip-flop, in cm2.")],
+    sigma_ram: Annotated[float, typer.Option(help="Cross-section of a memory bit, in cm2.")],
+    upsets: Annotated[int, typer.Option(help="About how many to simulate.")] = 300,
+    spacing: Annotated[float, typer.Option(help="Accelerate to one upset in so many steps.")] = 200,
+    clock_mhz: Annotated[float | None, typer.Option(help="[default: the board's, or 12]")] = None,
+    baud: Annotated[int | None, typer.Option(help="[default: the board's, or 1000000]")] = None,
+    restart: Annotated[float, typer.Option(help="Seconds to power-cycle a failed device.")] = 1.0,
+    check: Annotated[Literal["all", "audit"], typer.Option(help="As for hwres run.")] = "all",
+    seed: int = 0,
+    report: ReportOption = None,
+    missing: MissingOption = None,
+    device: Annotated[Literal["sim"], typer.Option(hidden=True)] = "sim",
+    protection: devices.ProtectionOption = None,
+    spares: devices.SparesOption = None,
+    board: devices.BoardOption = None,
+    rtl: devices.RtlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Upset the simulated RTL at random while the controller repairs it: availability, MTTF and FIT."""
+    from hwres.beam import simulation, wording
+
+    clock, rate = simulation.Beam.clock_mhz, simulation.Beam.baud
+    if board:
+        from hwres.boards.records import find_board
+
+        found = find_board(board)
+        clock, rate = found.wanted_mhz(protection or "detect"), found.baud
+    clock, rate = clock if clock_mhz is None else clock_mhz, rate if baud is None else baud
+    beam = simulation.Beam(flux, sigma_ff, sigma_ram, upsets, spacing, clock, rate, restart, seed)
+    if report:
+        check_output(report, [model_path, data, board])
+    model, series = _workload(model_path, data, missing)
+    with (
+        devices.open_device(device, rate, protection, spares, board, rtl) as node,
+        progress("Irradiating", upsets) as advance,
+    ):
+        outcome = simulation.simulate(node, model, series.u, series.y, beam, check=check, progress=advance)
+    if report:
+        from hwres.report.beam import simulation_page
+
+        settings = {"model": model_path, "digest": model.digest, "data": data, "check": check}
+        simulation_page(outcome, settings).write(report)
+    lines = [
+        wording.scaling(outcome),
+        f"Availability {wording.availability(outcome)}, down {wording.limits(outcome.unavailability)}. "
+        f"Upsets: {outcome.upset_fit:.3g} FIT.",
+        table(*wording.rates(outcome)),
+        simulation.NOT_COVERED,
+    ]
+    facts = {name: value for name, value in vars(outcome).items() if name != "outages"}
+    facts |= {"availability": outcome.availability, "notes": [simulation.NOT_COVERED], "report": report}
+    emit(as_json, facts, "\n".join(lines))
+
+
+@app.command()
+def record(
+    model_path: ModelArgument,
+    data: DataArgument,
+    device: Annotated[str, typer.Option(metavar="PORT", help="A serial port or pyserial URL.")],
+    log: Annotated[
+        Path | None,
+        typer.Option("--log", "-o", metavar="FILE", help="Appended to.  [default: beam-TIME.jsonl]"),
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    scan_every: Annotated[float, typer.Option(help="Seconds between read-backs of all model memory.")] = 5.0,
+    on_hang: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="Reconfigures or power-cycles a hung device.")
+    ] = None,
+    patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a port to come back.")] = 10.0,
+    missing: MissingOption = None,
+    baud: devices.BaudOption = devices.DEFAULT_BAUD,
+    protection: devices.ProtectionOption = None,
+    spares: devices.SparesOption = None,
+    board: devices.BoardOption = None,
+    rtl: devices.RtlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Loop DATA through a board until Ctrl-C, and log each upset, hang and dead time. Injects nothing."""
+    from hwres.beam.recorder import Recorder
+    from hwres.records.beam import open_log
+
+    log = check_output(log or f"beam-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.jsonl", [model_path, data])
+    model, series = _workload(model_path, data, missing)
+
+    def show(entry: "Entry") -> None:
+        if entry.kind == "scan" and recorder.counts["scan"] == 1:
+            note(f"{entry.time:%H:%M:%S} UTC: ready for beam, logging to {log}")
+        elif entry.kind not in ("start", "scan", "dead", "value", "stop"):
+            note(str(entry))
+
+    with devices.open_device(device, baud, protection, spares, board, rtl) as target:
+        recorder = Recorder(
+            target,
+            model,
+            series.u,
+            series.y,
+            scan_every=scan_every,
+            on_hang=on_hang,
+            patience=patience,
+            show=show,
+        )
+        with open_log(log) as file, _stopped_by_signals(recorder.stop):
+            recorder.run(file, seconds)
+    from hwres.beam.runs import CLASSES
+
+    events = {name: recorder.counts[name] for name in CLASSES}
+    facts = {"log": log, "steps": recorder.steps, "seconds": recorder.seconds, "dead_seconds": recorder.dead}
+    summary = (
+        f"{recorder.steps:,} steps in {recorder.seconds:.1f} s, {recorder.dead:.1f} s of it dead. Events: "
+    )
+    summary += ", ".join(f"{count:,} {name}" for name, count in events.items())
+    emit(as_json, {**facts, "events": events, "failure": recorder.failure}, summary)
+    if recorder.failure:
+        raise DeviceFailed(f"the device was down at the end: {recorder.failure}")
+
+
+@app.command()
+def analyse(
+    source: Annotated[Path, typer.Argument(metavar="RUNS", help="A run sheet, or with --fluence one log.")],
+    fluence: Annotated[float | None, typer.Option(help="Of one log, in particles per cm2.")] = None,
+    let: Annotated[float | None, typer.Option(help="Of one log, in MeV cm2/mg.")] = None,
+    fluence_error: Annotated[float, typer.Option(help="The dosimetry's uncertainty, such as 0.1.")] = 0.0,
+    report: ReportOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Cross-sections and Weibull fits. A run sheet has the columns log, fluence, [let, start, end, run]."""
+    from hwres.beam import analysis, wording
+    from hwres.beam.runs import CLASSES, Run, read_sheet
+
+    if fluence is None and (let is not None or source.suffix == ".jsonl"):
+        raise BadInput("a single log needs its --fluence")
+    runs = read_sheet(source) if fluence is None else [Run(source.stem, source, fluence, let)]
+    if report:
+        check_output(report, [source, *(run.log for run in runs)])
+    found = analysis.analyse(runs, fluence_error)
+    if report:
+        from hwres.report.beam import analysis_page
+
+        analysis_page(found, source.name).write(report)
+    parts = [
+        f"{wording.title(name)}\n{table(*wording.cross_sections(found.points, name))}" for name in CLASSES
+    ]
+    parts += [table(*wording.fits(found))] * bool(found.weibull)
+    emit(as_json, {**plain(found), "report": report}, "\n\n".join([*parts, *found.notes]))
+
+
+def _workload(model_path: Path, data: str, missing: list[str] | None) -> tuple["Model", "Series"]:
+    from hwres.data.columns import Columns
+    from hwres.data.series import series_for
+    from hwres.model.store import load
+
+    model = load(model_path)
+    series = series_for(data, Columns.of(model), missing)
+    for text in series.notes:
+        note(text)
+    return model, series
+
+
+@contextmanager
+def _stopped_by_signals(stop: Event) -> Iterator[None]:
+    """The first signal lets the last scan be made. A second Ctrl-C ends the command at once."""
+
+    def handle(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
