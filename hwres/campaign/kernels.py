@@ -1,0 +1,192 @@
+"""Numba loops that run many damaged copies of one program side by side, a copy in each vector element."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hwres.device.codes import Words
+from hwres.device.interpreter import spoilt
+from hwres.device.protocol import Action, Column, Config, Mode
+from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
+from hwres.model.formats import Codes
+from hwres.model.jit import helper, inline, kernel
+
+BATCH = 64
+TANH_PATCHES = 2
+
+
+class Program(NamedTuple):
+    """The healthy program, a row for each word in the order of execution."""
+
+    actions: Words
+    targets: Words  # the cell that the word writes
+    cells: Words  # (words, lanes)
+    weights: Codes  # (words, lanes)
+    tanh: Words  # slope and base of each segment
+    readout: int  # the first word that reads the new state
+    leak: int
+    first_input: int  # a cell, as is `first_output`
+    first_output: int
+    bits: int
+
+
+class Copies(NamedTuple):
+    """How each of BATCH copies differs from it."""
+
+    first: Words  # the step that it starts with
+    steps: Words  # how many it runs, and
+    judged: Words  # of how many the outputs count
+    terms: Words  # rows of (word, copy, lane, cell, weight), sorted, and one more beyond every word
+    segments: Codes  # (TANH_PATCHES, BATCH), or -1
+    entries: Words  # (TANH_PATCHES, BATCH)
+    spoilt_cell: Words  # the injector's, or -1
+    table_entry: Words
+    noise: Words
+
+
+@inline
+def _signed(word: Int, bits: Int) -> Int:
+    return (np.int64(word) << (64 - bits)) >> (64 - bits)
+
+
+@kernel
+def run_copies(
+    program: Program, copies: Copies, state: Codes, codes: Codes, expected: Codes, errors: Codes, final: Codes
+) -> None:
+    """Fill `errors` (BATCH, outputs), and `final` with each copy's `state` (2, cells, BATCH) at its end.
+
+    The current buffer comes first in both.
+    """
+    lanes, bits = program.cells.shape[1], program.bits
+    acc, found = np.zeros(BATCH, np.int64), np.zeros(BATCH, np.int64)
+    own, z = np.zeros(BATCH, np.int32), np.zeros(BATCH, np.int32)
+    injecting, retabled = (copies.spoilt_cell >= 0).any(), (copies.segments >= 0).any()
+    for t in range(copies.steps.max()):
+        old, new = state[t & 1], state[1 - (t & 1)]
+        for b in range(BATCH):
+            for item in range(codes.shape[1]):
+                value = codes[min(copies.first[b] + t, len(codes) - 1), item]
+                for cell in range(
+                    program.first_input + item * lanes, program.first_input + (item + 1) * lanes
+                ):
+                    old[cell, b] = new[cell, b] = value
+
+        patch = 0
+        for word in range(len(program.actions)):
+            source = old if word < program.readout else new
+            action, target = program.actions[word], program.targets[word]
+            _add_terms(acc, source, program.cells, program.weights, word)
+            if action == Action.NEURON.value:
+                for b in range(BATCH):
+                    own[b] = source[np.uint64(target), b]
+            while copies.terms[patch, 0] == word:
+                b, lane, cell, weight = copies.terms[patch, 1:]
+                acc[b] += weight * source[cell, b]
+                acc[b] -= program.weights[word, lane] * source[program.cells[word, lane], b]
+                if lane == target % lanes:
+                    own[b] = source[cell, b]
+                patch += 1
+            if action == Action.MORE.value:
+                continue
+            if action == Action.CARRY.value:
+                for b in range(BATCH):
+                    acc[b] >>= (bits - 1) & 31
+                continue
+            if action == Action.OUTPUT.value:
+                for cell in range(target, target + lanes):
+                    for b in range(BATCH):
+                        new[cell, b] = saturated(rounded(acc[b], bits // 2), bits)
+            elif action == Action.NEURON.value:
+                _look_up(acc, z, found, program.tanh, bits)
+                if retabled:
+                    _patch_entries(z, found, copies.segments, copies.entries, bits)
+                _activate(new, np.uint64(target), z, found, own, program.leak, bits)
+            else:
+                new[target] = 0
+            if injecting:
+                _inject(new, target, copies, bits)
+            for b in range(BATCH):
+                acc[b] = 0
+
+        for b in range(BATCH):
+            for item in range(expected.shape[1] if t < copies.judged[b] else 0):
+                error = new[program.first_output + item * lanes, b] - expected[copies.first[b] + t, item]
+                errors[b, item] = max(errors[b, item], abs(error))
+            noise = copies.noise[b] ^ copies.noise[b] << 7 & 0xFFFF
+            noise ^= noise >> 9
+            copies.noise[b] = noise ^ noise << 8 & 0xFFFF
+            for cell in range(len(new) if t + 1 == copies.steps[b] else 0):
+                final[0, cell, b], final[1, cell, b] = new[cell, b], old[cell, b]
+
+
+@helper
+def _add_terms(acc: Words, source: Codes, cells: Words, weights: Codes, word: int) -> None:
+    for lane in range(0, cells.shape[1], 2):
+        one, other = np.uint64(cells[word, lane]), np.uint64(cells[word, lane + 1])
+        first, second = weights[word, lane], weights[word, lane + 1]
+        for b in range(BATCH):
+            acc[b] += first * source[one, b] + second * source[other, b]
+
+
+@helper
+def _look_up(acc: Words, z: Codes, found: Words, tanh: Words, bits: int) -> None:
+    for b in range(BATCH):
+        z[b] = argument(acc[b], bits)
+    for b in range(BATCH):
+        found[b] = tanh[segment(z[b], bits)]
+
+
+@helper
+def _patch_entries(z: Codes, found: Words, segments: Codes, entries: Words, bits: int) -> None:
+    for patch in range(TANH_PATCHES):
+        for b in range(BATCH):
+            found[b] = entries[patch, b] if segment(z[b], bits) == segments[patch, b] else found[b]
+
+
+@helper
+def _activate(new: Codes, cell: Int, z: Codes, found: Words, own: Codes, leak: int, bits: int) -> None:
+    shift = (bits - 1) & 31
+    for b in range(BATCH):
+        entry = np.int32(found[b])
+        target = interpolated(z[b], np.int32(entry & ((1 << shift) - 1)), np.int32(entry >> shift), bits)
+        new[cell, b] = leaked(target, own[b], leak, bits)
+
+
+@inline
+def _inject(new: Codes, cell: int, copies: Copies, bits: int) -> None:
+    for b in range(BATCH):
+        if copies.spoilt_cell[b] == cell:
+            word, entry, noise = np.int64(new[cell, b]), copies.table_entry[b], copies.noise[b]
+            if entry >> bits == Mode.FORCE.value:
+                word = entry
+            elif entry >> bits == Mode.BYZANTINE.value:
+                word = entry ^ (noise << 16 | noise)
+            new[cell, b] = _signed(spoilt(word & ((1 << bits) - 1), entry, noise, bits), bits)
+
+
+@kernel
+def is_regular(memory: Words, cell_bits: int, bits: int, latency: int) -> bool:
+    """Whether a damaged program ends, and never reads a cell whose new value is still in the pipeline.
+
+    Only then does running it a word at a time give what the core does.
+    """
+    lanes, words = memory.shape[0] - Column.TERMS.value, memory.shape[1]
+    written = np.full(1 << cell_bits, -latency - 1, np.int64)
+    address, phase = memory[Column.CONFIG.value, Config.START.value], 0
+    for cycle in range(2 * words):
+        word = memory[Column.PROGRAM.value, address]
+        cell, action = word & ((1 << cell_bits) - 1), word >> cell_bits & 7
+        if phase and action != Action.IDLE.value:
+            for lane in range(lanes):
+                source = (memory[Column.TERMS.value + lane, address] >> bits) * lanes + lane
+                if cycle - written[source] <= latency:
+                    return False
+            if action == Action.OUTPUT.value:
+                written[cell & -lanes : (cell & -lanes) + lanes] = cycle
+            elif action > Action.OUTPUT.value:
+                written[cell] = cycle
+        phase += word >> (cell_bits + 3) & 1
+        if phase == 2:
+            return True
+        address = (address + 1 + (word >> (cell_bits + 4))) & (words - 1)
+    return False

@@ -1,0 +1,98 @@
+"""What a campaign is asked to do: from the command line, from a TOML file, or from Python."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from hwres.data.settings import suggestion
+from hwres.device.protocol import DEFAULT_BAUD, PROTECTIONS
+from hwres.errors import BadInput
+from hwres.faults.spec import KINDS as SPEC_KINDS
+
+KINDS = ("flip", "mbu", *SPEC_KINDS[1:])  # an mbu is a flip of adjacent bits or words
+ENGINES = ("auto", "rtl", "restart", "model", "cocotb")
+DEFAULT_FAULTS = 10_000
+MOST_FAULTS = 10**9
+MOST_STEPS = 100_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/campaigns.md describes each. Give at most one of `faults`, `margin` and `exhaustive`."""
+
+    faults: int | None = None
+    margin: float | None = None
+    exhaustive: bool = False
+    kinds: tuple[str, ...] = ("flip",)
+    sites: tuple[str, ...] = ("*",)
+    idle_words: bool = False
+    seed: int = 0
+    steps: int = 10_000  # most rows of the data to use
+    window: int = 256
+    tolerance: float = 0.05  # in standard deviations of the training target
+    engine: str = "auto"
+    protection: str | None = None
+    spares: int | None = None
+    board: str | None = None
+    rtl: Path | None = None
+    trust_rtl: bool = False
+    simulator: str = "verilator"  # for cocotb, as is `bench`
+    bench: Path | None = None
+    device: str = "sim"
+    # These change no result, so a campaign may be resumed with others.
+    baud: int = DEFAULT_BAUD
+    jobs: int | None = None
+    scheduler: str | None = None
+    max_silent: float | None = None
+    max_corrupt: float | None = None
+
+    def __post_init__(self) -> None:
+        _choose("engine", self.engine, ENGINES)
+        _choose("simulator", self.simulator, ("verilator", "icarus"))
+        _choose("protection", self.protection or "detect", PROTECTIONS)
+        for kind in self.kinds or ("",):
+            _choose("kind of fault", kind, KINDS)
+        if not (self.sites and all(self.sites)):
+            raise BadInput("a pattern of sites is empty")
+        if (self.faults is not None) + (self.margin is not None) + self.exhaustive > 1:
+            raise BadInput("give only one of --faults, --margin and --exhaustive")
+        limits = {
+            "faults": (1, MOST_FAULTS),
+            "margin": (0.0001, 0.5),
+            "seed": (0, 2**63 - 1),
+            "steps": (1, MOST_STEPS),
+            "window": (1, MOST_STEPS),
+            "tolerance": (0, 1e300),
+            "spares": (0, math.inf),
+            "baud": (1, math.inf),
+            "jobs": (1, 1024),
+            "max_silent": (0, 1),
+            "max_corrupt": (0, 1),
+        }
+        for name, (low, high) in limits.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                wanted = f"from {low:,} to {high:,}" if high < 1e18 else f"at least {low}, and finite"
+                raise BadInput(f"--{name.replace('_', '-')} must be {wanted}, not {value}")
+        self._check_combinations()
+
+    @property
+    def runs_on(self) -> str:
+        """One of ENGINES, or `device`."""
+        return {"sim": self.engine, "model": "model"}.get(self.device, "device")
+
+    def _check_combinations(self) -> None:
+        if self.engine not in ("auto", self.runs_on):
+            raise BadInput(f"--engine {self.engine} cannot run on --device {self.device}")
+        if self.runs_on == "device" and (self.scheduler or (self.jobs or 1) > 1):
+            raise BadInput("one device runs one fault at a time: leave out --jobs and --scheduler")
+        if self.scheduler and self.jobs:
+            raise BadInput("a scheduler has its own workers: leave out --jobs")
+        if self.engine != "cocotb" and (self.bench or self.simulator != "verilator"):
+            raise BadInput("--bench and --simulator are for --engine cocotb")
+        if self.bench and not (self.bench.is_file() and self.bench.suffix == ".py"):
+            raise BadInput(f"--bench {self.bench} is not a Python file")
+
+
+def _choose(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise BadInput(f"no {name} {value!r}; {suggestion(value, choices)}")

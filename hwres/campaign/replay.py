@@ -1,0 +1,72 @@
+"""Runs one fault of a finished campaign again, in the RTL and with no shortcut."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hwres.campaign.simulation import Method, Simulation
+from hwres.campaign.verdicts import Observations
+from hwres.campaign.workload import Workload
+from hwres.device.hardware import Hardware
+from hwres.device.rtl import Rtl
+from hwres.errors import BadInput
+from hwres.faults.spec import parse
+from hwres.files import PathLike, atomic_path, check_output
+from hwres.model.store import load
+from hwres.records.results import INPUTS, MANIFEST, MODEL, Folder
+
+WAVE_CYCLES = 20_000
+_LEAD = 200  # cycles of waveform before the fault
+
+
+def replay(
+    path: PathLike,
+    fault_id: int,
+    waves: Path | None = None,
+    cycles: int = WAVE_CYCLES,
+    rtl: Path | None = None,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fault's stored row, and its row now. `waves`, a .fst or .vcd file, gets `cycles` after the fault.
+
+    `rtl` replaces the campaign's sources, to see whether a change has mended the design.
+    """
+    folder = Folder(path)
+    manifest, stored = folder.manifest(), folder.row(fault_id)
+    if waves and check_output(waves).suffix not in (".fst", ".vcd"):
+        raise BadInput(f"a waveform's name must end in .fst or .vcd, and {waves} does not")
+    sources = Rtl.find(rtl or manifest.rtl)
+    if not rtl and f"{sources.build:08x}" != manifest.settings.get("rtl"):
+        raise BadInput(
+            f"the campaign ran on RTL with hash {manifest.settings.get('rtl')}, and {sources.folder} now has "
+            f"{sources.build:08x}; name the sources to use with --rtl"
+        )
+    workload, fault = _workload(folder, manifest.settings, sources), parse(stored["spec"])
+    simulation, seen = (
+        Simulation(workload, waves.suffix if waves else ""),
+        Observations(1, workload.model.outputs),
+    )
+    if waves:
+        strike = simulation.cycle_of(fault)
+        with atomic_path(waves) as scratch:
+            simulation.trace(scratch, range(max(0, strike - _LEAD), strike + cycles))
+            simulation.run(fault, Method.THROUGH, seen, 0)
+    else:
+        simulation.run(fault, Method.THROUGH, seen, 0)
+    verdicts = seen.verdicts(np.array([fault.step]), workload, manifest.settings["tolerance"])
+    return stored, stored | {name: values.tolist()[0] for name, values in verdicts.items()}
+
+
+def _workload(folder: Folder, settings: dict[str, Any], rtl: Rtl) -> Workload:
+    model = load(folder.path / MODEL)
+    try:
+        codes = np.load(folder.path / INPUTS)
+        parameters = {field.name: settings[field.name] for field in fields(Hardware) if field.name != "build"}
+        workload = Workload(model, codes, Hardware(**parameters, build=rtl.build), rtl, settings["window"])
+        unchanged = (model.digest, workload.data_digest) == (settings["model"], settings["data"])
+    except (ValueError, EOFError, KeyError, TypeError):
+        unchanged = False
+    if not unchanged:
+        raise BadInput(f"{MODEL} and {INPUTS} in {folder.path} are not those that {MANIFEST} describes")
+    return workload

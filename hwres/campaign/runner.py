@@ -1,0 +1,168 @@
+"""Starts or resumes a campaign in a folder."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from hwres.boards.records import find_board
+from hwres.campaign import manifests, workers
+from hwres.campaign.options import Options
+from hwres.campaign.workers import Job, Part, Result, Worker
+from hwres.campaign.workload import Workload
+from hwres.device.connect import connect
+from hwres.device.device import Device
+from hwres.device.hardware import Hardware
+from hwres.device.rtl import Rtl
+from hwres.device.sizing import sized_for
+from hwres.errors import BadInput
+from hwres.files import PathLike, atomic_write, check_output_dir
+from hwres.model.formats import Codes
+from hwres.model.model import Model
+from hwres.records.results import INPUTS, MODEL, RESULTS, Folder, read_part
+from hwres.toolchain.cache import digest
+
+_LOCK = ".lock"
+# Starting other processes takes about this long, so a campaign that is nearly over goes without.
+_WORTH_SPREADING = 4.0
+
+
+def run_campaign(
+    model: Model,
+    codes: Codes,
+    out: PathLike,
+    options: Options | None = None,
+    *,
+    command: str = "",
+    advance: Callable[[int, int], None] = lambda done, total: None,
+) -> Folder:
+    """Try faults on `model` as it runs the input `codes` of `model.encode`, and write the results to `out`.
+
+    What `out` already holds of the same campaign is kept. `advance` is told of each part, with the total.
+    """
+    options, folder = options or Options(), Folder(check_output_dir(out))
+    with ExitStack() as stack:
+        device = stack.enter_context(_device(model, options))
+        workload = workload_for(model, codes, options, device and device.hardware)
+        settings = manifests.settings(workload, options)
+        _check_folder(folder, settings)
+        client = stack.enter_context(workers.cluster(options.scheduler))
+        worker = Worker(workload, options, device)
+        stack.enter_context(_locked(folder))
+        _check_folder(folder, settings)
+        if not folder.exists:
+            folder.write_manifest(manifests.describe(worker, settings, command))
+        manifest = folder.manifest()
+        _store_inputs(folder, workload)
+
+        def pending() -> Iterator[Part]:
+            for number, ids in enumerate(worker.population.parts(manifest.part_size)):
+                if _is_whole(folder.part(number), ids):
+                    advance(len(ids), manifest.faults)
+                else:
+                    yield number, ids
+
+        job, began = Job(digest([repr(settings)]), replace(workload), options), time.perf_counter()
+        parts = -(-manifest.faults // manifest.part_size) - len(folder.parts())
+        results = (
+            workers.on_cluster(client, job, pending()) if client else _locally(worker, job, pending(), parts)
+        )
+        for number, table in stack.enter_context(closing(results)):  # type: ignore[type-var]
+            seconds = manifest.seconds + time.perf_counter() - began
+            folder.write_part(number, table)
+            folder.write_manifest(replace(manifest, seconds=seconds))
+            advance(len(table), manifest.faults)
+    return folder
+
+
+def workload_for(model: Model, codes: Codes, options: Options, hardware: Hardware | None = None) -> Workload:
+    """On `hardware` if it is given, else on the board's, else on a design that is sized for the model."""
+    hardware = hardware or _board(model, options)
+    hardware = hardware or sized_for(
+        model, Hardware(protection=options.protection or "detect"), options.spares
+    )
+    rtl = Rtl.find(options.rtl)
+    rows = np.array(codes[: options.steps], np.int32)
+    return Workload(model, rows, replace(hardware, build=rtl.build), rtl, options.window)
+
+
+def _board(model: Model, options: Options) -> Hardware | None:
+    return find_board(options.board).hardware(options.protection, bits=model.bits) if options.board else None
+
+
+@contextmanager
+def _device(model: Model, options: Options) -> Iterator[Device | None]:
+    if options.runs_on != "device":
+        yield None
+        return
+    wanted: dict[str, Any] = {"protection": options.protection, "spares": options.spares, "rtl": options.rtl}
+    with connect(options.device, baud=options.baud, hardware=_board(model, options), **wanted) as device:
+        if not device.hardware.injector:
+            raise BadInput(f"the device on {options.device} was built without an injector")
+        device.prepare(model)
+        yield device
+
+
+def _locally(worker: Worker, job: Job, parts: Iterator[Part], count: int) -> Iterator[Result]:
+    options = job.options
+    cores = 1 if options.runs_on == "device" else options.jobs or workers.local_cores()
+    if cores == 1 or not options.jobs:
+        for done, part in enumerate(parts, 1):
+            began = time.perf_counter()
+            yield worker.run(part)
+            # The first part also pays for loading the kernels.
+            if cores > 1 and done > 1 and (time.perf_counter() - began) * (count - done) > _WORTH_SPREADING:
+                break
+        else:
+            return
+    yield from workers.on_cores(job, parts, cores)
+
+
+def _check_folder(folder: Folder, settings: dict[str, Any]) -> None:
+    if folder.exists:
+        began = folder.manifest().settings
+        for name in (name for name in settings if began.get(name) != settings[name]):
+            raise BadInput(
+                f"{folder.path} holds a campaign with {name} = {began.get(name)}, and this one has "
+                f"{settings[name]}; give it another folder"
+            )
+    elif folder.path.exists() and any(not entry.name.startswith(".") for entry in folder.path.iterdir()):
+        # A campaign's own files have fixed names, and must not take the place of the user's.
+        taken = [name for name in (RESULTS, MODEL, INPUTS, "report.html") if (folder.path / name).exists()]
+        if taken:
+            raise BadInput(f"{folder.path} is no campaign's folder and already has {taken[0]}; give another")
+
+
+@contextmanager
+def _locked(folder: Folder) -> Iterator[None]:
+    folder.path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder.path / _LOCK).acquire(timeout=0)
+    except Timeout:
+        raise BadInput(f"another campaign is running in {folder.path}") from None
+    with lock:
+        for scratch in (folder.path / RESULTS).glob(".*.partial.parquet"):
+            scratch.unlink()
+        yield
+
+
+def _store_inputs(folder: Folder, workload: Workload) -> None:
+    """So that a fault can be replayed from the folder alone."""
+    if not (folder.path / MODEL).exists():
+        workload.model.save(folder.path / MODEL)
+    if not (folder.path / INPUTS).exists():
+        with atomic_write(folder.path / INPUTS, "wb") as file:
+            np.save(file, workload.codes)
+
+
+def _is_whole(path: Path, ids: Any) -> bool:
+    """A part that a failing disk or a hand has damaged is run again."""
+    try:
+        return bool(read_part(path)["id"].to_pylist() == ids.tolist())
+    except BadInput:
+        return False

@@ -1,0 +1,267 @@
+"""The compiled `hwres_top` of sim/campaign/, loaded with a workload and holding its fault-free run."""
+
+import ctypes
+import weakref
+from ctypes import c_char_p, c_int64, c_void_p
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwres.campaign.damage import pokes_of
+from hwres.campaign.sites import TOP, Role, Site, Sites, check_names
+from hwres.campaign.verdicts import Observations, Seen
+from hwres.campaign.workload import Workload
+from hwres.device.codes import Words
+from hwres.device.device import Device
+from hwres.device.protocol import Alarm
+from hwres.device.saboteur import seed_of
+from hwres.device.transport import Transport
+from hwres.errors import BadInput, CheckFailed
+from hwres.faults.spec import Fault
+from hwres.toolchain.cache import digest
+from hwres.toolchain.sources import source_dir
+from hwres.toolchain.verilate import shared_library
+
+DIVISOR = 4  # clock cycles in a bit on the line, as in sim/campaign/board.h
+_CHECKPOINT_BYTES = 96 << 20
+_SHORTEST_INTERVAL = 64
+_MOST_PATCHES = 8
+
+
+class Method(IntEnum):
+    """How much of a fault's run is simulated; sim/campaign/trial.h explains them."""
+
+    RESTART = 0
+    THROUGH = 1
+    EQUAL = 2
+    CONVERGE = 3
+    HAND_OVER = 4
+
+
+class Access(IntEnum):
+    """What first happens to a memory word."""
+
+    UNTOUCHED = 0
+    WRITTEN = 1
+    READ = 2
+
+
+class Remains(NamedTuple):
+    """The damage that is left as `step` begins."""
+
+    step: int
+    carried: Words  # the words of `Simulation.carried_sites`
+    patches: list[list[int]]  # site, word and value of each model word that differs
+
+
+class _Shape(NamedTuple):
+    steps: int
+    block: int
+    outputs: int
+    bits: int
+    patience: int
+    babble: int
+    interval: int
+
+
+class _Order(NamedTuple):
+    method: int
+    cycle: int
+    horizon: int
+    last_request: int
+    seed: int
+    unchecked: bool
+
+
+class Simulation:
+    """With `waves`, a suffix such as `.fst`, the design is compiled for `trace`."""
+
+    def __init__(self, workload: Workload, waves: str = "") -> None:
+        self.workload = workload
+        self.simulated = 0  # clock cycles, over all faults
+        self._library = _load(compiled(workload, waves))
+        self._handle = self._library.campaign_open()
+        weakref.finalize(self, self._library.campaign_close, self._handle)
+        self.sites = Sites(self._library.campaign_sites(self._handle).decode(), workload.hardware)
+        self.carried_sites = [
+            site for role in (Role.STATE, Role.SETTING) for site in self.sites.all if site.role == role
+        ]
+        self._carried = np.zeros(sum(site.words for site in self.carried_sites), np.int64)
+        self._hand_over = np.zeros(2 + 3 * _MOST_PATCHES, np.int64)
+        workload.load(Device(_Line(self._library, self._handle, workload.longest_silence)))
+        # The cycles in which each step's computation begins and is over, and in which each request begins.
+        self.begins, self.rests, self.requests = self._record()
+
+    def cycle_of(self, fault: Fault) -> int:
+        """A fault that names no cycle comes as soon as the step before it has been computed."""
+        if fault.step > self.workload.steps - self.workload.window:
+            raise BadInput(f"fault '{fault}' leaves no room for a window of {self.workload.window} steps")
+        if fault.cycle is None:
+            return int(self.rests[fault.step - 1]) if fault.step else 0
+        cycle = int(self.begins[fault.step]) + fault.cycle
+        if cycle >= self.requests[-1]:
+            raise BadInput(f"fault '{fault}' comes after the last reply")
+        return cycle
+
+    def request_at(self, cycle: int) -> int:
+        return int(self.requests.searchsorted(cycle, "right")) - 1
+
+    def last_request(self, fault: Fault) -> int:
+        """A fault is watched until the request with its window's last step is over."""
+        last = (fault.step + self.workload.window - 1) // self.workload.block
+        return max(last, self.request_at(self.cycle_of(fault)))
+
+    def run(self, fault: Fault, method: Method, into: Observations, number: int) -> Remains | None:
+        """Fill a row of `into`. If there are remains, it lacks the steps from theirs on."""
+        workload = self.workload
+        pokes = pokes_of(fault, workload.image, self.sites)
+        order = _Order(
+            method,
+            self.cycle_of(fault),
+            fault.step + workload.window,
+            self.last_request(fault),
+            seed_of(fault) if fault.kind == "intermittent" else 0,
+            workload.hardware.protection == "none",
+        )
+        into.errors[number] = 0
+        arrays = (into.seen[number], into.errors[number], self._hand_over, self._carried)
+        self.simulated += self._library.campaign_trial(
+            self._handle, _packed(order), _packed(pokes), len(pokes), *map(_address, arrays)
+        )
+        step, patches = self._hand_over[:2].tolist()
+        if step < 0:
+            return None
+        return Remains(step, self._carried.copy(), self._hand_over[2:].reshape(-1, 3)[:patches].tolist())
+
+    def trace(self, path: Path, cycles: range) -> None:
+        """Have the next fault that is run write these cycles to a waveform."""
+        self._library.campaign_trace(self._handle, bytes(path), cycles.start, cycles.stop)
+
+    def rewind(self, cycle: int) -> Words:
+        """Go to the fault-free run at one of `begins` or `requests`, and return its carried words."""
+        self._library.campaign_rewind(self._handle, int(cycle), _address(self._carried))
+        return self._carried.copy()
+
+    def peek(self, site: Site) -> list[int]:
+        """A site's words."""
+        data = np.zeros(self._library.campaign_peek(self._handle, site.number, None), np.uint8)
+        self._library.campaign_peek(self._handle, site.number, _address(data))
+        return [int.from_bytes(word.tobytes(), "little") for word in data.reshape(site.words, -1)]
+
+    def next_access(self, site: Site, word: int, first: int, stop: int) -> tuple[Access, int]:
+        """What the fault-free run first does with a memory word from step `first` up to `stop`, and when."""
+        when = c_int64()
+        end = self.begins[stop] if stop < len(self.begins) else self.requests[-1]
+        access = self._library.campaign_access(
+            self._handle, site.number, word, int(self.begins[first]), int(end), ctypes.addressof(when)
+        )
+        return Access(access), int(self.begins.searchsorted(when.value, "right")) - 1
+
+    def _record(self) -> tuple[Words, Words, Words]:
+        workload, sites = self.workload, self.sites.all
+        cycles = workload.steps * (workload.image.cycles + 80 * DIVISOR)
+        changing = sum(site.words * max(2, site.width // 6) for site in sites if site.role != Role.MODEL)
+        interval = max(_SHORTEST_INTERVAL, cycles * changing // _CHECKPOINT_BYTES)
+        model = workload.model
+        shape = _Shape(
+            workload.steps,
+            workload.block,
+            model.outputs,
+            model.bits,
+            workload.patience,
+            workload.babble,
+            interval,
+        )
+        seen = Observations(1, model.outputs)
+        times, starts = (
+            np.zeros((workload.steps, 2), np.int64),
+            np.zeros(len(workload.requests) + 1, np.int64),
+        )
+        self._library.campaign_record(
+            self._handle,
+            _packed(shape),
+            bytes(site.role for site in sites),
+            b"".join(workload.requests),
+            _packed(np.cumsum([len(request) for request in workload.requests])),
+            workload.expected.tobytes(),
+            *map(_address, (seen.seen, seen.errors, times, starts)),
+        )
+        if alarms := int(seen.seen[0, Seen.ALARMS]):
+            raise CheckFailed(f"with no fault at all, the RTL raises the alarm {Alarm(alarms & 0x7F).name}")
+        if seen.seen.any() or seen.errors.any():
+            raise CheckFailed(
+                "with no fault at all, the RTL does not give the golden outputs; run hwres verify"
+            )
+        return times[:, 0].copy(), times[:, 1].copy(), starts
+
+
+def compiled(workload: Workload, waves: str = "") -> Path:
+    rtl, sim = workload.rtl, source_dir("sim")
+    if rtl.build != workload.hardware.build:
+        raise BadInput(f"the RTL in {rtl.folder} is not the one that this campaign began with")
+    if not workload.is_stock:
+        check_names(rtl, workload.hardware)
+    return shared_library(
+        TOP,
+        [sim / "probe.vlt", sim / "campaign" / "ports.vlt", *rtl.sources, sim / "campaign" / "campaign.cpp"],
+        parameters=workload.hardware.parameters,
+        include_dirs=[rtl.folder],
+        # The cache looks only at the headers beside a source.
+        defines=[f"HWRES_PROBE_{digest([sim / 'probe.h'])}"],
+        flags=["--output-split", "0", *([f"--trace-{waves[1:]}", "-CFLAGS", "-O0"] if waves else [])],
+    )
+
+
+class _Line(Transport):
+    """The design's UART pins, for loading it as a board would be."""
+
+    def __init__(self, library: ctypes.CDLL, handle: int, patience: int) -> None:
+        self._library, self._handle, self._patience = library, handle, patience
+        self._answer = b""
+
+    def write(self, data: bytes) -> None:
+        out = np.zeros(1 << 12, np.uint8)
+        size = self._library.campaign_exchange(
+            self._handle, data, len(data), _address(out), len(out), self._patience
+        )
+        self._answer += out[:size].tobytes()
+
+    def read(self, limit: int) -> bytes:
+        data, self._answer = self._answer[:limit], self._answer[limit:]
+        return data
+
+
+def _packed(numbers: Any) -> bytes:
+    return np.array(numbers, np.int64).tobytes()
+
+
+def _address(array: NDArray[Any]) -> int:
+    return array.ctypes.data
+
+
+@cache
+def _load(path: Path) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    types: dict[str, type | None] = {"p": c_void_p, "i": c_int64, "s": c_char_p, "-": None}
+    # The result, then the arguments.
+    signatures = {
+        "open": "p",
+        "close": "-p",
+        "sites": "sp",
+        "exchange": "ippipii",
+        "record": "-pppppppppp",
+        "trial": "ipppipppp",
+        "trace": "-psii",
+        "rewind": "-pip",
+        "peek": "ipip",
+        "access": "ipiiiip",
+    }
+    for name, letters in signatures.items():
+        function = getattr(library, f"campaign_{name}")
+        function.restype, *arguments = (types[letter] for letter in letters)
+        function.argtypes = arguments
+    return library

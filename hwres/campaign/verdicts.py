@@ -1,0 +1,64 @@
+"""What engines observe of each fault, and the verdicts that follow from it."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwres.campaign.workload import Workload
+from hwres.device.protocol import Alarm
+from hwres.records.results import OUTCOMES
+
+UNKNOWN = -1
+
+
+class Seen(IntEnum):
+    """Columns of `Observations.seen`."""
+
+    ALARMS = 0  # every alarm bit that rose
+    ALARM_STEP = 1  # the step in which the first did
+    ALARM_CYCLES = 2  # cycles after the fault, or UNKNOWN
+    REJECTED = 3  # a frame was damaged, out of place, or a refusal
+    LOST = 4  # steps with no accepted output
+    HANG = 5
+    ESCAPED = 6  # a wrong value came in an accepted frame with no alarm bit
+    LATENT = 7
+
+
+class Observations:
+    """A row for each fault. `errors` has each output's largest error in an accepted frame, in codes."""
+
+    def __init__(self, faults: int, outputs: int) -> None:
+        self.seen = np.zeros((faults, len(Seen)), np.int64)
+        self.errors = np.zeros((faults, outputs), np.int32)
+
+    def add_errors(self, number: int, errors: NDArray[np.integer]) -> None:
+        """Errors of frames that carry the alarms seen so far."""
+        np.maximum(self.errors[number], errors, out=self.errors[number])
+        self.seen[number, Seen.ESCAPED] |= bool(errors.any() and not self.seen[number, Seen.ALARMS])
+
+    def verdicts(self, steps: NDArray[np.int64], workload: Workload, tolerance: float) -> dict[str, Any]:
+        """Columns of the result format, for faults that struck in `steps`. Masked entries are null."""
+        alarms, alarm_step, alarm_cycles, rejected, lost, hang, escaped, latent = self.seen.T
+        latency = np.maximum(alarm_step - steps, 0)
+        alarm = (alarms != 0) & (latency < workload.window)
+        max_error = (self.errors * workload.error_units).max(axis=1)
+        wrong = self.errors.any(axis=1)
+        outcome = np.select([hang != 0, (lost != 0) | (max_error > tolerance), wrong], [3, 2, 1])
+        mended = (alarms & Alarm.UNCORRECTED == 0) & (workload.hardware.protection == "correct")
+        return {
+            "outcome": np.array(OUTCOMES)[outcome],
+            "alarm": alarm,
+            "max_error": max_error,
+            "latency": np.ma.masked_where(~alarm, latency),
+            "latency_cycles": np.ma.masked_where(~alarm | (alarm_cycles == UNKNOWN), alarm_cycles),
+            "alarms": alarms * alarm,
+            "rejected": rejected != 0,
+            "lost": lost,
+            "wrong": wrong,
+            "escaped": escaped != 0,
+            "silent": (outcome >= 2) & ~alarm & (rejected == 0),
+            "corrected": alarm & mended & (outcome == 0),
+            "latent": latent != 0,
+        }

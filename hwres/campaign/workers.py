@@ -1,0 +1,158 @@
+"""Runs a campaign's parts in this process, on the local cores, or on a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hwres.campaign.engines import AutoEngine, Engine, ModelEngine, RtlEngine
+from hwres.campaign.options import Options
+from hwres.campaign.population import Population
+from hwres.campaign.simulation import Method, Simulation
+from hwres.campaign.workload import Workload
+from hwres.device.codes import Words
+from hwres.device.device import Device
+from hwres.device.rtl import Rtl
+from hwres.errors import BadInput, CheckFailed
+from hwres.extras import require
+from hwres.records.results import to_table
+
+Part = tuple[int, Words]  # its number and its ids
+Result = tuple[int, pa.Table]
+
+
+class Worker:
+    """Turns ids into rows of results."""
+
+    def __init__(self, workload: Workload, options: Options, device: Device | None = None) -> None:
+        self.options, self.simulation = options, Simulation(workload)
+        self.population = Population(self.simulation, options)
+        self.engine = self._engine(device)
+
+    def run(self, part: Part) -> Result:
+        drawn = self.population.draw(part[1])
+        steps = np.array(drawn.columns["step"])
+        verdicts = self.engine.run(drawn.faults).verdicts(steps, self.engine.workload, self.options.tolerance)
+        return part[0], to_table(drawn.columns | verdicts)
+
+    def _engine(self, device: Device | None) -> Engine:
+        simulation, options = self.simulation, self.options
+        if device:
+            from hwres.campaign.on_device import DeviceEngine
+
+            return DeviceEngine(simulation, device)
+        if options.runs_on == "cocotb":
+            from hwres.campaign.in_cocotb import CocotbEngine
+
+            return CocotbEngine(simulation, options.simulator, options.bench)
+        if options.runs_on == "model":
+            return ModelEngine(simulation)
+        if options.runs_on == "restart":
+            return RtlEngine(simulation, Method.RESTART)
+        if not (simulation.workload.is_stock or options.trust_rtl):
+            return RtlEngine(simulation, Method.EQUAL)
+        return AutoEngine(simulation) if options.runs_on == "auto" else RtlEngine(simulation, Method.CONVERGE)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What another process needs to make its own Worker. `key` tells campaigns apart."""
+
+    key: str
+    workload: Workload
+    options: Options
+
+
+_local = threading.local()
+
+
+def _run_part(job: Job, part: Part) -> Result:
+    """A thread keeps the Worker of the campaign that it last served."""
+    if getattr(_local, "key", None) != job.key:
+        _local.key = _local.worker = None
+        # Another machine has hwres's own sources in another place.
+        workload = replace(job.workload, rtl=Rtl.find(job.options.rtl))
+        _local.worker, _local.key = Worker(workload, job.options), job.key
+    worker: Worker = _local.worker
+    return worker.run(part)
+
+
+def on_cores(job: Job, parts: Iterable[Part], cores: int) -> Iterator[Result]:
+    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _follow_parent)
+    try:
+        yield from _spread(pool, job, parts, lambda: 2 * cores)
+    except BrokenProcessPool:
+        raise CheckFailed("a worker process died; the same command resumes the campaign") from None
+    finally:
+        # A part can take minutes, and nothing is lost with it.
+        for process in list(pool._processes.values()):
+            process.terminate()
+        pool.shutdown(cancel_futures=True)
+
+
+def on_cluster(client: Any, job: Job, parts: Iterable[Part]) -> Iterator[Result]:
+    """Dask runs a dead worker's parts again elsewhere."""
+    executor = client.get_executor(pure=False)
+    try:
+        yield from _spread(executor, job, parts, lambda: 2 * max(1, sum(client.nthreads().values())))
+    except require("distributed", "cluster").KilledWorker:
+        raise CheckFailed(
+            "one part has killed several workers; the same command resumes the campaign"
+        ) from None
+    finally:
+        executor.shutdown(wait=False)
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[Any]:
+    """A client of the Dask scheduler at that address, or None."""
+    if scheduler is None:
+        yield None
+        return
+    try:
+        client = require("distributed", "cluster").Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"no Dask scheduler at {scheduler}: {error}") from None
+    with client:
+        yield client
+
+
+def local_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _spread(executor: Executor, job: Job, parts: Iterable[Part], room: Any) -> Iterator[Result]:
+    """Results as they come. Only `room()` parts are out at once, which keeps memory flat."""
+    remaining, out = iter(parts), set[Future[Result]]()
+    while True:
+        out |= {
+            executor.submit(_run_part, job, part) for part in islice(remaining, max(0, room() - len(out)))
+        }
+        if not out:
+            return
+        done, out = wait(out, return_when=FIRST_COMPLETED)
+        for future in done:
+            yield future.result()
+
+
+def _follow_parent() -> None:
+    """Leave interruptions to the parent, and do not outlive it if it is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent
+
+    def follow() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()

@@ -1,0 +1,129 @@
+"""The fixed, open-loop job that every fault of a campaign interrupts, and the design that does it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hwres.device import framing
+from hwres.device.device import Device
+from hwres.device.hardware import Hardware
+from hwres.device.image import Image, compile_model
+from hwres.device.protocol import Column, Op
+from hwres.device.rtl import Rtl
+from hwres.errors import BadInput, CheckFailed, DoesNotFit
+from hwres.model import golden
+from hwres.model.formats import Codes, Floats
+from hwres.model.model import Model
+from hwres.toolchain.cache import digest
+
+_BLOCK = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """STEP requests of `block` samples that ask for outputs and alarms, and no states."""
+
+    model: Model
+    codes: Codes  # (steps, inputs)
+    hardware: Hardware  # `build` is that of `rtl`
+    rtl: Rtl
+    window: int
+
+    def __post_init__(self) -> None:
+        if self.steps < self.window:
+            raise BadInput(f"a window of {self.window} steps needs as many rows, and there are {self.steps}")
+
+    @property
+    def steps(self) -> int:
+        return len(self.codes)
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether the RTL is hwres's own, for which the roles of sites are known to be right."""
+        return self.hardware.build == Rtl.find().build
+
+    @property
+    def data_digest(self) -> str:
+        return digest(
+            [self.codes.tobytes(), self.error_units.astype(np.float32).tobytes(), str(self.fault_steps)]
+        )
+
+    @cached_property
+    def image(self) -> Image:
+        return compile_model(self.model, self.hardware)
+
+    @cached_property
+    def expected(self) -> Codes:
+        return golden.outputs(self.model, self.codes)[0]
+
+    @cached_property
+    def block(self) -> int:
+        room = self.hardware.buffer - framing.HEADER.size - framing.CRC_BYTES
+        if room < self._sample_bytes:
+            raise DoesNotFit(f"a sample of {self._sample_bytes} bytes does not fit the request buffer")
+        return min(_BLOCK, room // self._sample_bytes)
+
+    @property
+    def request_bytes(self) -> int:
+        """How much of the request buffer is in use."""
+        return framing.HEADER.size + self.block * self._sample_bytes + framing.CRC_BYTES
+
+    @cached_property
+    def requests(self) -> list[bytes]:
+        size = self.hardware.word_bytes(Column.STATE)
+        return [
+            framing.request(
+                Op.STEP, number & 0xFF, Column.STATE, first, 0, size,
+                framing.pack(self.codes[first : first + self.block], size),
+            )
+            for number, first in enumerate(range(0, self.steps, self.block))
+        ]  # fmt: skip
+
+    @property
+    def fault_steps(self) -> range:
+        """The steps in which faults strike: after the washout, and with a whole window to come."""
+        stop = self.steps - self.window + 1
+        return range(self.model.washout if self.model.washout < stop else 0, stop)
+
+    @property
+    def patience(self) -> int:
+        """Cycles of silence that make a hang. A watchdog bites sooner, and no step takes as long."""
+        hardware = self.hardware
+        return 8 * hardware.words if hardware.protection == "none" else self.longest_silence
+
+    @property
+    def longest_silence(self) -> int:
+        """More cycles than a COMMIT of every word takes, which is what the watchdog allows for."""
+        return 16 * max(self.hardware.model_columns * self.hardware.words, self.hardware.buffer)
+
+    @property
+    def babble(self) -> int:
+        """Bytes without a good frame that make a hang: more than a whole reply can have."""
+        frame = self.model.outputs * self.hardware.word_bytes(Column.STATE) + framing.TRAILER.size
+        return 2 * self.block * (frame + framing.CRC_BYTES + 1)
+
+    @cached_property
+    def error_units(self) -> Floats:
+        """One least significant bit of each output, in standard deviations of its training target."""
+        model = self.model
+        zero, one = model.decode(np.repeat([[0], [1]], model.outputs, axis=1)).reshape(2, -1)
+        deviation = np.nanstd(model.train_y, axis=0)
+        return np.asarray(np.abs(one - zero) / np.where(deviation > 0, deviation, 1), np.float64)
+
+    def stop_after(self, step: int) -> int:
+        """The step that follows the request which holds `step`."""
+        return min(self.steps, (step // self.block + 1) * self.block)
+
+    def load(self, device: Device) -> None:
+        """Bring a device to step 0, with every cell that the model does not use at 0 and no alarm up."""
+        device.forget()
+        if not device.load(device.prepare(self.model)):
+            raise CheckFailed("the device's memory does not hold the model that was written to it")
+        device.driver.write(Column.RAW, 0, np.zeros(2 * self.hardware.cells, np.int64))
+        device.set_state(np.zeros(self.model.neurons + self.model.outputs, np.int32), 0, other=0)
+        device.driver.clear_alarms()
+
+    @property
+    def _sample_bytes(self) -> int:
+        return self.model.inputs * self.hardware.word_bytes(Column.STATE)

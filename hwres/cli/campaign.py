@@ -1,0 +1,195 @@
+"""`hwres campaign`: try many faults, one at a time, and report what they do."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hwres.cli.devices import BoardOption, ProtectionOption, RtlOption, SparesOption
+from hwres.cli.output import JsonOption, emit, note, progress, table
+from hwres.cli.train_options import DataArgument
+from hwres.errors import CheckFailed
+from hwres.files import check_output
+
+if TYPE_CHECKING:
+    from hwres.campaign.options import Options
+    from hwres.campaign.summary import Summary
+
+_SIZES = {"faults": None, "margin": None, "exhaustive": False}
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def command(
+    context: typer.Context,
+    model_path: Annotated[Path, typer.Argument(metavar="MODEL")],
+    data: DataArgument,
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="For the results and the report.")],
+    faults: Annotated[int | None, _option("N", "How many faults to draw.  [default: 10000]")] = None,
+    margin: Annotated[float | None, _option("E", "Or enough to know each half's rates to +-E.")] = None,
+    exhaustive: Annotated[bool, _flag("--exhaustive", "Or every selected bit once.")] = False,
+    kinds: Annotated[
+        list[str] | None,
+        _option(
+            "KIND,...",
+            "Of flip, mbu, stuck0, stuck1, intermittent, crash, low, high, byzantine, open and noise, or all."
+            "  [default: flip]",
+        ),
+    ] = None,
+    sites: Annotated[
+        list[str] | None,
+        _option("GLOB,...", "Names in the RTL, or state, w, win, wback, bias, wout, tanh.  [default: *]"),
+    ] = None,
+    idle_words: Annotated[
+        bool, _flag("--idle-words", "Also strike memory words that are not in use.")
+    ] = False,
+    seed: Annotated[int | None, _option("N", "[default: 0]")] = None,
+    steps: Annotated[int | None, _option("N", "Use at most this many rows.  [default: 10000]")] = None,
+    window: Annotated[int | None, _option("N", "Steps to watch after a fault.  [default: 256]")] = None,
+    tolerance: Annotated[
+        float | None, _option("E", "Largest tolerable error, in deviations of the target.  [default: 0.05]")
+    ] = None,
+    engine: Annotated[
+        str | None, _option("NAME", "auto, rtl, restart, model or cocotb.  [default: auto]")
+    ] = None,
+    protection: ProtectionOption = None,
+    spares: SparesOption = None,
+    board: BoardOption = None,
+    rtl: RtlOption = None,
+    trust_rtl: Annotated[bool, _flag("--trust-rtl", "Take the shortcuts on changed RTL too.")] = False,
+    simulator: Annotated[str | None, _option("NAME", "For cocotb: verilator or icarus.")] = None,
+    bench: Annotated[Path | None, _option("FILE", "For cocotb: a test module of your own.")] = None,
+    device: Annotated[str | None, _option("PORT", "Use the injector of the board on this port.")] = None,
+    baud: Annotated[int | None, _option("N", "Of that port.  [default: 1000000]")] = None,
+    jobs: Annotated[int | None, _option("N", "Processes.  [default: one for each core]")] = None,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler's workers.")] = None,
+    max_silent: Annotated[
+        float | None, _option("RATE", "Exit 1 if more of a half's faults are silent.")
+    ] = None,
+    max_corrupt: Annotated[float | None, _option("RATE", "Exit 1 if more are corrupt or hang.")] = None,
+    compare: Annotated[list[Path] | None, _option("DIR", "Show this campaign too in the report.")] = None,
+    config: Annotated[
+        Path | None, _option("TOML", "Read options from a file; the command line wins.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Inject faults into MODEL as it runs DATA, each on its own, and classify what they do.
+
+    If a campaign is interrupted, the same command resumes it.
+    """
+    given = dict(locals())
+    from hwres.campaign.runner import run_campaign
+    from hwres.campaign.summary import summarise
+    from hwres.data.columns import Columns
+    from hwres.data.series import series_for
+    from hwres.model.store import load
+    from hwres.records.results import REPORT
+    from hwres.report.campaign import campaign_page
+
+    options, model = _options(given, config), load(model_path)
+    series = series_for(data, Columns.of(model))
+    for text in series.notes:
+        note(text)
+    if len(series) > options.steps and steps is None:
+        note(f"using the first {options.steps:,} of {len(series):,} rows; --steps sets how many")
+    if options.rtl and not options.trust_rtl and options.runs_on in ("auto", "rtl"):
+        note("changed RTL gets few shortcuts and is far slower; see --trust-rtl in docs/campaigns.md")
+    others = [summarise(path) for path in compare or []]
+    report = check_output(out / REPORT, [model_path, data, config])
+    codes = model.encode(series.u, series.y)[0]
+    with progress("Injecting") as advance:
+        run_campaign(model, codes, out, options, command=_command_line(context, given), advance=advance)
+    summary = summarise(out)
+    campaign_page(summary, others).write(report)
+    emit(as_json, _result(summary) | {"report": report}, f"{_text(summary)}\nReport: {report}")
+    _gate(summary, options)
+
+
+def _options(given: dict[str, Any], config: Path | None) -> Options:
+    from hwres.campaign.options import KINDS, Options
+    from hwres.data.settings import read_settings
+
+    chosen = {field.name: given[field.name] for field in fields(Options)}
+    chosen = {name: value for name, value in chosen.items() if value is not None and value is not False}
+    for name in chosen.keys() & {"kinds", "sites"}:
+        chosen[name] = tuple(word.strip() for words in chosen[name] for word in words.split(","))
+    if chosen.get("kinds") == ("all",):
+        chosen["kinds"] = KINDS
+    if chosen.keys() & _SIZES.keys():
+        chosen = _SIZES | chosen
+    return replace(read_settings(config, Options) if config else Options(), **chosen)
+
+
+def _command_line(context: typer.Context, given: dict[str, Any]) -> str:
+    words = ["hwres", "campaign", str(given["model_path"]), str(given["data"])]
+    for parameter in context.command.params:
+        value = given[str(parameter.name)]
+        if parameter.opts[0].startswith("-") and value is not None and value is not False:
+            for each in value if isinstance(value, list) else [value]:
+                words += [parameter.opts[0]] if each is True else [parameter.opts[0], str(each)]
+    return shlex.join(words)
+
+
+def _result(summary: Summary) -> dict[str, Any]:
+    from hwres.campaign.summary import coverage
+    from hwres.records.results import OUTCOMES
+    from hwres.records.statistics import rate
+
+    def counts(tally: Any) -> dict[str, Any]:
+        named = {name: tally[name] for name in ("silent", "wrong", "escaped", "corrected", "latent")}
+        return {"faults": tally["faults"], "outcomes": {name: tally[name] for name in OUTCOMES}, **named}
+
+    rated = (*OUTCOMES, "silent")
+    strata = {
+        name: counts(tally)
+        | {
+            "bits": summary.manifest.bits[name],
+            "rates": {count: rate(tally[count], tally["faults"]) for count in rated},
+            "coverage": coverage(tally) if tally["failed"] else None,
+        }
+        for name, tally in summary.strata.items()
+    }
+    weighted = {count: summary.weighted(count) for count in rated}
+    return counts(summary.total) | {
+        "seconds": summary.manifest.seconds,
+        "strata": strata,
+        "weighted": weighted,
+    }
+
+
+def _text(summary: Summary) -> str:
+    from hwres.records.results import OUTCOMES
+
+    names, settings = ("faults", *OUTCOMES, "silent"), summary.manifest.settings
+    rows: list[list[object]] = [
+        [stratum, *(f"{tally[name]:,}" for name in names)] for stratum, tally in summary.strata.items()
+    ]
+    if rates := [estimate for name in names[1:] if (estimate := summary.weighted(name))]:
+        shown = [f"{each.value:.2%}" if each.value else f"<{each.high:.2%}" for each in rates]
+        rows.append(["weighted by bits", "", *shown])
+    return (
+        f"{summary.total['faults']:,} faults at protection {settings['protection']}, "
+        f"each watched for {settings['window']:,} steps, in {summary.manifest.seconds:.1f} s\n"
+        + table(["", *names], rows)
+    )
+
+
+def _gate(summary: Summary, options: Options) -> None:
+    limits = (("silent", options.max_silent, "silent"), ("failed", options.max_corrupt, "corrupt or hung"))
+    for count, limit, what in limits:
+        for name, tally in summary.strata.items():
+            if limit is not None and tally[count] > limit * tally["faults"]:
+                raise CheckFailed(
+                    f"{tally[count]:,} of {tally['faults']:,} {name} faults were {what}, "
+                    f"and the limit is {limit:g}"
+                )

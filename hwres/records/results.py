@@ -1,0 +1,139 @@
+"""A campaign's folder: its settings in campaign.json, and a row for each fault in results/*.parquet."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hwres.errors import BadInput
+from hwres.files import PathLike, atomic_path, atomic_write
+
+FORMAT = 1
+MANIFEST, RESULTS, REPORT, MODEL, INPUTS = (
+    "campaign.json",
+    "results",
+    "report.html",
+    "model.npz",
+    "inputs.npy",
+)
+OUTCOMES = ("masked", "tolerable", "corrupt", "hang")
+
+# docs/campaigns.md says what each column means.
+SCHEMA = pa.schema(
+    [
+        ("id", pa.int64()),
+        ("spec", pa.string()),
+        ("site", pa.string()),
+        ("bit", pa.int32()),
+        ("kind", pa.string()),
+        ("step", pa.int32()),
+        ("outcome", pa.string()),
+        ("alarm", pa.bool_()),
+        ("max_error", pa.float64()),
+        ("latency", pa.int32()),
+        ("latency_cycles", pa.int64()),
+        ("alarms", pa.int32()),
+        ("rejected", pa.bool_()),
+        ("lost", pa.int32()),
+        *((name, pa.bool_()) for name in ("wrong", "escaped", "silent", "corrected", "latent")),
+        ("cycle", pa.int32()),
+        ("word", pa.int32()),
+        *((name, pa.string()) for name in ("stratum", "module", "register", "holds")),
+    ],
+    metadata={"format": str(FORMAT)},
+)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`settings` decide the results, so a campaign is resumed only with the same. The rest describes it."""
+
+    settings: dict[str, Any]  # options, the design's parameters, and the hashes of RTL, model and data
+    faults: int
+    part_size: int
+    bits: dict[str, int]  # places to draw from, by stratum
+    design_bits: dict[str, int]  # in the whole design
+    excluded: list[str]
+    versions: dict[str, str]
+    command: str
+    rtl: str | None  # the user's own sources
+    started: str  # UTC
+    seconds: float = 0.0  # of injection, over all sittings
+
+
+class Folder:
+    """Each part is written whole or not at all, so a killed campaign leaves only good files."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / MANIFEST).exists()
+
+    def manifest(self) -> Manifest:
+        if not self.exists:
+            raise BadInput(f"{self.path} is not a campaign's folder: it has no {MANIFEST}")
+        try:
+            stored = msgspec.json.decode((self.path / MANIFEST).read_bytes(), type=dict[str, Any])
+            if stored.get("record") != "hwres campaign":
+                raise ValueError("hwres did not write it")
+            if stored.get("format") != FORMAT:
+                raise ValueError(
+                    f"it has format {stored.get('format')}, and this hwres reads format {FORMAT}"
+                )
+            return msgspec.convert(stored, Manifest)
+        except (ValueError, msgspec.MsgspecError) as error:
+            raise BadInput(f"cannot read {self.path / MANIFEST}: {error}") from None
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        with atomic_write(self.path / MANIFEST) as file:
+            json.dump({"record": "hwres campaign", "format": FORMAT, **asdict(manifest)}, file, indent=1)
+
+    def part(self, number: int) -> Path:
+        return self.path / RESULTS / f"part-{number:07d}.parquet"
+
+    def parts(self) -> list[Path]:
+        return sorted((self.path / RESULTS).glob("part-*.parquet"))
+
+    def write_part(self, number: int, table: pa.Table) -> None:
+        with atomic_path(self.part(number)) as scratch, scratch.open("wb") as file:
+            pq.write_table(table, file, compression="zstd")
+
+    def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The results a part at a time, in the order of their ids."""
+        for path in self.parts():
+            yield read_part(path, columns)
+
+    def row(self, fault: int) -> dict[str, Any]:
+        for path in self.parts():
+            ids = read_part(path, ["id"])["id"].to_pylist()
+            if fault in ids:
+                return dict(read_part(path).slice(ids.index(fault), 1).to_pylist()[0])
+        raise BadInput(f"{self.path} has no fault with id {fault}")
+
+
+def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    try:
+        with path.open("rb") as file:
+            parquet = pq.ParquetFile(file)
+            if not parquet.schema_arrow.equals(SCHEMA):
+                raise pa.ArrowInvalid("it has other columns than a campaign's results")
+            return parquet.read(columns, use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise BadInput(f"cannot read {path}: {str(error).splitlines()[0]}") from None
+
+
+def to_table(columns: Mapping[str, Any]) -> pa.Table:
+    """Every column of SCHEMA, from sequences or arrays. None and masked entries are null."""
+    plain = {
+        name: values.tolist() if isinstance(values, np.ndarray) else values
+        for name, values in columns.items()
+    }
+    return pa.table([pa.array(plain[field.name], field.type) for field in SCHEMA], schema=SCHEMA)
