@@ -1,0 +1,1 @@
+"""Forecasting faults from tables, alarm logs, event logs and campaigns with a grouped perceptron."""

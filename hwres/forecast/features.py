@@ -1,0 +1,150 @@
+"""Turning cases into a matrix of standardised features, with the redundant ones left out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hwres.data.cells import fold
+from hwres.errors import BadInput
+from hwres.forecast.cases import Cases, Floats, Labels, Rows
+
+MAX_FEATURES = 256
+_COMMON = 20  # the most levels of one label that get a feature each
+_PRIOR = 2.0  # rows' worth of the overall mean in a level's mean
+_FOLDS = 10
+_REDUNDANT = 0.995  # correlation
+_CLIP = 5.0  # deviations
+
+
+@dataclass(frozen=True)
+class Number:
+    """A numeric column. A missing value becomes `fill`, and raises a feature of its own."""
+
+    name: str
+    fill: float
+    knee: float  # a heavy tail is bent by asinh(x / knee); 0 leaves it straight
+
+    def columns(self, values: Floats) -> list[Floats]:
+        filled = np.where(np.isnan(values), self.fill, values)
+        return [np.arcsinh(filled / self.knee) if self.knee else filled, np.isnan(values).astype(float)]
+
+
+@dataclass(frozen=True)
+class Label:
+    """A column of names: each level's mean target above the overall mean, and a flag for each common one."""
+
+    name: str
+    means: dict[str, float]
+    common: tuple[str, ...]
+
+    def columns(self, labels: Labels, rows: Rows) -> list[Floats]:
+        codes, index = labels.codes[rows], {level: at for at, level in enumerate(labels.levels)}
+        means = np.array([self.means.get(level, 0.0) for level in labels.levels])
+        return [means[codes], *((codes == index.get(level, -1)).astype(float) for level in self.common)]
+
+
+@dataclass(frozen=True)
+class Features:
+    """All that was learnt about the features, from training rows alone."""
+
+    numbers: tuple[Number, ...]
+    labels: tuple[Label, ...]
+    kept: tuple[int, ...] = ()
+    centre: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+    @classmethod
+    def fit(cls, cases: Cases, rows: Rows, target: Floats) -> tuple["Features", Floats]:
+        """The features, and their matrix for `rows`, whose targets are given.
+
+        In that matrix a level's mean leaves out the row's own fold, or it would give the answer away.
+        """
+        features = cls(
+            tuple(_number(name, values[rows]) for name, values in cases.numbers.items()),
+            tuple(_label(name, labels, rows, target) for name, labels in cases.labels.items()),
+        )
+        columns = features._columns(cases, rows)
+        at, folds = 2 * len(features.numbers), np.arange(len(rows)) * _FOLDS // len(rows)
+        for label in features.labels:
+            labels = cases.labels[label.name]
+            for own in (folds == fold_number for fold_number in range(_FOLDS)):
+                means = _level_means(labels, rows[~own], target[~own] - target.mean())
+                columns[at][own] = means[labels.codes[rows[own]]]
+            # Few levels need no means, and the folds' small differences would only be noise to learn.
+            if len(label.means) <= len(label.common):
+                columns[at][:] = 0
+            at += 1 + len(label.common)
+        kept = _informative(columns, target)
+        if not kept:
+            raise BadInput(f"{cases.source} has nothing to forecast {cases.target!r} from: no input varies")
+        centre, scale = zip(
+            *((float(columns[at].mean()), float(columns[at].std())) for at in kept), strict=True
+        )
+        features = replace(features, kept=kept, centre=centre, scale=scale)
+        return features, features._standardised(columns)
+
+    def matrix(self, cases: Cases, rows: Rows) -> Floats:
+        """(rows, features)."""
+        return self._standardised(self._columns(cases, rows))
+
+    def _columns(self, cases: Cases, rows: Rows) -> list[Floats]:
+        numbers = {fold(name): values for name, values in cases.numbers.items()}
+        labels = {fold(name): values for name, values in cases.labels.items()}
+        columns = []
+        wanted: list[Number | Label] = [*self.numbers, *self.labels]
+        for feature in wanted:
+            name = fold(feature.name)
+            if isinstance(feature, Number) and name in numbers:
+                columns += feature.columns(numbers[name][rows])
+            elif isinstance(feature, Label) and name in labels:
+                columns += feature.columns(labels[name], rows)
+            else:
+                kind = "numbers" if isinstance(feature, Number) else "names"
+                raise BadInput(
+                    f"{cases.source} has no {kind} for {feature.name!r}, which the forecaster needs"
+                )
+        return columns
+
+    def _standardised(self, columns: list[Floats]) -> Floats:
+        matrix = (np.column_stack([columns[at] for at in self.kept]) - self.centre) / self.scale
+        return np.clip(matrix, -_CLIP, _CLIP)
+
+
+def _number(name: str, values: Floats) -> Number:
+    known = values[np.isfinite(values)]
+    if not known.any():
+        return Number(name, 0.0, 0.0)
+    typical, large = np.quantile(np.abs(known[known != 0]), [0.5, 0.99])
+    return Number(name, float(np.median(known)), float(typical) if large > 10 * typical else 0.0)
+
+
+def _label(name: str, labels: Labels, rows: Rows, target: Floats) -> Label:
+    counts = np.bincount(labels.codes[rows], minlength=len(labels.levels))
+    if counts.max() == 1:  # a row's own name says nothing of another
+        return Label(name, {}, ())
+    means = _level_means(labels, rows, target - target.mean())
+    common = [
+        at for at in np.argsort(-counts, kind="stable")[:_COMMON] if counts[at] >= max(len(rows) / 200, 3)
+    ]
+    seen = {labels.levels[at]: float(means[at]) for at in np.flatnonzero(counts).tolist()}
+    return Label(name, seen, tuple(labels.levels[at] for at in common))
+
+
+def _level_means(labels: Labels, rows: Rows, excess: Floats) -> Floats:
+    codes, levels = labels.codes[rows], len(labels.levels)
+    return np.bincount(codes, excess, levels) / (np.bincount(codes, minlength=levels) + _PRIOR)
+
+
+def _informative(columns: list[Floats], target: Floats) -> tuple[int, ...]:
+    """The columns that vary and repeat no other, those that best follow the target first."""
+    stride = len(target) // 50_000 + 1
+    varying = [at for at, column in enumerate(columns) if np.ptp(column[::stride]) > 0]
+    if not varying:
+        return ()
+    with np.errstate(invalid="ignore", divide="ignore"):  # the target may be constant here
+        related = np.abs(np.corrcoef([*(columns[at][::stride] for at in varying), target[::stride]]))
+    kept: list[int] = []
+    for at in np.argsort(-related[-1, :-1], kind="stable"):
+        if len(kept) < MAX_FEATURES and not (related[at, kept] > _REDUNDANT).any():
+            kept.append(at)
+    return tuple(sorted(varying[at] for at in kept))

@@ -1,0 +1,76 @@
+"""Splitting rows into homogeneous groups, and giving each group a perceptron."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwres.forecast.cases import Floats, Rows
+from hwres.forecast.perceptron import Perceptron, Sample, hidden_sizes
+
+MAX_GROUPS = 5
+_GROUP_ROWS = 2000  # a group's network has hundreds of weights to pay for
+_CONTROL_SHARE, _CONTROL_ROWS = 0.2, 10_000
+_WORTHWHILE = 0.995  # of the control sample's loss, for more neurons or a group's own weights
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """A row goes to the network of the nearest centre."""
+
+    centres: Floats  # (groups, features)
+    networks: tuple[Perceptron, ...]
+
+    @classmethod
+    def fit(cls, sample: Sample, squared: bool, rng: np.random.Generator) -> "Grouped":
+        """The sample's last rows are the control sample, so for a log they are the latest.
+
+        Each group starts from a network of all rows, and keeps that unless its own does better.
+        """
+        cut = len(sample) - min(max(round(_CONTROL_SHARE * len(sample)), 1), _CONTROL_ROWS)
+        fitting, control = sample[:cut], sample[cut:]
+        features = sample.x.shape[1]
+        start = Perceptron.drawn(features, hidden_sizes(cut, features)[0], squared, rng)
+        shared = _grown(start.trained(fitting, control, rng), fitting, control, rng)
+        centres = _centres(fitting.x, rng)
+        own, checked = _nearest(fitting.x, centres), _nearest(control.x, centres)
+        networks = []
+        for group in range(len(centres)):
+            rows, check, network = fitting[own == group], control[checked == group], shared
+            if len(centres) > 1 and min(len(rows), len(check)) >= 100:
+                tuned = _grown(shared.trained(rows, check, rng, fine=True), rows, check, rng)
+                network = tuned if tuned.loss(check) < _WORTHWHILE * shared.loss(check) else shared
+            networks.append(network)
+        return cls(centres, tuple(networks))
+
+    def predict(self, x: Floats) -> Floats:
+        groups, predicted = _nearest(x, self.centres), np.zeros(len(x))
+        for group, network in enumerate(self.networks):
+            predicted[groups == group] = network.predict(x[groups == group])
+        return predicted
+
+
+def _grown(network: Perceptron, sample: Sample, control: Sample, rng: np.random.Generator) -> Perceptron:
+    """Double the hidden layer for as long as the control sample gains by it."""
+    most = hidden_sizes(*sample.x.shape)[1]
+    while network.neurons < most:
+        wider = network.widened(min(2 * network.neurons, most), rng).trained(sample, control, rng)
+        if wider.loss(control) >= _WORTHWHILE * network.loss(control):
+            break
+        network = wider
+    return network
+
+
+def _centres(x: Floats, rng: np.random.Generator) -> Floats:
+    groups = min(len(x) // _GROUP_ROWS, MAX_GROUPS)
+    if groups < 2:
+        return np.zeros((1, x.shape[1]))
+    from scipy.cluster.vq import kmeans2
+
+    distinct = np.unique(x[:: len(x) // 20_000 + 1], axis=0)
+    with warnings.catch_warnings(action="ignore"):  # a group left empty just keeps the shared network
+        return np.asarray(kmeans2(distinct, min(groups, len(distinct)), minit="++", rng=rng)[0])
+
+
+def _nearest(x: Floats, centres: Floats) -> Rows:
+    return np.asarray(np.argmin((centres**2).sum(axis=1) - 2 * x @ centres.T, axis=1))
