@@ -20,7 +20,7 @@ _TWO_STATE_FLAGS = ("--x-assign", "fast", "--x-initial", "fast")
 _COMPILER_FLAGS = ("-fPIC",) if sys.platform == "darwin" else ("-fPIC", "-fno-semantic-interposition")
 _OPTIMISATION = ("OPT_FAST=-O3", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1")
 
-# One process loads several simulators, and perhaps an older libstdc++ than the fetched compiler's. So a
+# One process loads several simulators, and perhaps an older libstdc++ than conda's compiler has. So a
 # library carries its own and exports only its C functions.
 _EXPORTS = "{ global: *; local: _Z*; };\n"
 _PRIVATE_RUNTIME = ("-Wl,--version-script=exports.map", "-Wl,--exclude-libs,ALL", "-Wl,-z,defs")
@@ -71,7 +71,8 @@ def executable(
 
 def _cached(design: _Design, product: str, link_flags: list[str]) -> Path:
     tool = verilator()
-    if tool.prefix and sys.platform != "darwin":
+    from_conda = (tool.path.resolve().parent.parent / "conda-meta").is_dir()
+    if from_conda and sys.platform != "darwin":
         link_flags = [*link_flags, *_STATIC_RUNTIME]
     options = [
         *_VERILATOR_FLAGS,

@@ -1,6 +1,7 @@
 """Compiling with the real Verilator, from a folder whose name would trip make."""
 
 import ctypes
+import os
 import subprocess
 import sys
 import uuid
@@ -9,6 +10,7 @@ import pytest
 
 from hwres.errors import BuildFailed
 from hwres.toolchain.cache import cache_dir
+from hwres.toolchain.tools import verilator
 from hwres.toolchain.verilate import executable, shared_library
 
 VERILOG = """`include "offset.vh"
@@ -63,6 +65,7 @@ def test_a_cache_hit_starts_no_process_and_does_not_import_rattler(design):
 import sys
 from pathlib import Path
 sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print("started a process"))
+from hwres.toolchain.tools import verilator
 from hwres.toolchain.verilate import shared_library
 folder = Path({str(design)!r})
 sources = [folder / "scale.sv", folder / "shim.cpp"]
@@ -70,6 +73,12 @@ print(shared_library("scale", sources, parameters={{"FACTOR": 3}}, include_dirs=
 print("rattler" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{library}\nFalse\n"
+
+
+def test_a_verilator_that_the_user_put_on_path_builds_a_library_that_loads(design, monkeypatch):
+    monkeypatch.setenv("PATH", f"{verilator().path.parent}{os.pathsep}{os.environ['PATH']}")
+    assert verilator().prefix is None
+    assert ctypes.CDLL(build(shared_library, design)).scale(10) == 31
 
 
 def test_a_source_with_a_main_becomes_a_program(design):
