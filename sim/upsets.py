@@ -5,6 +5,7 @@ written again whenever the design changes it. `Force` would not do: it holds a w
 and Verilator ignores it in silence on a variable that was not compiled for it.
 """
 
+import random
 import re
 from collections.abc import Iterator, Sequence
 
@@ -35,6 +36,15 @@ def sites(root: Handle, prefix: str = "") -> Iterator[tuple[str, Handle]]:
             yield from sites(child, name)
         elif key == "mem" or str(key).endswith("_q"):
             yield name, child
+
+
+async def scramble(root: Handle) -> None:
+    """Fill every memory with the junk that it may hold at power-up. Icarus's X would be too pessimistic."""
+    for name, memory in sites(root):
+        if name.endswith("mem"):
+            width = len(memory[0])
+            memory.value = [random.getrandbits(width) for _ in range(len(memory))]
+    await settle()
 
 
 class Upset:

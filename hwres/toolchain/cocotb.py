@@ -189,7 +189,10 @@ def _environment(tool: Tool) -> dict[str, str]:
         "PYTHONUNBUFFERED": "1",
         "PYTHONOPTIMIZE": "",  # the benches check with assert
         "COCOTB_ANSI_OUTPUT": "0",
-        "COCOTB_REWRITE_ASSERTION_FILES": "",  # the same messages with and without pytest
+        "COCOTB_REWRITE_ASSERTION_FILES": "sim/*.py",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_ADDOPTS": "",
+        "GPI_LOG_LEVEL": "ERROR",  # Icarus warns of every function that a walk of the hierarchy meets
     }
 
 

@@ -1,0 +1,134 @@
+"""`hwres verify`: the cocotb regression, or with --device the bring-up test of a board."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from hwres.cli import devices
+from hwres.cli.output import JsonOption, emit, progress, table
+from hwres.errors import BadInput, CheckFailed
+from hwres.files import check_output
+
+if TYPE_CHECKING:
+    from hwres.toolchain.cocotb import Outcome
+    from hwres.verify.results import Report
+
+_WAVES = Path("hwres-waves")
+
+
+def command(
+    model: Annotated[
+        Path | None, typer.Argument(metavar="[MODEL]", help="Run this model too, on a core sized for it.")
+    ] = None,
+    simulator: Annotated[
+        Literal["verilator", "icarus"] | None,
+        typer.Option(help="What runs the benches.  [default: verilator]"),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the random models and stimuli.")] = 0,
+    keywords: Annotated[
+        str,
+        typer.Option("-k", metavar="WORDS", help="Only tests whose names match, as in 'core and not 18x8'."),
+    ] = "",
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")
+    ] = None,
+    waves: Annotated[
+        bool, typer.Option("--waves", help=f"Write each suite's waveforms to {_WAVES}/.")
+    ] = False,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Suites at once.  [default: one a core]")] = None,
+    device: Annotated[
+        str | None, typer.Option("--device", metavar="DEVICE", help="Self-test this board instead.")
+    ] = None,
+    baud: devices.BaudOption = devices.DEFAULT_BAUD,
+    protection: devices.ProtectionOption = None,
+    spares: devices.SparesOption = None,
+    board: devices.BoardOption = None,
+    rtl: devices.RtlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the RTL against the golden model with cocotb, or self-test a board."""
+    import hwres
+    from hwres.verify.bringup import bring_up
+    from hwres.verify.regression import Options, run_regression
+    from hwres.verify.results import full_name, write_junit
+
+    if junit:
+        check_output(junit, [model])
+    if device is not None and (simulator or waves):
+        raise BadInput(
+            f"--{'simulator' if simulator else 'waves'} is for the cocotb benches, not for --device"
+        )
+    with progress("Verifying") as advance:
+        if device is None:
+            hardware, folder = devices.board_hardware(board, protection), _WAVES if waves else None
+            options = Options(
+                model,
+                simulator or "verilator",
+                seed,
+                keywords,
+                folder,
+                rtl,
+                protection,
+                spares,
+                hardware,
+                jobs,
+            )
+            report = run_regression(options, advance)
+        else:
+            loaded = hwres.load(model) if model else None
+            with devices.open_device(device, baud, protection, spares, board, rtl) as opened:
+                report = bring_up(opened, loaded, seed=seed, keywords=keywords, advance=advance)
+
+    given = {"simulator": simulator, "device": device, "baud": None if baud == devices.DEFAULT_BAUD else baud}
+    given |= {"protection": protection, "spares": spares, "board": board, "seed": seed}
+    words = ["hwres", "verify", *([str(model)] if model else []), *(["--rtl", str(rtl)] if rtl else [])]
+    words += [
+        word for name, value in given.items() if value is not None for word in (f"--{name}", str(value))
+    ]
+
+    def repeat(outcome: Outcome) -> str:
+        return shlex.join([*words, "-k", full_name(outcome)])
+
+    if junit:
+        write_junit(junit, report, repeat)
+    failed, skipped = report.having("failed"), report.having("skipped")
+    ran = len(report.outcomes) - len(skipped)
+    data = {
+        "tests": ran,
+        "failed": len(failed),
+        "skipped": len(skipped),
+        "states_checked": report.states_checked,
+        "failures": [
+            {"test": full_name(one), "message": one.message, "repeat": repeat(one)} for one in failed
+        ],
+        "skips": [{"test": full_name(one), "reason": one.message} for one in skipped],
+        "waves": report.waves,
+    }
+    emit(as_json, data, _text(report, repeat, each=device is not None))
+    if failed:
+        raise CheckFailed(f"{len(failed)} of {ran} tests failed")
+    if not ran:
+        raise CheckFailed("no test ran: all that were chosen were skipped")
+
+
+def _text(report: Report, repeat: Callable[[Outcome], str], *, each: bool) -> str:
+    from collections import Counter
+
+    from hwres.verify.results import full_name
+
+    counts: dict[str, Counter[str]] = {}
+    for outcome in report.outcomes:
+        counts.setdefault(outcome.name if each else outcome.module, Counter())[outcome.status] += 1
+    statuses = ("passed", "failed", "skipped")
+    rows = [[name, *(count[status] for status in statuses)] for name, count in counts.items()]
+    lines = [table(["test" if each else "suite", *statuses], rows), ""]
+    lines += [f"skipped {full_name(outcome)}: {outcome.message}" for outcome in report.having("skipped")]
+    for outcome in report.having("failed"):
+        lines += [f"FAILED {full_name(outcome)}", f"  {outcome.message}", f"  Repeat it: {repeat(outcome)}"]
+    lines += [f"Waveforms: {path}" for path in report.waves]
+    return "\n".join([*lines, f"{report.states_checked:,} neuron states matched the golden model."])

@@ -1,0 +1,198 @@
+"""The bring-up test of a board, through the protocol alone: link, memories, arithmetic, injector, repair.
+
+It overwrites the device's memories, and leaves the injector disarmed and no model committed.
+"""
+
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hwres.control.controller import Controller
+from hwres.device import framing
+from hwres.device.device import Device
+from hwres.device.image import TANH_ROWS, compile_model
+from hwres.device.protocol import Alarm, Column, Config, Info, Injector, Op, Status
+from hwres.device.transport import NoAnswer
+from hwres.errors import CheckFailed, DeviceFailed
+from hwres.model import golden
+from hwres.model.model import Model
+from hwres.model.synthetic import random_model
+from hwres.toolchain.cocotb import Outcome
+from hwres.verify.lockstep import Case, Rng, case_for, compare, own_case, random_case, run_case
+from hwres.verify.results import Progress, Report, chosen
+
+_SUITE = "device"
+_STEPS = 64
+_FAULT_STEP = 8
+_ECHOES = 16
+
+
+class _Skipped(Exception):
+    pass
+
+
+def bring_up(
+    device: Device,
+    model: Model | None = None,
+    *,
+    seed: int = 0,
+    keywords: str = "",
+    advance: Progress = lambda *_, **__: None,
+) -> Report:
+    """Each check stands alone, so the first to fail names the most basic cause."""
+    checks: dict[str, Callable[[Device, Rng], int]] = {
+        "link": _link,
+        "memories": _memories,
+        "bit_exact_run": _random_models,
+        **({"your_model": partial(_own_model, model)} if model else {}),
+        "injection": _injection,
+        "repair": _repair,
+    }
+    wanted = chosen([f"{_SUITE}.{name}" for name in checks], keywords)
+    if model:
+        device.prepare(model)
+    advance(0, total=len(wanted))
+    outcomes, states, driver = [], 0, device.driver
+    try:
+        for name in (name for name in checks if f"{_SUITE}.{name}" in wanted):
+            outcome, began = Outcome(_SUITE, name, "passed"), time.monotonic()
+            try:
+                # A device of its own for each check, so that none inherits another's faults.
+                rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
+                states += checks[name](Device(driver.transport), rng)
+            except _Skipped as reason:
+                outcome = replace(outcome, status="skipped", message=str(reason))
+            except CheckFailed as error:
+                outcome = replace(outcome, status="failed", message=str(error))
+                with suppress(DeviceFailed):
+                    if isinstance(error, NoAnswer):
+                        driver.transport.reset()
+            outcomes.append(replace(outcome, seconds=time.monotonic() - began))
+            advance(1)
+    finally:
+        device.forget()
+        with suppress(DeviceFailed):
+            if driver.hardware.injector:
+                driver.write(Column.INJECTOR, Injector.KEY, [0])
+            driver.write(Column.CONFIG, Config.START, [0])
+            driver.clear_alarms()
+    return Report(outcomes, states)
+
+
+def _require(holds: object, complaint: str) -> None:
+    if not holds:
+        raise CheckFailed(complaint)
+
+
+def _link(device: Device, rng: Rng) -> int:
+    """Long frames with every byte value cross undamaged, and a damaged one is refused."""
+    driver = device.driver
+    for _ in range(_ECHOES):
+        driver.write(Column.STATE, 0, rng.permutation(256) * 0x101)
+        driver.read(Column.STATE, 0, 256)
+    _require(
+        not driver.damaged,
+        f"the link damaged {driver.damaged} exchanges; check the cable and the clock, or lower the baud rate",
+    )
+    request = bytearray(framing.request(Op.READ, 0, Column.INFO, 0, len(Info), 2))
+    request[3] ^= 1
+    driver.transport.write(bytes(request))
+    reply = b""
+    while not reply.endswith(framing.END) and len(reply) < 256 and (more := driver.transport.read(256)):
+        reply += more
+    body = framing.unframe(reply.strip(framing.END)) or b""
+    refused = len(body) == framing.TRAILER.size and framing.TRAILER.unpack(body)[2] == Status.BAD_FRAME
+    _require(refused, "a request with a wrong CRC was not answered with BAD_FRAME")
+    return 0
+
+
+def _memories(device: Device, rng: Rng) -> int:
+    """Every bit holds a 0 and a 1. All is written before any is read, which shows up a wrong address too."""
+    driver, hardware = device.driver, device.hardware
+    if hardware.injector:
+        driver.write(Column.INJECTOR, Injector.KEY, [0])
+    rows = {Column.TANH.value: TANH_ROWS, Column.RAW.value: 2 * hardware.cells}
+    rows |= dict.fromkeys(range(Column.PROGRAM, hardware.model_columns), hardware.words)
+    ones = {column: (1 << hardware.code_bits(column)) - 1 for column in rows}
+    words = {column: rng.integers(ones[column] + 1, size=count) for column, count in rows.items()}
+    for _ in range(2):
+        for column in rows:
+            words[column] ^= ones[column]
+            driver.write(column, 0, words[column])
+        for column, written in words.items():
+            read = driver.read(column, 0, len(written))
+            if len(wrong := np.flatnonzero(read != written)):
+                lane, row = column - Column.TERMS, wrong[0]
+                name = f"TERMS of lane {lane}" if 0 <= lane < hardware.lanes else Column(column).name
+                raise CheckFailed(
+                    f"{name}, row {row}: wrote {written[row]:#x}, read {read[row]:#x}; "
+                    f"wrong words there: {len(wrong)} of {len(read)}"
+                )
+    return 0
+
+
+def _exact(device: Device, case: Case) -> int:
+    block = run_case(device, case)
+    states = case.compare(block.trace)
+    alarms = Alarm(int(np.bitwise_or.reduce(block.alarms)))
+    _require(not alarms, f"the results are right, but the device raised {alarms.name}")
+    return states
+
+
+def _random_models(device: Device, rng: Rng) -> int:
+    draw = partial(random_case, rng, device.hardware, _STEPS, neurons=100)
+    return sum(_exact(device, case) for case in (draw(), draw(extreme=True), draw(pruned=True)))
+
+
+def _own_model(model: Model, device: Device, rng: Rng) -> int:
+    return _exact(device, own_case(compile_model(model, device.hardware), 4 * _STEPS))
+
+
+def _victim(device: Device, rng: Rng) -> tuple[Model, int]:
+    hardware = device.hardware
+    if not hardware.injector:
+        raise _Skipped("this device was built without an injector")
+    model = random_model(int(rng.integers(1 << 31)), neurons=min(16, hardware.cells // 2), bits=hardware.bits)
+    return model, int(rng.integers(model.neurons))
+
+
+def _injection(device: Device, rng: Rng) -> int:
+    """A forced neuron and a flipped weight appear where they were put, and the device notices the flip."""
+    model, neuron = _victim(device, rng)
+    case = case_for(rng, compile_model(model, device.hardware), 2 * _FAULT_STEP)
+    device.inject(f"low:neuron:{neuron}@{_FAULT_STEP}")
+    trace = run_case(device, case).trace
+    expected = golden.expect(model, case.codes, case.state, trace)
+    expected[_FAULT_STEP:, neuron] = -model.formats.one - 1
+    states = compare(model, expected, trace)
+
+    device.inject(f"flip:win:{neuron}:3@{len(trace)}")
+    alarms = Alarm(int(device.step(case.codes[:1]).alarms.sum()))
+    protection = device.hardware.protection
+    _require(protection == "none" or Alarm.MEMORY in alarms, "a flipped weight raised no MEMORY alarm")
+    # At `correct` the step has written the word back mended.
+    place = tuple(case.image.places["win"][neuron, 0].tolist())
+    wanted, intact, found = (
+        {} if protection == "correct" else {place: 1 << 3},
+        device.commit(),
+        device.corrupted(),
+    )
+    _require(found == wanted, f"after a flip, the wrong bits by column and row are {found}, not {wanted}")
+    _require(intact == (not wanted), "COMMIT disagrees with what memory holds after a flip")
+    return states
+
+
+def _repair(device: Device, rng: Rng) -> int:
+    """The controller finds a broken neuron, prunes it, pushes a new W_out and loses no row."""
+    model, neuron = _victim(device, rng)
+    device.inject(f"byzantine:neuron:{neuron}@{_FAULT_STEP}")
+    result = Controller(device, model, recovery="prune", patience=0).run(model.train_u, states=True)
+    story = "; ".join(map(str, result.events)) or "nothing was noticed"
+    _require(result.pruned == [neuron], f"neuron {neuron} was broken, and {result.pruned} pruned: {story}")
+    _require(result.valid.all() and result.checked.all(), f"not every row was delivered and checked: {story}")
+    return len(result.valid) * model.neurons

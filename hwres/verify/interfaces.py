@@ -1,0 +1,53 @@
+"""Which modules of a user's RTL still have the ports and parameters that the benches drive."""
+
+import re
+from dataclasses import dataclass
+
+from hwres.device.rtl import Rtl
+from hwres.errors import BadInput
+
+# hwres instantiates these itself: in simulators, bitstreams and exports.
+KEPT = ("hwres_top", "hwres_node", "hwres_core")
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_HEADER = re.compile(r"\bmodule\s+(\w+)([^;]*);")
+_PORT = re.compile(r"\b(input|output)\b(?:\s+(?:logic|wire|reg|signed)\b)*\s*(\[[^\]]*\])?\s*(\w+)")
+_PARAMETER = re.compile(r"\bparameter\b[^=]*?(\w+)\s*=")
+
+
+@dataclass(frozen=True)
+class Interface:
+    ports: frozenset[tuple[str, ...]]  # direction, range and name
+    parameters: frozenset[str]
+    words: frozenset[str]  # all of the header, however it declares them
+
+
+def interfaces(rtl: Rtl) -> dict[str, Interface]:
+    text = "\n".join(_COMMENT.sub(" ", source.read_text(errors="replace")) for source in rtl.sources)
+    return {
+        name: Interface(
+            frozenset((way, "".join(bits.split()), port) for way, bits, port in _PORT.findall(header)),
+            frozenset(_PARAMETER.findall(header)),
+            frozenset(re.findall(r"\w+", header)),
+        )
+        for name, header in _HEADER.findall(text)
+    }
+
+
+def changed_modules(rtl: Rtl) -> dict[str, str]:
+    """The inner modules that their benches no longer fit, with the reason. Refuses a change to KEPT."""
+    theirs, changed = interfaces(rtl), {}
+    for name, ours in interfaces(Rtl.find()).items():
+        found = theirs.get(name)
+        if name in KEPT:
+            needed = {port for *_, port in ours.ports} | ours.parameters
+            if lacking := sorted(needed - found.words if found else [name]):
+                raise BadInput(
+                    f"{rtl.folder}: {name if found else 'the folder'} has no {', '.join(lacking)}; "
+                    f"changed RTL must keep the ports and parameters of {', '.join(KEPT)}"
+                )
+        elif found is None:
+            changed[name] = f"this RTL has no {name}"
+        elif (found.ports, found.parameters) != (ours.ports, ours.parameters):
+            changed[name] = f"this RTL's {name} has other ports or parameters"
+    return changed

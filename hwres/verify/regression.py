@@ -1,0 +1,137 @@
+"""Runs the cocotb regression: chooses the configurations, builds each suite and gathers the outcomes."""
+
+import os
+import shutil
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hwres.device.connect import connect
+from hwres.device.hardware import Hardware
+from hwres.device.rtl import Rtl
+from hwres.device.sizing import sized_for
+from hwres.errors import CheckFailed
+from hwres.files import atomic_path, check_output_dir
+from hwres.model.store import load
+from hwres.model.synthetic import random_model
+from hwres.toolchain.cocotb import WAVES, Outcome, SimulatorName, build
+from hwres.verify import plan
+from hwres.verify.results import Progress, Report, chosen
+
+STATES = "states-checked"  # a file in which the benches note their counts, one a line
+LOOP_NEURONS = 128  # a larger model would take minutes to cross a simulated UART
+
+
+@dataclass(frozen=True)
+class Options:
+    """With a `model`, `board` or `spares`, that one configuration is verified. Otherwise a sweep is."""
+
+    model: Path | None = None
+    simulator: SimulatorName = "verilator"
+    seed: int = 0
+    keywords: str = ""
+    waves: Path | None = None  # a folder, for a file for each suite
+    rtl: Path | None = None
+    protection: str | None = None
+    spares: int | None = None
+    board: Hardware | None = None
+    jobs: int | None = None
+
+
+def run_regression(options: Options, advance: Progress = lambda *_, **__: None) -> Report:
+    if options.waves:
+        check_output_dir(options.waves)
+    with TemporaryDirectory(prefix="hwres-verify-") as scratch:
+        suites = _plan(options, Path(scratch))
+        wanted = chosen(
+            [f"{suite.name}.{test}" for suite in suites for test in suite.tests], options.keywords
+        )
+        advance(0, total=len(wanted))
+        runner = _Runner(options, Path(scratch), wanted, advance)
+        with ThreadPoolExecutor(options.jobs or os.cpu_count()) as pool:
+            try:
+                parts = list(pool.map(runner.run, suites))
+            finally:
+                runner.stop.set()
+    return Report(
+        [outcome for part in parts for outcome in part.outcomes],
+        sum(part.states_checked for part in parts),
+        [path for part in parts for path in part.waves],
+    )
+
+
+def _plan(options: Options, scratch: Path) -> list[plan.Suite]:
+    rtl, model = Rtl.find(options.rtl), load(options.model) if options.model else None
+    cores, top = list(plan.SWEEP), plan.SMALL
+    if options.board:
+        cores, top = [options.board], options.board
+    elif model:
+        cores = [sized_for(model, plan.SWEEP[0], options.spares)]
+        top = cores[0] if model.neurons <= LOOP_NEURONS else replace(top, bits=model.bits)
+    elif options.spares is not None:
+        cores = [sized_for(random_model(0, neurons=100, terms=10), plan.SWEEP[0], options.spares)]
+    if options.protection:
+        *cores, top = (replace(hardware, protection=options.protection) for hardware in (*cores, top))
+
+    example = random_model(options.seed, neurons=min(16, top.cells // 2), bits=top.bits)
+    if model or options.board:  # refuse what does not fit before anything is compiled
+        connect("model", hardware=cores[0], spares=options.spares).prepare(model or example)
+    (model if model and model.neurons <= LOOP_NEURONS else example).save(scratch / "loop.npz")
+    return plan.suites(rtl, cores, top, options.model, scratch / "loop.npz")
+
+
+class _Runner:
+    """Runs suites, from any number of threads, until `stop` is set."""
+
+    def __init__(self, options: Options, scratch: Path, wanted: set[str], advance: Progress) -> None:
+        self.stop = threading.Event()
+        self._options, self._scratch, self._wanted, self._advance = options, scratch, wanted, advance
+
+    def run(self, suite: plan.Suite) -> Report:
+        names = [test for test in suite.tests if f"{suite.name}.{test}" in self._wanted]
+        ended = {
+            test: Outcome(suite.name, test, "skipped", message=suite.skipped[test])
+            for test in names
+            if test in suite.skipped
+        }
+        self._advance(len(ended))
+        folder, cause = self._scratch / suite.name, "the simulator did not run it"
+        if running := [test for test in names if test not in ended]:
+            try:
+                ended |= {outcome.name: outcome for outcome in self._simulate(suite, running, folder)}
+            except CheckFailed as error:
+                cause = str(error)
+        outcomes = [ended.get(test) or Outcome(suite.name, test, "failed", message=cause) for test in names]
+        counts = (folder / STATES).read_text().split() if (folder / STATES).exists() else []
+        named = [replace(outcome, module=suite.name) for outcome in outcomes]
+        return Report(named, sum(map(int, counts)), self._keep_waves(suite, folder))
+
+    def _simulate(self, suite: plan.Suite, tests: list[str], folder: Path) -> list[Outcome]:
+        options = self._options
+        self._hear("")
+        simulation = build(suite.design, options.simulator, waves=bool(options.waves))
+        folder.mkdir()
+        return simulation.run(
+            list(dict.fromkeys(suite.tests[test] for test in tests)),
+            folder,
+            settings=asdict(suite.settings),
+            seed=options.seed,
+            only=rf"\.({'|'.join(tests)})$",
+            on_line=self._hear,
+        )
+
+    def _hear(self, line: str) -> None:
+        if self.stop.is_set():
+            raise CancelledError
+        if "cocotb.regression" in line and " running " in line:
+            self._advance(1)
+
+    def _keep_waves(self, suite: plan.Suite, folder: Path) -> list[Path]:
+        if not (self._options.waves and (folder / WAVES).exists()):
+            return []
+        kept = self._options.waves / f"{suite.name}.fst"
+        with atomic_path(kept) as scratch:
+            shutil.copyfile(folder / WAVES, scratch)
+        return [kept]

@@ -1,0 +1,76 @@
+"""The modules that have a bench of their own, and the one wrapper in which they are all compiled.
+
+A bench drives a variable of the wrapper for each input, the clock among them, and reads its instance's
+outputs directly. The variables are wider than any port, so that no width has to be worked out here.
+"""
+
+from collections.abc import Collection, Mapping
+
+from hwres.device.hardware import Hardware
+from hwres.device.protocol import PROTECTIONS
+from hwres.device.rtl import Rtl
+from hwres.toolchain.cocotb import Design, text_file
+from hwres.verify.interfaces import interfaces
+
+Parameters = Mapping[str, int]
+
+# Without check bits the `model` device answers byte for byte as the node does.
+NODE = Hardware(bits=12, lanes=2, depth=8, words=256, buffer=256, protection="none")
+_TOP = "hwres_units"
+
+
+def _each_protection(**parameters: int) -> list[Parameters]:
+    return [{**parameters, "PROTECTION": level} for level in range(len(PROTECTIONS))]
+
+
+_CODES = [*_each_protection(WIDTH=16), *({"WIDTH": width, "PROTECTION": 2} for width in (11, 26, 30))]
+
+# The instances of each module. A test whose name begins with one of these names is that module's.
+UNITS: dict[str, list[Parameters]] = {
+    "voter": [{"WIDTH": 3}],
+    "saturate": [{"WIDE": 8, "BITS": 5}, {"WIDE": 21, "BITS": 18}],
+    "encode": _CODES,
+    "decode": _CODES,
+    "flag": [{"PROTECTION": 1}],
+    "reg": [*_each_protection(WIDTH=5, GUARD=2), {"WIDTH": 5, "GUARD": 1, "PROTECTION": 1}],
+    "pipe": [{"WIDTH": 6, "DEPTH": 3, "PROTECTION": 1}],
+    "fifo": [{"WIDTH": 8, "DEPTH": 2}, {"WIDTH": 8, "DEPTH": 4}],
+    "ram": _each_protection(WIDTH=16, DEPTH=16),
+    "watchdog": [{"BITS": 5}],
+    "uart_rx": [{}],
+    "uart_tx": [{}],
+    "deframe": [{"BUFFER": 256}],
+    "frame": [{}],
+    "bridge": [{"BITS": 16, "LANES": 2}],
+    "config": [{"BITS": 16, "LANES": 4, "INDEX": 6, "ADDRESS": 9}],
+    "alarms": [{}],
+    "injector": [{"BITS": 16, "CELL": 4, "PROTECTION": 0}],
+    "multiply": [{"A": 16, "B": 16, "PROTECTION": 1}],
+    "lane": [{"BITS": 16, "DEPTH": 8, "WORDS": 256, "PROTECTION": 1}],
+    "accumulate": [{"BITS": 16, "LANES": 4, "SUM": 40, "PROTECTION": 1}],
+    "activate": [{"BITS": 16, "SUM": 40, "PROTECTION": 1}],
+    "sequencer": [{"PROTECTION": 2}],
+    "engine": [{"BITS": 12, "LANES": 2, "DEPTH": 8, "WORDS": 256, "PROTECTION": 0, "INJECTOR": 0}],
+    "node": [NODE.parameters],
+}
+
+
+def unit_of(test: str) -> str:
+    return next(unit for unit in UNITS if test.startswith(f"{unit}_"))
+
+
+def wrapper(rtl: Rtl, without: Collection[str]) -> Design:
+    """Every unit but the modules named. Instance 0 of `fifo` is `fifo_0`, and its clock `fifo_0_clk_i`."""
+    units = {unit: each for unit, each in UNITS.items() if f"hwres_{unit}" not in without}
+    lines, headers = [f"module {_TOP};"], interfaces(rtl)
+    for unit, instances in units.items():
+        inputs = sorted((port, bits) for way, bits, port in headers[f"hwres_{unit}"].ports if way == "input")
+        for number, parameters in enumerate(instances):
+            name = f"{unit}_{number}"
+            lines += [f"  logic {'[127:0] ' if bits else ''}{name}_{port} = 0;" for port, bits in inputs]
+            values = ", ".join(f".{parameter}({value})" for parameter, value in parameters.items())
+            wires = ", ".join(f".{port}({name}_{port})" for port, _ in inputs)
+            lines.append(f"  hwres_{unit} {f'#({values}) ' if values else ''}{name} ({wires});")
+    source = text_file(f"{_TOP}.sv", "\n".join([*lines, "endmodule\n"]))
+    public = [(f"hwres_{unit}", "*_o") for unit in units]
+    return Design(_TOP, [*rtl.sources, source], {}, [rtl.folder], public, optimised=False)

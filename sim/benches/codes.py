@@ -1,0 +1,60 @@
+"""The modules without a clock: the voter, saturation, and the parity and SECDED codes."""
+
+import random
+from itertools import combinations, product
+
+import cocotb
+
+from sim.bench import Handle
+from sim.ports import instances, unit
+
+
+def code_word(data: int, width: int, protection: int) -> int:
+    """As docs/protocol.md defines it."""
+    if protection < 2:
+        return data | (protection * data.bit_count() % 2) << width
+    columns = [number for number in range(128) if number.bit_count() in (3, 5, 7)]
+    checks = 0
+    for bit in range(width):
+        checks ^= columns[bit] * (data >> bit & 1)
+    return data | checks << width
+
+
+@cocotb.test()
+async def voter_gives_the_majority_of_each_bit(dut: Handle) -> None:
+    voter = await unit(dut, "voter")
+    for a, b, c in product(range(8), repeat=3):
+        await voter.apply(a=a, b=b, c=c)
+        majority = sum(1 << bit for bit in range(3) if sum(copy >> bit & 1 for copy in (a, b, c)) >= 2)
+        assert (voter.vote, voter.differ) == (majority, not a == b == c)
+
+
+@cocotb.test()
+async def saturate_clamps_symmetrically(dut: Handle) -> None:
+    for saturate, size in await instances(dut, "saturate"):
+        one, top = (1 << (size["BITS"] - 1)) - 1, 1 << (size["WIDE"] - 1)
+        edges = [sign * (one + step) for sign in (-1, 1) for step in range(-2, 4)]
+        for value in [*edges, -top, top - 1, *random.sample(range(-top, top), 256)]:
+            await saturate.apply(value=value)
+            assert saturate.signed("value") == max(-one, min(value, one)), f"for {value}"
+
+
+@cocotb.test()
+async def encode_adds_the_documented_check_bits(dut: Handle) -> None:
+    for encode, size in await instances(dut, "encode"):
+        width = size["WIDTH"]
+        for data in [0, *(1 << bit for bit in range(width)), *(random.getrandbits(width) for _ in range(16))]:
+            await encode.apply(data=data)
+            assert encode.code == code_word(data, width, size["PROTECTION"])
+
+
+@cocotb.test()
+async def decode_mends_one_wrong_bit_and_notices_two(dut: Handle) -> None:
+    for decode, size in await instances(dut, "decode"):
+        width, protection, bits = size["WIDTH"], size["PROTECTION"], range(len(decode.handle.code_o))
+        for wrong in [(), *combinations(bits, 1), *random.sample(list(combinations(bits, 2)), 64)]:
+            sound = code_word(random.getrandbits(width), width, protection)
+            await decode.apply(code=(spoilt := sound ^ sum(1 << bit for bit in wrong)))
+            mends = protection == 2 and len(wrong) == 1
+            assert (decode.bad, decode.mended) == (0 < len(wrong) <= protection, mends), f"bits {wrong}"
+            assert decode.code == (sound if mends else spoilt)
