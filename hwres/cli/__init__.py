@@ -18,6 +18,7 @@ COMMANDS: dict[str, str] = {
     "verify": "Run the cocotb regression on the RTL, or self-test a board.",
     "emulate": "Serve a simulated device on a pseudo-terminal.",
     "export": "Write a model as C or Verilog that runs with no host.",
+    "fleet": "Let several devices stand in for one another.",
     "campaign": "Inject many faults, one at a time, and report what they do.",
     "replay": "Run one fault of a campaign again, with a waveform.",
     "study": "Compare healthy and recovered reservoirs over repeats.",

@@ -24,7 +24,7 @@ _CLIPPED_ROWS = 8
 
 @dataclass(frozen=True)
 class Vectors:
-    """A run of the golden model from the zero state. The inputs are drawn, so no training row is given away."""
+    """A golden run from the zero state. The inputs are drawn, so that no training row is given away."""
 
     u: Floats
     measured: Floats  # the newest known target; NaN in the first row

@@ -77,7 +77,8 @@ def test_two_models_share_a_program_and_column_names_stay_text(cc, tmp_path):
     write(c_files(random_model(2, bits=12), "two"), tmp_path)
     (tmp_path / "main.c").write_text(
         '#include <stdio.h>\n#include "one.h"\n#include "two.h"\n'
-        'int main(void) { printf("%s|%s|%s", one_input_names[0], one_input_names[1], two_output_names[0]); }\n'
+        "int main(void) {\n"
+        '  printf("%s|%s|%s", one_input_names[0], one_input_names[1], two_output_names[0]); }\n'
     )
     cc("one.c", "two.c", "main.c", "-o", "both")
     assert ran(tmp_path / "both") == (0, "|".join([*names, "y0"]).encode())

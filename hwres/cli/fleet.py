@@ -1,0 +1,166 @@
+"""`hwres fleet`: plan which device stands in for which, and serve several streams through failures."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from hwres.cli.output import JsonOption, emit, note, progress, table
+from hwres.errors import BadInput
+from hwres.files import check_output, check_output_dir
+
+if TYPE_CHECKING:
+    from hwres.data.series import Series
+    from hwres.fleet.plan import Plan
+
+app = typer.Typer(help="Let several devices stand in for one another.", rich_markup_mode=None)
+
+
+@app.command()
+def plan(
+    toml: Annotated[Path, typer.Argument(metavar="TOML", help="A [[node]] table for each device.")],
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The folder for the plan.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Train every node's models for the others' streams, and save which is best for each pair."""
+    from hwres.fleet.plan import make_plan, plan_files
+    from hwres.fleet.settings import read_fleet
+
+    check_output_dir(out)
+    settings = read_fleet(toml)
+    for path in plan_files(out, len(settings.node)):
+        check_output(path, [toml, *(node.data for node in settings.node)])
+    series = {node.name: _noted(node.read(settings.horizon)) for node in settings.node}
+    with progress("Planning", len(series)) as advance:
+        made = make_plan(settings, series, advance)
+    made.save(out)
+    graph = made.record.graph
+    rows = [
+        (
+            e.failed,
+            e.surrogate,
+            e.strategy,
+            e.rate or "-",
+            e.bytes,
+            e.error,
+            e.test_error,
+            graph.own_errors[e.failed],
+        )
+        for name in series
+        for e, _ in graph.choices(name, "enhanced", 0)
+    ]
+    header = [
+        "failed",
+        "surrogate",
+        "strategy",
+        "rate",
+        "bytes",
+        "validation RMSE",
+        "test RMSE",
+        "own model's",
+    ]
+    result = {
+        "graph": graph.edges,
+        "own_errors": graph.own_errors,
+        "neighbours": graph.neighbours,
+        "plan": out,
+    }
+    emit(as_json, result, f"{table(header, rows)}\nSaved the plan to {out}")
+
+
+@app.command()
+def run(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder from `hwres fleet plan`.")],
+    policy: Annotated[
+        Literal["random", "enhanced", "guided", "balanced"],
+        typer.Option(
+            help="Who takes a stream over: any node with its own model or its enhanced one, or the best."
+        ),
+    ] = "guided",
+    share: Annotated[float, typer.Option(help="What `balanced` sends to the second best.")] = 0.25,
+    out: Annotated[
+        str | None, typer.Option(metavar="CSV", help="Every row, and who served it; - for stdout.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="HTML", help="A page about the run.")] = None,
+    fail: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NODE@STEP[-END]", help="Take a device to be down. Repeatable."),
+    ] = None,
+    pace: Annotated[float | None, typer.Option(help="Rows a second.  [default: as fast as it goes]")] = None,
+    retry: Annotated[float, typer.Option(help="Least seconds between tries of a device that is down.")] = 1.0,
+    seed: Annotated[int, typer.Option(help="Draws the policies' choices.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Serve every node's stream on its device, and on a surrogate while that device is down."""
+    from hwres.data.writer import write_csv
+    from hwres.fleet.plan import load_plan, plan_files
+    from hwres.fleet.serving import Fleet, Outage, Service
+
+    service = Service(policy, share, pace, retry, [Outage.parse(text) for text in fail or ()], seed)
+    stored = load_plan(folder)
+    inputs: list[str | Path] = [*plan_files(folder, len(stored.own)), *(n.data for n in stored.record.nodes)]
+    if out == "-" and as_json:
+        raise BadInput("--out - and --json both want stdout")
+    outputs = [check_output(path, inputs).resolve() for path in (out, report) if path and path != "-"]
+    if len(set(outputs)) < len(outputs):
+        raise BadInput("--out and --report name the same file")
+    series = _streams(stored)
+    fleet = Fleet(stored, series, service, lambda event: note(str(event)))
+    with ExitStack() as stack:
+        header = ["node", "step", "target", "prediction", "served_by"]
+        writer = stack.enter_context(write_csv(out, header, live=True)) if out else None
+        advance = stack.enter_context(progress("Serving", sum(map(len, series.values()))))
+        for rows in stack.enter_context(closing(fleet.serve())):
+            count = len(rows.prediction)
+            if writer:
+                steps = range(rows.step, rows.step + count)
+                writer.block(
+                    [[rows.node] * count, steps, rows.target, rows.prediction, [rows.served_by] * count]
+                )
+            advance(count)
+    if report:
+        from hwres.report.fleet import fleet_page
+
+        fleet_page(fleet).write(report)
+
+    served = {name: {by: rows for (of, by), rows in fleet.load.items() if of == name} for name in series}
+    result = {
+        "steps": fleet.load.total(),
+        "failovers": fleet.failovers,
+        "served": served,
+        "rmse": fleet.errors,
+        "events": fleet.events,
+        "report": report,
+    }
+    lines = [
+        (name, fleet.errors[name], ", ".join(f"{by} {rows:,}" for by, rows in served[name].items()))
+        for name in series
+    ]
+    summary = f"Served {fleet.load.total():,} rows. Failovers: {fleet.failovers}\n"
+    summary += table(["stream", "test RMSE", "rows by server"], lines)
+    if out == "-":
+        note(summary)
+    else:
+        emit(as_json, result, summary)
+
+
+def _streams(stored: Plan) -> dict[str, Series]:
+    """Each node's data as it is now, read as it was for the plan."""
+    from hwres.data.series import series_for
+
+    streams = {}
+    for node in stored.record.nodes:
+        model = stored.own[node.name]
+        streams[node.name] = series = _noted(series_for(node.data, model.columns, seed=node.seed))
+        if series.y is None and model.feedback == "measured":
+            raise BadInput(f"{node.data} has lost its target, which the model feeds back")
+    return streams
+
+
+def _noted(series: Series) -> Series:
+    for text in series.notes:
+        note(text)
+    return series

@@ -1,0 +1,1 @@
+"""Several devices that stand in for one another, by enhanced local models (Wang et al., 2024)."""

@@ -1,0 +1,117 @@
+"""Who can serve a stream: a node's device, which may fail and come back, or the host's golden model."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from hwres.control.context import Context
+from hwres.control.controller import Controller
+from hwres.device.connect import connect
+from hwres.device.device import Device
+from hwres.errors import BadInput, DeviceFailed
+from hwres.fleet.settings import Node
+from hwres.model import golden
+from hwres.model.formats import Floats
+from hwres.model.model import Model
+from hwres.records.events import Event
+
+# Streams wait while a dead device is tried, so that may take only this share of the time.
+_TIME_FOR_RETRIES = 0.1
+
+
+class Station:
+    """One node's device, with a controller for each stream that it has served.
+
+    `log` is called with "failed", "returned" or "repair", and the details.
+    """
+
+    def __init__(self, node: Node, retry: float, log: Callable[[str, str], None]) -> None:
+        self._node, self._retry, self._log = node, retry, log
+        self._device: Device | None = None
+        self._controllers: dict[str, Controller] = {}
+        self._failed, self._next_try = False, 0.0
+
+    @property
+    def up(self) -> bool:
+        return self._device is not None
+
+    def look(self) -> None:
+        """Connect, if the device is down and it is time to try."""
+        if self.up or (began := time.monotonic()) < self._next_try:
+            return
+        try:
+            self._device = connect(self._node.device, baud=self._node.baud)
+        except (BadInput, DeviceFailed) as error:
+            self._give_up(str(error), began)
+
+    def serve(
+        self, stream: str, model: Callable[[], Model], context: Context, u: Floats, measured: Floats
+    ) -> tuple[Floats, Context]:
+        """Carry a stream on from `context`. If fewer predictions come back than rows went, it is down."""
+        assert self._device
+        began = time.monotonic()
+        try:
+            if stream not in self._controllers:
+                self._controllers[stream] = Controller(
+                    self._device, model(), patience=0, on_event=lambda event: self._repaired(stream, event)
+                )
+        except (BadInput, DeviceFailed) as error:
+            self._give_up(str(error), began)
+            return np.zeros(0), context
+        controller = self._controllers[stream]
+        if controller.context is not context:
+            controller.context = handed_over(context, controller.context)
+        result = controller.run(u, measured=measured)
+        if result.steps and self._failed:
+            self._failed = False
+            self._log("returned", "")
+        if result.failure:
+            self._give_up(result.failure, began)
+        return np.ravel(result.predictions)[: result.steps], controller.context
+
+    def switch_off(self) -> None:
+        """Act as if the device had failed, and try it at the next `look`."""
+        self._give_up("switched off", time.monotonic())
+        self._next_try = 0.0
+
+    def close(self) -> None:
+        if self._device:
+            self._device.close()
+        self._device, self._controllers = None, {}
+
+    def _repaired(self, stream: str, event: Event) -> None:
+        if event.action != "fail":
+            self._log("repair", f"serving {stream}, {event}")
+
+    def _give_up(self, reason: str, began: float) -> None:
+        self.close()
+        now = time.monotonic()
+        wasted = now - began if self._failed else 0
+        self._next_try = now + max(self._retry, wasted / _TIME_FOR_RETRIES)
+        if not self._failed:
+            self._failed = True
+            self._log("failed", reason)
+
+
+def on_host(model: Model, context: Context, u: Floats, measured: Floats) -> tuple[Floats, Context]:
+    """The last resort: the golden model, which nothing checks."""
+    context = handed_over(context, Context.start(model))
+    encoder = model.encoder()
+    encoder.history = context.smoothing
+    codes = encoder.push(u, measured)[0]
+    trace = golden.run(model, codes, context.state)
+    return model.decode(trace[:, -1]), replace(context.advanced(codes, trace), smoothing=encoder.history)
+
+
+def handed_over(stream: Context, server: Context) -> Context:
+    """Where `stream` stands, on `server`'s model and device.
+
+    The reservoir is the same everywhere, so the state carries over to the bit. Only where other neurons have
+    been pruned is it run up again on the recent inputs.
+    """
+    model, state = server.model, stream.state
+    if not np.array_equal(model.alive, stream.model.alive):
+        state = golden.outputs(model, stream.recent[:, : model.inputs])[1]
+    return replace(stream, model=model, state=state, placement=server.placement, tolerant=server.tolerant)
