@@ -37,7 +37,6 @@ class _Exposed(Transport):
             [site.width * site.words * (memory if site.memory else flip_flop) for site in simulator.sites]
         )
         self.area = float(self._ends[-1])  # the sum of all the cross-sections
-        self.struck: list[Strike] = []
 
     @property
     def innermost(self) -> Transport:
@@ -80,6 +79,7 @@ class Irradiated(_Exposed):
         self._bytes = self._silences = 0
         self._next_cycle = self._next_byte = math.inf
         self._rate = self._waiting_rate = 0.0
+        self.struck: list[Strike] = []
         self._due: deque[tuple[int, Strike]] = deque()
 
     @property
@@ -98,7 +98,7 @@ class Irradiated(_Exposed):
 
     def read(self, limit: int) -> bytes:
         while self._next_cycle < self._simulator.cycles + self._horizon:
-            self._schedule(int(self._next_cycle))
+            self._due.append((int(self._next_cycle), self._flip(int(self._next_cycle))))
             self._next_cycle += self._gap(self._cycle)
         data = self._simulator.read(int(min(limit, self._next_byte - self._bytes + 1)))
         now = self._simulator.cycles
@@ -109,9 +109,6 @@ class Irradiated(_Exposed):
             self._silences += 1
             self.struck += [self._flip(now) for _ in range(self._rng.poisson(self._waiting_rate * TIMEOUT))]
         return data
-
-    def _schedule(self, cycle: int) -> None:
-        self._due.append((cycle, self._flip(cycle)))
 
     def _move(self, count: int, cycle: int) -> None:
         """Count bytes that move, one a cycle, from `cycle` on."""

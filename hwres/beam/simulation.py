@@ -94,7 +94,7 @@ class Outcome:
     seconds: float  # simulated
     equivalent_hours: float  # at the true flux
     unavailability: Estimate
-    rates: dict[str, Rate]  # `interruption`, `hang` and `failure`; each kind includes those after it
+    rates: dict[str, Rate]  # of an `interruption`, and of those with a `hang`, `misdiagnosis` or `failure`
     outages: list[tuple[float, float]]  # when each ended, and how long it was, in seconds
     repairs: dict[str, int]  # the controller's events, by diagnosis and action
     failures: list[Failure]
@@ -115,7 +115,7 @@ def simulate(
     check: str = "all",
     progress: Callable[[float], None] = lambda _: None,
 ) -> Outcome:
-    """`device` is an unused `sim`. `progress` is told of the upsets that each stretch was expected to have."""
+    """`device` is an unused `sim`. `progress` is told of the upsets to be expected in each stretch."""
     device.prepare(model)
     node, hardware = device.driver.transport, device.hardware
     if not isinstance(node, Simulator):
@@ -146,6 +146,7 @@ def simulate(
             recent = [str(strike) for strike in link.struck[-_SUSPECTS:]]
             tally.failures.append(Failure(elapsed + piece.seconds, cause, recent))
             link.reset()
+        if cause or _misdiagnosed(piece):
             workload.restart()
         progress(piece.seconds * rate * acceleration)
 
@@ -157,7 +158,12 @@ def simulate(
     bits = [
         sum(site.width * site.words for site in node.sites if site.memory == kind) for kind in (False, True)
     ]
-    counts = {"interruption": len(lengths), "hang": tally.hangs, "failure": len(tally.failures)}
+    counts = {
+        "interruption": len(lengths),
+        "hang": tally.hangs,
+        "misdiagnosis": tally.misdiagnoses,
+        "failure": len(tally.failures),
+    }
     return Outcome(
         beam=beam,
         hardware=hardware,
@@ -200,9 +206,14 @@ def _failure(piece: Piece) -> str | None:
     return next((f"sound neurons were pruned: {e}" for e in piece.events if e.action == "prune"), None)
 
 
+def _misdiagnosed(piece: Piece) -> bool:
+    """Whether flips were taken for a lasting fault. Left in force, that would colour the rest of the run."""
+    return any(event.action in ("move", "relayout", "tolerate") for event in piece.events)
+
+
 class _Tally:
     def __init__(self) -> None:
-        self.steps, self.hangs, self.live = 0, 0, 0.0
+        self.steps, self.hangs, self.misdiagnoses, self.live = 0, 0, 0, 0.0
         self.outages: list[tuple[float, float]] = []
         self.failures: list[Failure] = []
         self.repairs: Counter[str] = Counter()
@@ -213,10 +224,11 @@ class _Tally:
         failed = restart is not None
         self.steps += piece.rows
         self.live += piece.seconds - piece.dead
-        self.hangs += failed or any(map(is_hang, piece.events))
+        self.hangs += any(map(is_hang, piece.events))
+        self.misdiagnoses += _misdiagnosed(piece)
         self.repairs.update(f"{event.diagnosis}, {event.action}" for event in piece.events)
-        if self._restarted and not failed and not piece.events:  # the load after a failure belongs to it
+        if self._restarted and not failed and not piece.events:  # the load belongs to the outage before
             self.outages[-1] = now, self.outages[-1][1] + piece.dead
         elif failed or piece.dead or piece.events:
             self.outages.append((now, piece.dead + (restart or 0)))
-        self._restarted = failed
+        self._restarted = failed or _misdiagnosed(piece)

@@ -36,8 +36,9 @@ def rates(outcome: Outcome) -> Rows:
 
 def scaling(outcome: Outcome) -> str:
     return (
-        f"{sum(outcome.upsets.values()):,} upsets in {outcome.steps:,} steps and {outcome.seconds:.3g} simulated "
-        f"seconds, at {outcome.acceleration:.3g} times the flux: as {outcome.equivalent_hours:.3g} hours."
+        f"{sum(outcome.upsets.values()):,} upsets in {outcome.steps:,} steps and {outcome.seconds:.3g} "
+        f"simulated seconds. Accelerated {outcome.acceleration:.3g} times, they stand for "
+        f"{outcome.equivalent_hours:.3g} hours."
     )
 
 

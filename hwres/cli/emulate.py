@@ -24,6 +24,9 @@ def command(
     ] = "sim",
     bits: Annotated[int | None, typer.Option(help="Word width: 12, 16 or 18.  [default: 16]")] = None,
     noise: Annotated[float, typer.Option(min=0, max=1, help="Share of bytes to damage on the link.")] = 0.0,
+    upset_rate: Annotated[
+        float, typer.Option(min=0, help="Random flips of each bit a second, to rehearse a beam test.")
+    ] = 0.0,
     protection: ProtectionOption = None,
     spares: SparesOption = None,
     board: BoardOption = None,
@@ -50,6 +53,8 @@ def command(
         raise BadInput(
             f"{spares} spare slots were asked for, and the device has {hardware.cells} cells in all"
         )
+    if upset_rate and backend != "sim":
+        raise BadInput("--upset-rate needs the sim backend")
     if backend == "firmware":
         if noise or rtl:
             raise BadInput("the firmware backend takes neither --noise nor --rtl")
@@ -58,6 +63,12 @@ def command(
     transport = maker(backend, protection, rtl)(
         replace(hardware, protection=protection or hardware.protection)
     )
+    if upset_rate:
+        from hwres.beam.particles import Showered
+        from hwres.device.simulator import Simulator
+
+        assert isinstance(transport, Simulator)
+        transport = Showered(transport, upset_rate)
     with Terminal(NoisyLink(transport, noise) if noise else transport) as terminal:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: terminal.stop.set())

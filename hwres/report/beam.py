@@ -41,8 +41,9 @@ def simulation_page(outcome: Outcome, settings: Mapping[str, object]) -> Page:
     page.text(wording.scaling(outcome))
     page.table(
         *wording.rates(outcome),
-        caption="95% limits. An interruption delays rows; a hang needs a reset; a failure is a wrong row called "
-        "valid, a sound neuron pruned or a device given up. Each count includes those below it.",
+        caption="95% limits. An interruption delays rows; a hang needs a reset; a misdiagnosis takes "
+        "flips for a lasting fault; a failure is a wrong row called valid, a sound neuron pruned or a device "
+        "given up.",
     )
     if outcome.outages:
         page.heading("Outages")
@@ -135,7 +136,7 @@ def _curve(axes: Axes, analysis: Analysis, name: str) -> None:
     )
     axes.plot(let[~seen], high[~seen], "v", color=figures.GREY)
     axes.set(yscale="log", xlim=(0, 1.05 * let.max()))
-    axes.set_ylim(np.where(low > 0, low, high).min() / 5, 3 * high.max())
+    axes.set_ylim(min(*low[seen], *high) / 5, 3 * high.max())
     if fit := analysis.weibull.get(name):
         lets = np.linspace(fit.onset.value, 1.05 * let.max(), 300)[1:]
         axes.plot(lets, fit.at(lets), color=figures.ORANGE, zorder=1)

@@ -1,0 +1,147 @@
+"""Cross-sections from logs that the tests write, the Weibull fit, and the command round them."""
+
+import math
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from hwres.beam import weibull
+from hwres.beam.analysis import analyse
+from hwres.beam.runs import Run
+from hwres.errors import BadInput
+from hwres.records.beam import Entry, Setup, open_log
+
+LETS = np.array([1, 2.5, 4, 7, 12, 20, 35, 60])
+
+
+def at(seconds):
+    return datetime(2026, 3, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+
+
+def write(path, middle=(), begins=0, model="a"):
+    """100 s of recording, with a scan every 10. `middle` has (seconds, kind, fields)."""
+    scans = [(time, "scan", {"seconds": 10 * bool(time)}) for time in range(0, 101, 10)]
+    with open_log(path) as log:
+        log.add(Entry("start", at(begins - 1), setup=Setup(model, {"protection": "detect"}, 1000)))
+        for time, kind, fields in sorted([*middle, *scans], key=lambda line: line[0]):
+            log.add(Entry(kind, at(begins + time), **fields))
+    return path
+
+
+def upset(time, read=1):
+    return time, "memory", {"address": "tanh:1", "expected": 0, "read": read}
+
+
+def curve(lets):
+    return 1e-8 * stats.weibull_min.cdf(lets, 1.6, loc=1.8, scale=14)
+
+
+def test_dead_time_takes_fluence_only_from_what_it_hides(tmp_path):
+    middle = [(time, "error", {}) for time in range(1, 11)] + [upset(35), upset(45, 3), (71, "hang", {})]
+    middle += [
+        (45, "dead", {"seconds": 15, "detail": "repair"}),
+        (75, "dead", {"seconds": 5, "detail": "hang"}),
+    ]
+    found = analyse([Run("1", write(tmp_path / "a", middle), 1e6)])
+    sections = found.runs[0].cross_sections
+    assert found.runs[0].dead_share == pytest.approx(0.2)
+    assert tuple(vars(sections["error"].sigma).values()) == pytest.approx(
+        (10 / 8e5, 4.795 / 8e5, 18.39 / 8e5), rel=1e-3
+    )
+    assert sections["hang"].sigma.value == pytest.approx(1 / 9.5e5)
+    assert sections["memory"].sigma.value == pytest.approx(2 / 1e6 / 1000)
+    assert found.multi_bit_words == 1
+
+
+def test_no_events_give_an_upper_limit(tmp_path):
+    sigma = analyse([Run("1", write(tmp_path / "a"), 1e7)]).runs[0].cross_sections["hang"].sigma
+    assert (sigma.value, sigma.low, sigma.high) == (0, 0, pytest.approx(-math.log(0.025) / 1e7))
+
+
+def test_the_fluence_error_widens_the_limits_in_quadrature(tmp_path):
+    path = write(tmp_path / "a", [(5, "error", {})] * 10)
+    sigma = analyse([Run("1", path, 1e3)], 0.5).runs[0].cross_sections["error"].sigma
+    assert sigma.high == pytest.approx((10 + math.hypot(8.39, 5)) / 1e3, rel=1e-3)
+
+
+def test_runs_cut_from_one_log_keep_upsets_found_after_the_beam_went_off(tmp_path):
+    path = write(tmp_path / "a", [(15, "error", {}), (28, "error", {}), upset(29), upset(55)])
+    found = analyse([Run("1", path, 1e6, 5, at(12), at(25)), Run("2", path, 3e6, 5, at(42), at(65))])
+    counts = [[run.cross_sections[name].events for name in ("error", "memory")] for run in found.runs]
+    assert counts == [[1, 1], [0, 1]]
+    assert [point.cross_sections["error"].sigma.value for point in found.points] == [pytest.approx(1 / 4e6)]
+
+
+def test_the_time_between_a_kill_and_a_restart_is_dead(tmp_path):
+    path = write(write(tmp_path / "a"), begins=150)
+    run = analyse([Run("1", path, 1e6, None, at(50), at(250))]).runs[0]
+    assert run.dead_share == pytest.approx(0.25)
+    assert run.cross_sections["memory"].fluence == pytest.approx(7.5e5)
+    with pytest.raises(BadInput, match="2 recordings"):
+        analyse([Run("1", path, 1e6)])
+
+
+def test_runs_that_cannot_be_told_apart_or_compared_are_refused(tmp_path):
+    path, other = write(tmp_path / "a"), write(tmp_path / "b", model="b")
+    for runs, cause in [
+        ([Run("1", path, 1e6), Run("2", path, 1e6)], "overlap"),
+        ([Run("1", path, 1e6, 1, at(0), at(22)), Run("2", path, 1e6, 2, at(28), at(50))], "no scan between"),
+        ([Run("1", path, 1e6), Run("2", other, 1e6)], "different designs or models"),
+        ([Run("1", path, 1e6, 1, at(3600), at(3700))], "UTC"),
+    ]:
+        with pytest.raises(BadInput, match=cause):
+            analyse(runs)
+
+
+def test_the_weibull_fit_finds_the_curve_behind_counts_with_a_zero_among_them():
+    counts = np.random.default_rng(0).poisson(curve(LETS) * 1e11)
+    assert counts[0] == 0
+    fit = weibull.fit(LETS, counts, [1e11] * 8)
+    for found, true in zip(
+        (fit.saturation, fit.onset, fit.width, fit.shape), (1e-8, 1.8, 14, 1.6), strict=True
+    ):
+        assert found.low < true < found.high < 1.5 * true
+    best, true = (stats.poisson.logpmf(counts, sigma * 1e11).sum() for sigma in (fit.at(LETS), curve(LETS)))
+    assert best >= true
+    assert fit.deviance == pytest.approx(2 * (stats.poisson.logpmf(counts, counts).sum() - best))
+
+
+def test_a_saturation_that_the_data_never_reach_has_no_upper_limit():
+    assert weibull.fit([2, 4, 6, 8, 10], [4, 16, 36, 64, 100], [1e6] * 5).saturation.high == math.inf
+
+
+def test_a_run_sheet_gives_a_fit_and_a_page(cli, tmp_path):
+    lines = ["Run,Log,LET,Fluence"]
+    for let, count in zip(LETS, np.round(curve(LETS) * 1000 * 2e7).astype(int), strict=True):
+        write(tmp_path / f"{let}.jsonl", [upset(5)] * count)
+        lines.append(f"<b>{let},{let}.jsonl,{let},2e7")
+    (tmp_path / "runs.csv").write_text("\n".join(lines))
+    done = cli("beam", "analyse", tmp_path / "runs.csv", "--report", tmp_path / "page.html", "--json")
+    assert list(done.json["weibull"]) == ["memory"]
+    assert done.json["weibull"]["memory"]["saturation"]["value"] == pytest.approx(1e-8, rel=0.02, abs=0)
+    page = (tmp_path / "page.html").read_text()
+    assert "configuration memory" in page
+    assert "&lt; 1.84e-07" in page  # 3.69 hangs in 2e7
+    assert "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    ("sheet", "cause"),
+    [
+        ("log,let\na,3", "fluence"),
+        ("log,fluence\na,-5", "fluence of run 1"),
+        ("log,fluence\nmissing,1e6", "missing"),
+        ("log,fluence\nruns.csv,1e6", "not from an hwres beam log"),
+        ("log,fluence,start,end\na,1e6,noon,dusk", "not a time"),
+        ("log,fluence,start\na,1e6,2026-03-01T00:00:10Z", "both a start and an end"),
+        ("log,fluence,let_eff\na,1e6,3", "let_eff"),
+    ],
+)
+def test_a_bad_run_sheet_is_refused_with_its_cause(cli, tmp_path, sheet, cause):
+    write(tmp_path / "a")
+    (tmp_path / "runs.csv").write_text(sheet + "\n")
+    done = cli("beam", "analyse", tmp_path / "runs.csv")
+    assert done.code == 2
+    assert cause in done.stderr

@@ -1,0 +1,61 @@
+"""`hwres beam`, as it is typed."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from hwres.records.beam import read_log
+
+BEAM = ["--flux", "1e4", "--sigma-ff", "1e-14", "--sigma-ram", "1e-14", "--upsets", "60", "--spacing", "20"]
+
+
+def test_without_a_device_it_simulates_and_says_what_is_not_covered(cli, model_file, tmp_path):
+    done = cli("beam", model_file, "henon", *BEAM, "--report", tmp_path / "page.html", "--json")
+    assert done.code == 0
+    assert done.json["rates"]["failure"]["hours_between"]["value"] is None
+    assert done.json["rates"]["failure"]["hours_between"]["low"] > 0
+    assert "configuration memory" in done.json["notes"][0]
+    assert "configuration memory" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (["--flux", "nan"], "flux"),
+        (["--flux", "1e15"], "upsets a step"),
+        (["--sigma-ff", "0", "--sigma-ram", "0"], "both cross-sections"),
+        (["--sigma-ram", "-1"], "memory bit"),
+    ],
+)
+def test_an_impossible_beam_is_refused(cli, model_file, more, cause):
+    done = cli("beam", model_file, "henon", *BEAM, *more)
+    assert done.code == 2
+    assert cause in done.stderr
+
+
+def test_the_recorder_never_appends_to_a_foreign_file(cli, model_file, tmp_path):
+    (tmp_path / "notes").write_text("run 7: xenon")
+    assert cli("beam", model_file, "henon", "--device=model", "--log", tmp_path / "notes").code == 2
+    assert (tmp_path / "notes").read_text() == "run 7: xenon"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_with_a_port_it_records_until_stopped_and_the_log_can_be_analysed(
+    cli, model_file, board, tmp_path, ending
+):
+    log = tmp_path / "run.jsonl"
+    with board(rate=1e-3) as (port, _):
+        words = ["beam", model_file, "henon", "--device", port, "--log", log, "--scan-every", "0.05"]
+        with subprocess.Popen([sys.executable, "-m", "hwres", *words], stderr=subprocess.PIPE) as recorder:
+            next(line for line in recorder.stderr if b"ready for beam" in line)
+            while sum(entry.kind == "scan" and entry.seconds > 0 for entry in read_log(log)) < 2:
+                assert recorder.stderr.readline()
+            recorder.send_signal(ending)
+            recorder.communicate()
+    kinds = [entry.kind for entry in read_log(log)]
+    if ending == signal.SIGINT:
+        assert (recorder.returncode, kinds[-2:]) == (0, ["scan", "stop"])
+    found = cli("beam", "analyse", log, "--fluence", "1e7", "--json").json["runs"][0]["cross_sections"]
+    assert 0 < found["memory"]["events"] <= kinds.count("memory")
