@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -111,7 +112,7 @@ def smoothing_taps(sigma: float) -> Floats:
 def _rows(name: str, data: Any, columns: int, *, gaps: bool) -> Floats:
     if columns > 1 and np.shape(data) == (columns,):
         data = np.reshape(data, (1, columns))
-    return table(name, [data] if np.isscalar(data) else data, columns, gaps=gaps)
+    return table(name, np.atleast_1d(data) if isinstance(data, Real) else data, columns, gaps=gaps)
 
 
 def _writable(values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from hwres.model.reservoir import LARGEST_WEIGHT, Reservoir
 from hwres.model.search import TRIAL_ROWS
 from hwres.model.topology import radius
 
-STEPS = 600
+STEPS = 1200
 # The held-out rows are consulted this many times, and so many checks in a row without a gain end it.
 CHECKS = 12
 PATIENCE = 6
@@ -26,7 +26,7 @@ CHECK_MASKS = 3
 # Rows in each step's gradient. A longer series gives a different stretch each time.
 STEP_ROWS = 2000
 # Adam's largest step on each kind of weight; W's is for 10 terms a row.
-RATES = {"Win": 0.02, "Wfeed": 0.02, "bias": 0.02, "W": 0.02, "leak": 0.004}
+RATES = {"Win": 0.04, "Wfeed": 0.04, "bias": 0.04, "W": 0.04, "leak": 0.008}
 WARM_UP = 10
 LEAST_LEAK = 0.05
 
@@ -61,7 +61,7 @@ def refine(
     moving = {name: _Adam() for name in RATES if name not in frozen and (name != "W" or target > 0)}
     rates = RATES | {"W": RATES["W"] * min(1, np.sqrt(10 * blank.neurons / blank.W.size))}
     # A step's cost grows with the square of the neurons, so large reservoirs take fewer.
-    steps = CHECKS * max(10, round(STEPS / CHECKS * min(1, 300 / blank.neurons)))
+    steps = CHECKS * max(10, round(STEPS / CHECKS * min(1, 150 / blank.neurons)))
     fitting = int(lesson.used[: lesson.split].sum())
     rows = min(fitting, max(STEP_ROWS, 4 * blank.neurons))
     judged = lesson.tail(max(TRIAL_ROWS, rows), blank.washout)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from hwres.model.formats import Floats
 from hwres.model.solvers import Moments
@@ -25,6 +24,8 @@ def penalties(options: Mapping[str, float]) -> Sequence[float]:
 
 def solve(moments: Moments, penalties: Sequence[float], options: Mapping[str, float]) -> list[Floats]:
     """Minimise ‖Y - Φw‖² + penalty·rows·‖w‖², leaving the constant's weight unpenalised."""
+    from scipy.linalg.lapack import dposv  # Loading a model imports this module, and needs no LAPACK.
+
     solutions: list[Floats] = []
     size = len(moments.gram)
     states = size - 1 - moments.inputs

@@ -1,0 +1,217 @@
+"""RAFT-ESN's results (Sun, Gao and Wang, Information 14(5):266, 2023) beside hwres's, and reservoirpy's.
+
+The paper's settings: spectral radius 0.8, density 0.1, the first half trains, a tenth of the neurons fail,
+and each figure is the mean of five runs. These five seeds played no part in developing the tuner.
+"""
+
+import sys
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+import hwres
+from hwres.data.series import read_series
+from hwres.data.tasks import task
+from hwres.model.lesson import FOLDS
+from hwres.model.metrics import nrmse
+from hwres.model.refine import CHECKS
+from hwres.model.search import TUNE_TRIALS, search
+from scripts.common import data_folder, markdown_table
+
+SEEDS = range(101, 106)
+WASHOUT = 100
+# The paper's NRMSE, healthy and recovered.
+SYNTHETIC = {
+    "Hénon": ("henon", "none", (0.0486, 0.0704)),
+    "MSO": ("mso", "none", (0.0127, 0.0077)),
+    "NARMA10, measured feedback": ("narma10", "measured", (0.2073, 0.2023)),
+    "NARMA10, free feedback": ("narma10", "free", None),
+    "NARMA10, no feedback": ("narma10", "none", None),
+}
+LTE = {"car": (0.0954, 0.0921), "pedestrian": (0.1471, 0.2197), "train": (0.1003, 0.0988)}
+TRAINING = {
+    "Plain": {},
+    "Tuned, W random": {"tune": True, "tune_recurrent": False},
+    "Tuned": {"tune": True},
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A model trained on the first half of a series, and the neurons that it is to lose."""
+
+    u: np.ndarray
+    y: np.ndarray
+    model: hwres.Model
+    lost: list[int]
+
+    @classmethod
+    def of(cls, u, y, seed, **options):
+        half = len(u) // 2
+        model = hwres.train(u[:half], y[:half], seed=seed, washout=WASHOUT, **options)
+        lost = np.random.default_rng([seed, 1]).choice(model.neurons, model.neurons // 10, replace=False)
+        return cls(u, y, model, sorted(lost.tolist()))
+
+    def errors(self):
+        """Healthy and recovered NRMSE by the golden model."""
+        models = self.model, self.model.pruned(self.lost)
+        return [second_half_error(model.predict(self.u, self.y), self.y) for model in models]
+
+    def error_on_rtl(self):
+        """Recovered NRMSE on the Verilated core: the neurons stick at -1 and the controller must find them."""
+        with hwres.connect("sim") as device:
+            for neuron in self.lost:
+                device.inject(f"low:neuron:{neuron}@{len(self.u) // 4}")
+            result = hwres.Controller(device, self.model, recovery="prune").run(self.u, self.y)
+        if sorted(result.pruned) != self.lost or not result.valid.all():
+            raise hwres.HwresError(f"the controller pruned {result.pruned}, not {self.lost}, or lost rows")
+        return second_half_error(result.predictions, self.y)
+
+
+def second_half_error(predictions, y):
+    return nrmse(predictions[len(y) // 2 :], y[len(y) // 2 :])
+
+
+def pair(errors):
+    return " / ".join(f"{error:.3g}" for error in errors) if errors is not None else ""
+
+
+def mean_errors(runs):
+    return np.mean([run.errors() for run in runs], axis=0)
+
+
+def synthetic(seeds=SEEDS):
+    rows = []
+    for label, (name, feedback, paper) in SYNTHETIC.items():
+        print(f"{label}...", file=sys.stderr)
+        cells, on_rtl = [], []
+        for options in TRAINING.values():
+            runs = [
+                Run.of(*task(name, 3000, seed), seed, feedback=feedback, spectral_radius=0.8, **options)
+                for seed in seeds
+            ]
+            cells.append(pair(mean_errors(runs)))
+            on_rtl.append(np.mean([run.error_on_rtl() for run in runs]))
+        rows.append([label, pair(paper), *cells, pair(on_rtl)])
+    print(
+        "NRMSE, healthy / recovered, 100 neurons. The last column is the three recovered figures on `sim`.\n"
+    )
+    print(markdown_table(["Task", "Paper (float)", *TRAINING, "On `sim`"], rows), end="\n\n")
+
+
+def lte(seeds=SEEDS):
+    rows = []
+    for name, paper in LTE.items():
+        series = read_series(data_folder() / "lte" / f"{name}.csv", "DL_bitrate")
+        # The paper smooths the whole trace. A centred filter shows each input something of its target.
+        smooth = gaussian_filter1d(series.u, 1.0, axis=0)
+        for manner, u, y in (("none", series.u, series.y), ("centred, 1 s", smooth[:-1], smooth[1:])):
+            cells = []
+            for tune in (False, True):
+                runs = [Run.of(u, y, seed, neurons=50, spectral_radius=0.8, tune=tune) for seed in seeds]
+                healthy, recovered = mean_errors(runs)
+                cells.append(f"{pair((healthy, recovered))} ({recovered / healthy - 1:+.1%})")
+            rows.append(
+                [name, manner, pair(None if manner == "none" else paper), second_half_error(u, y), *cells]
+            )
+    print("LTE download rate, NRMSE healthy / recovered, 50 neurons. Centred smoothing leaks the future.\n")
+    print(
+        markdown_table(["Trace", "Smoothing", "Paper (float)", "Last value", "Plain", "Tuned"], rows),
+        end="\n\n",
+    )
+
+
+def float_rival(u, y, seed):
+    """reservoirpy's test NRMSE after hwres's own search, on the same held-out rows and scaled data.
+
+    It gets a trial for every time that `tune` consults those rows, each with its best of 17 penalties, and
+    dense input weights, a bias and an input-to-readout connection, as hwres has.
+    """
+    from reservoirpy.mat_gen import uniform
+    from reservoirpy.nodes import Reservoir, Ridge
+
+    half = len(u) // 2
+    low, high = u[:half].min(axis=0), u[:half].max(axis=0)
+    scaled = (u - (low + high) / 2) / (high - low)
+    known = np.flatnonzero(np.isfinite(y[:half]).all(axis=1) & (np.arange(half) >= WASHOUT))
+    fit, held = np.split(known, [len(known) * (FOLDS - 1) // FOLDS])
+
+    def features(hyper, rows):
+        node = Reservoir(
+            100,
+            lr=hyper.leak,
+            sr=hyper.spectral_radius,
+            Win=uniform,
+            input_scaling=hyper.input_scale,
+            input_connectivity=1.0,
+            bias=np.random.default_rng(seed).uniform(-1, 1, 100) * hyper.bias_scale,
+            seed=seed,
+        )
+        return np.hstack([node.run(scaled[:rows]), scaled[:rows]])
+
+    def best_penalty(hyper):
+        """The held-out error and the penalty; one SVD gives Ridge's answer for every penalty."""
+        X = features(hyper, half)
+        X, Y = X - X[fit].mean(axis=0), y[:half] - y[fit].mean(axis=0)
+        left, values, right = np.linalg.svd(X[fit], full_matrices=False)
+        along, onto = left.T @ Y[fit], X[held] @ right.T
+        return min(
+            (nrmse(onto * (values / (values**2 + penalty)) @ along, Y[held]), penalty)
+            for penalty in 10.0 ** np.arange(-13, 4)
+        )
+
+    trials = TUNE_TRIALS + CHECKS + 1
+    hyper = search(
+        lambda trial: best_penalty(trial)[0], {"feedback_scale": 0}, trials, np.random.default_rng(seed)
+    )
+    X = features(hyper, len(u))
+    readout = Ridge(best_penalty(hyper)[1], solver="svd").fit(X[known], y[known])
+    return second_half_error(readout.run(X), y)
+
+
+def mackey_glass(horizon, seed, *, rounded=False):
+    """With `rounded`, the input is what a 16-bit word holds of it, for reservoirpy as for hwres."""
+    values = task("mackey-glass", 3000 + horizon, seed)[0]
+    u, step = values[:-horizon], np.ptp(values[:1500]) / 2**15
+    middle = (u[:1500].min() + u[:1500].max()) / 2
+    return np.rint((u - middle) / step) * step + middle if rounded else u, values[horizon:]
+
+
+def recorded(file, column, seed):
+    """The first 6,000 rows, the same for every seed."""
+    series = read_series(data_folder() / file, column, missing=["-200"])
+    return series.u[:6000], series.y[:6000]
+
+
+RIVAL_SERIES = {
+    "Mackey-Glass, 1 ahead": partial(mackey_glass, 1),
+    "The same, input rounded to 16 bits": partial(mackey_glass, 1, rounded=True),
+    "Mackey-Glass, 10 ahead": partial(mackey_glass, 10),
+    "Mackey-Glass, 84 ahead": partial(mackey_glass, 84),
+    "Machine temperature": partial(recorded, "machine-temperature.csv", "value"),
+    "Air quality, benzene": partial(recorded, "air-quality.csv", "C6H6(GT)"),
+}
+
+
+def against_reservoirpy(seeds=SEEDS):
+    data_folder()  # Skip before the long work, not in the middle of it.
+    rows = []
+    for label, series in RIVAL_SERIES.items():
+        print(f"{label}...", file=sys.stderr)
+        errors = [
+            [second_half_error(u, y), float_rival(u, y, seed), Run.of(u, y, seed, tune=True).errors()[0]]
+            for seed in seeds
+            for u, y in [series(seed)]
+        ]
+        rows.append([label, *np.mean(errors, axis=0)])
+    print("Test NRMSE of 100 neurons, given as many looks at the held-out rows.\n")
+    print(markdown_table(["Series", "Last value", "reservoirpy (float)", "hwres, tuned (16 bits)"], rows))
+
+
+def main():
+    print("## RAFT-ESN: a tenth of the neurons lost\n")
+    synthetic()
+    lte()
+    against_reservoirpy()
