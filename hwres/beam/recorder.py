@@ -89,17 +89,23 @@ class Recorder:
         """Record until stopped, or for `seconds`. The last thing done is a scan."""
         self._log, self._device.on_upsets, began = log, self._upsets, self._clock()
         self._add("start", setup=self._setup)
-        last = False
+        last, pieces = False, 0
         while not last:
             self._account(self._workload.advance())
-            now = self._clock()
+            now, pieces = self._clock(), pieces + 1
             last = self.stop.is_set() or (seconds is not None and now - began >= seconds)
             if self.failure:
                 self.stop.wait(0 if last else _RETRY)
                 self._workload.restart()
                 self._dead(self._clock() - now, "hang")
-            elif last or self._watched_since is None or now - self._watched_since >= self._scan_every:
+            # The piece after a scan reloads, so it takes a second one to show what undisturbed rows take.
+            elif (
+                last
+                or self._watched_since is None
+                or (pieces > 1 and now - self._watched_since >= self._scan_every)
+            ):
                 self._scan()
+                pieces = 0
         self.seconds = self._clock() - began
         self._add("stop", detail=self.failure)
 

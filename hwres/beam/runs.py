@@ -17,7 +17,7 @@ CLASSES = {
     "alarm": "steps with an alarm and no wrong value",
     "burst": "runs of adjacent wrong words",
     "hang": "hangs and resets",
-    "wrong": "wrong rows delivered as valid",
+    "wrong": "times that wrong rows were delivered as valid",
 }
 MAX_RUNS = 10_000
 

@@ -84,7 +84,7 @@ def analysis_page(analysis: Analysis, source: str) -> Page:
             Tile("Memory upsets", totals["memory"], words),
             Tile("Wrong steps", totals["error"], "caught by the host"),
             Tile("Hangs", totals["hang"], tone="warn" if totals["hang"] else "plain"),
-            Tile("Wrong rows delivered", totals["wrong"], tone="bad" if totals["wrong"] else "good"),
+            Tile("Wrong deliveries", totals["wrong"], tone="bad" if totals["wrong"] else "good"),
         ]
     )
     page.notice(" ".join(analysis.notes))

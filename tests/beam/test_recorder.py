@@ -141,6 +141,14 @@ def test_recording_goes_on_when_a_dead_board_is_power_cycled(record):
     assert (len(of(entries, "scan")), entries[-1].detail) == (3, None)
 
 
+def test_live_time_is_measured_even_if_a_scan_is_always_due(job, node, tmp_path):
+    simulator = node()
+    recorder = Recorder(Device(simulator), *job, scan_every=1e-6, clock=lambda: simulator.cycles / 1e6)
+    with open_log(tmp_path / "log") as log:
+        recorder.run(log, seconds=0.3)
+    assert recorder.seconds - recorder.dead > (recorder.steps - 128) * 60e-6  # a step takes over 60 cycles
+
+
 def test_the_bits_scanned_are_those_of_the_rtls_model_memories(node):
     names = ("u_terms.mem", "u_program.mem", "u_tanh.mem")
     sites = [site for site in node("correct").sites if site.name.endswith(names)]
@@ -150,9 +158,12 @@ def test_the_bits_scanned_are_those_of_the_rtls_model_memories(node):
 @pytest.mark.parametrize("protection", ["detect", "correct"])
 def test_the_cross_section_of_a_board_in_a_known_beam_is_recovered(job, board, tmp_path, protection):
     sigma, flux, path = 2e-9, 1e6, tmp_path / "log.jsonl"
-    with board(sigma * flux, protection=protection) as (port, clock), hwres.connect(port) as device:
-        with open_log(path) as log:
-            Recorder(device, *job, scan_every=0.2, clock=clock).run(log, seconds=1.2)
+    with (
+        board(sigma * flux, protection=protection) as (port, clock),
+        hwres.connect(port) as device,
+        open_log(path) as log,
+    ):
+        Recorder(device, *job, scan_every=0.2, clock=clock).run(log, seconds=1.2)
     entries = list(read_log(path))
     seconds = (entries[-1].time - of(entries, "scan")[0].time).total_seconds()
     (run,) = analyse([Run("1", path, flux * seconds)]).runs
