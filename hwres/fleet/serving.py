@@ -107,7 +107,7 @@ class Fleet:
         self.plan, self.service = plan, service
         self.events: list[FleetEvent] = []
         self.load: Counter[tuple[str, str]] = Counter()  # rows, by stream and server
-        self._series, self._on_event, self._step = series, on_event, 0
+        self._series, self._on_event = series, on_event
         self._squares, self._scored = dict.fromkeys(plan.own, 0.0), Counter[str]()
         self._rng = np.random.default_rng(service.seed)
         self._servers = {name: name for name in plan.own}
@@ -134,34 +134,34 @@ class Fleet:
         with ExitStack() as stack:
             for station in self._stations.values():
                 stack.enter_context(closing(station))
-            for stop in self._rounds():
+            for start, stop in self._rounds():
                 for name, station in self._stations.items():
-                    if any(o.node == name and o.step <= self._step < o.end for o in self.service.outages):
-                        station.switch_off()
+                    if any(o.node == name and o.step <= start < o.end for o in self.service.outages):
+                        station.switch_off(start)
                     else:
-                        station.look()
+                        station.look(start)
                 for name, series in self._series.items():
                     while self._contexts[name].position < min(stop, len(series)):
                         if len((served := self._serve(name, stop)).prediction):
                             yield served
-                self._step = stop
 
-    def _rounds(self) -> Iterator[int]:
-        """The row before which each round stops, once the pace allows."""
-        pace, began = self.service.pace, time.monotonic()
+    def _rounds(self) -> Iterator[tuple[int, int]]:
+        """Each round's first row and the row after its last, once the pace allows."""
+        pace, began, start = self.service.pace, time.monotonic(), 0
         block = BLOCK if pace is None else min(BLOCK, math.ceil(pace / _PACED_ROUNDS))
         marks = [row for outage in self.service.outages for row in (outage.step, outage.end)]
-        while self._step < max(map(len, self._series.values())):
-            stop = int(min([self._step + block, *(row for row in marks if row > self._step)]))
+        while start < max(map(len, self._series.values())):
+            stop = int(min([start + block, *(row for row in marks if row > start)]))
             if pace is not None:
                 time.sleep(max(0, began + (stop - 1) / pace - time.monotonic()))
-            yield stop
+            yield start, stop
+            start = stop
 
     def _serve(self, name: str, stop: int) -> Served:
         """As many of the stream's rows before `stop` as its next server manages."""
         context, server, before = self._contexts[name], self._choose(name), self._servers[name]
         orphaned = before != HOST and not self._stations[before].up
-        self._step = first = context.position
+        first = context.position
         rows = context, self._series[name].u[first:stop], self._measured[name][first:stop]
         if server == HOST:
             prediction, after = on_host(self.plan.own[name], *rows)
@@ -171,7 +171,7 @@ class Fleet:
         target = self._targets(name)[first : first + len(prediction), 0]
         if len(prediction):
             if orphaned and server != name:
-                self._log(name, "failover", f"from {before} to {server}")
+                self._log(name, first, "failover", f"from {before} to {server}")
             self._contexts[name], self._servers[name] = after, server
             self.load[name, server] += len(prediction)
             errors = (prediction - target)[max(0, self.plan.record.trained[name] - first) :]
@@ -198,6 +198,6 @@ class Fleet:
         series = self._series[name]
         return np.full((len(series), 1), np.nan) if series.y is None else series.y
 
-    def _log(self, node: str, what: str, detail: str) -> None:
-        self.events.append(FleetEvent(self._step, node, what, detail))
+    def _log(self, node: str, step: int, what: str, detail: str) -> None:
+        self.events.append(FleetEvent(step, node, what, detail))
         self._on_event(self.events[-1])

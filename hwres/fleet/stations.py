@@ -24,10 +24,10 @@ _TIME_FOR_RETRIES = 0.1
 class Station:
     """One node's device, with a controller for each stream that it has served.
 
-    `log` is called with "failed", "returned" or "repair", and the details.
+    `log` is called with the step, "failed", "returned" or "repair", and the details.
     """
 
-    def __init__(self, node: Node, retry: float, log: Callable[[str, str], None]) -> None:
+    def __init__(self, node: Node, retry: float, log: Callable[[int, str, str], None]) -> None:
         self._node, self._retry, self._log = node, retry, log
         self._device: Device | None = None
         self._controllers: dict[str, Controller] = {}
@@ -37,14 +37,14 @@ class Station:
     def up(self) -> bool:
         return self._device is not None
 
-    def look(self) -> None:
+    def look(self, step: int) -> None:
         """Connect, if the device is down and it is time to try."""
         if self.up or (began := time.monotonic()) < self._next_try:
             return
         try:
             self._device = connect(self._node.device, baud=self._node.baud)
         except (BadInput, DeviceFailed) as error:
-            self._give_up(str(error), began)
+            self._give_up(step, str(error), began)
 
     def serve(
         self, stream: str, model: Callable[[], Model], context: Context, u: Floats, measured: Floats
@@ -58,7 +58,7 @@ class Station:
                     self._device, model(), patience=0, on_event=lambda event: self._repaired(stream, event)
                 )
         except (BadInput, DeviceFailed) as error:
-            self._give_up(str(error), began)
+            self._give_up(context.position, str(error), began)
             return np.zeros(0), context
         controller = self._controllers[stream]
         if controller.context is not context:
@@ -66,14 +66,14 @@ class Station:
         result = controller.run(u, measured=measured)
         if result.steps and self._failed:
             self._failed = False
-            self._log("returned", "")
+            self._log(context.position, "returned", "")
         if result.failure:
-            self._give_up(result.failure, began)
+            self._give_up(controller.context.position, result.failure, began)
         return np.ravel(result.predictions)[: result.steps], controller.context
 
-    def switch_off(self) -> None:
+    def switch_off(self, step: int) -> None:
         """Act as if the device had failed, and try it at the next `look`."""
-        self._give_up("switched off", time.monotonic())
+        self._give_up(step, "switched off", time.monotonic())
         self._next_try = 0.0
 
     def close(self) -> None:
@@ -83,16 +83,16 @@ class Station:
 
     def _repaired(self, stream: str, event: Event) -> None:
         if event.action != "fail":
-            self._log("repair", f"serving {stream}, {event}")
+            self._log(event.step, "repair", f"serving {stream}, {event}")
 
-    def _give_up(self, reason: str, began: float) -> None:
+    def _give_up(self, step: int, reason: str, began: float) -> None:
         self.close()
         now = time.monotonic()
         wasted = now - began if self._failed else 0
         self._next_try = now + max(self._retry, wasted / _TIME_FOR_RETRIES)
         if not self._failed:
             self._failed = True
-            self._log("failed", reason)
+            self._log(step, "failed", reason)
 
 
 def on_host(model: Model, context: Context, u: Floats, measured: Floats) -> tuple[Floats, Context]:
