@@ -23,7 +23,7 @@ from hwres.model import golden
 from hwres.model.model import Model
 from hwres.model.synthetic import random_model
 from hwres.toolchain.cocotb import Outcome
-from hwres.verify.lockstep import Case, Rng, case_for, compare, own_case, random_case, run_case
+from hwres.verify.lockstep import Rng, case_for, compare, own_case, random_case, run_case, run_exactly
 from hwres.verify.results import Progress, Report, chosen
 
 _SUITE = "device"
@@ -136,21 +136,13 @@ def _memories(device: Device, rng: Rng) -> int:
     return 0
 
 
-def _exact(device: Device, case: Case) -> int:
-    block = run_case(device, case)
-    states = case.compare(block.trace)
-    alarms = Alarm(int(np.bitwise_or.reduce(block.alarms)))
-    _require(not alarms, f"the results are right, but the device raised {alarms.name}")
-    return states
-
-
 def _random_models(device: Device, rng: Rng) -> int:
     draw = partial(random_case, rng, device.hardware, _STEPS, neurons=100)
-    return sum(_exact(device, case) for case in (draw(), draw(extreme=True), draw(pruned=True)))
+    return sum(run_exactly(device, case) for case in (draw(), draw(extreme=True), draw(pruned=True)))
 
 
 def _own_model(model: Model, device: Device, rng: Rng) -> int:
-    return _exact(device, own_case(compile_model(model, device.hardware), 4 * _STEPS))
+    return run_exactly(device, own_case(compile_model(model, device.hardware), 4 * _STEPS))
 
 
 def _victim(device: Device, rng: Rng) -> tuple[Model, int]:

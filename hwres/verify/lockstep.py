@@ -7,6 +7,7 @@ import numpy as np
 from hwres.device.device import Block, Device
 from hwres.device.hardware import Hardware
 from hwres.device.image import Image, compile_model
+from hwres.device.protocol import Alarm
 from hwres.device.transport import NoAnswer
 from hwres.errors import CheckFailed, DoesNotFit
 from hwres.model import golden
@@ -124,3 +125,12 @@ def run_case(device: Device, case: Case) -> Block:
             raise NoAnswer("no step gets through")
     traces, alarms = zip(*((block.trace, block.alarms) for block in blocks), strict=True)
     return Block(np.concatenate(traces), np.concatenate(alarms), False)
+
+
+def run_exactly(device: Device, case: Case) -> int:
+    """Run a case on a device that should be healthy, and count the neuron states that matched."""
+    block = run_case(device, case)
+    states = case.compare(block.trace)
+    if alarms := Alarm(int(np.bitwise_or.reduce(block.alarms))):
+        raise Mismatch(f"the results are right, but the device raised {alarms.name}")
+    return states
