@@ -38,20 +38,11 @@ class Continuation:
         self._program = self._decoded()
         self._waiting: list[Damaged] = []
 
-        # Where each cell of each buffer is among the carried words.
-        firsts = np.cumsum([0, *(site.words for site in simulation.carried_sites)]).tolist()
-        self.carried_at = dict(zip(simulation.carried_sites, firsts, strict=False))
-        places = (simulation.sites.word_at(Column.RAW, row, 0) for row in range(2 * hardware.cells))
-        self._cells = np.array([self.carried_at[site] + word for site, word in places]).reshape(2, -1)
-
-    def state_in(self, carried: Words, current: int) -> Words:
-        """The code words of both buffers, `current` first."""
-        return np.asarray(carried[self._cells[::-1] if current & 1 else self._cells])
-
-    def state_after(self, stop: int) -> Words:
-        """The fault-free state once the request whose last step is `stop` - 1 is over."""
-        end = self._simulation.requests[-(-stop // self._workload.block)]
-        return self.state_in(self._simulation.rewind(end), stop)
+        # Loading the kernels, or compiling them, is no part of a campaign's time.
+        nothing = Damaged(0, 0, 0, 0, np.zeros((2, hardware.cells), np.int64))
+        self._waiting.append(nothing)
+        self.flush(Observations(1, image.model.outputs))
+        self._interpret(nothing, Observations(1, image.model.outputs))
 
     def add(self, damaged: Damaged, into: Observations) -> bool:
         """False if the golden model cannot follow this damage."""
@@ -126,7 +117,7 @@ class Continuation:
 
     def _conclude(self, damaged: Damaged, errors: Codes, state: Codes, into: Observations) -> None:
         into.add_errors(damaged.number, errors)
-        healthy = signed(self.state_after(damaged.stop), self._workload.model.bits)
+        healthy = signed(self._simulation.state_after(damaged.stop), self._workload.model.bits)
         into.seen[damaged.number, Seen.LATENT] |= bool(
             damaged.words or damaged.entry or (state != healthy).any()
         )

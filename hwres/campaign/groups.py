@@ -61,7 +61,7 @@ def model_group(name: str, model: Model, whole: bool = False) -> Group:
     per_row = {"w": np.diff(model.W_starts)[alive], "win": model.inputs, "wback": model.Wback.shape[1]}
     counts[alive] = per_row.get(name, 1)
     if name == "wout":
-        counts = np.append(model.alive, np.ones(model.inputs + 1, np.int64)) * model.outputs
+        counts = np.append(model.alive, np.ones(model.inputs + 1)).astype(np.int64) * model.outputs
     words = np.repeat(np.arange(len(counts)), counts)
     terms = np.arange(len(words)) - np.repeat(np.cumsum(counts) - counts, counts)
     width = 0 if whole else 2 * bits - 1 if name == "wout" else bits

@@ -156,7 +156,7 @@ def _activate(new: Codes, cell: Int, z: Codes, found: Words, own: Codes, leak: i
 def _inject(new: Codes, cell: int, copies: Copies, bits: int) -> None:
     for b in range(BATCH):
         if copies.spoilt_cell[b] == cell:
-            word, entry, noise = np.int64(new[cell, b]), copies.table_entry[b], copies.noise[b]
+            word, entry, noise = int(new[cell, b]), copies.table_entry[b], copies.noise[b]
             if entry >> bits == Mode.FORCE.value:
                 word = entry
             elif entry >> bits == Mode.BYZANTINE.value:

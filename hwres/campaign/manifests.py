@@ -26,7 +26,7 @@ def settings(workload: Workload, options: Options) -> dict[str, Any]:
     sampled = not (options.exhaustive or options.margin)
     hardware = {name: value for name, value in asdict(workload.hardware).items() if name != "build"}
     return {
-        "model": workload.model.digest,
+        "model": workload.model_digest,
         "data": workload.data_digest,
         "steps": workload.steps,
         "rtl": f"{workload.hardware.build:08x}",
@@ -62,7 +62,7 @@ def describe(worker: Worker, chosen: dict[str, Any], command: str) -> Manifest:
         excluded=_excluded(worker, design["memory"]),
         versions={**versions, "Verilator": verilator().version, "Python": platform.python_version()},
         command=command,
-        rtl=options.rtl and str(worker.simulation.workload.rtl.folder),
+        rtl=str(worker.simulation.workload.rtl.folder) if options.rtl else None,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
     )
 

@@ -56,11 +56,11 @@ class DeviceEngine(Engine):
             self._load()
         driver, seen = self._device.driver, into.seen[number]
         damage = damage_of(fault, self.workload.image, self.simulation.sites)
-        driver.write(Column.RAW, 0, self.state_before(fault.step).ravel())
+        driver.write(Column.RAW, 0, self.simulation.state_before(fault.step).ravel())
         driver.seek(fault.step)
         self._strike(damage)
         driver.clear_alarms()
-        horizon, stop = self.span(fault)
+        horizon, stop = self.simulation.span(fault)
         reached = self._watch(fault.step, horizon, stop, into, number)
         if reached < stop:
             seen[[Seen.HANG, Seen.LATENT, Seen.LOST]] = 1, 1, max(0, horizon - reached)
@@ -111,7 +111,9 @@ class DeviceEngine(Engine):
         """Returns whether any damage was left."""
         driver, memory = self._device.driver, self.workload.image.memory
         state = driver.read(Column.RAW, 0, 2 * self.workload.hardware.cells)
-        latent = bool(damage.held or damage.entry or (state != self.golden.state_after(stop).ravel()).any())
+        latent = bool(
+            damage.held or damage.entry or (state != self.simulation.state_after(stop).ravel()).any()
+        )
         for edit in damage.edits:
             if edit.column != Column.RAW:
                 healthy = memory[edit.column, edit.row] if edit.row < memory.shape[1] else 0

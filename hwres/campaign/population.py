@@ -130,7 +130,7 @@ class Population:
         return Drawn(faults, {"id": ids, **dict(zip(names, zip(*rows, strict=True), strict=True))})
 
     def _select(self) -> list[Group]:
-        in_rtl, chosen = rtl_groups(self._simulation, self._options.idle_words), {}
+        in_rtl, chosen = rtl_groups(self._simulation, self._options.idle_words), dict[str, Group]()
         for pattern in self._options.sites:
             names = [name for name in MODEL_SITES if pattern[0].isalpha() and fnmatchcase(name, pattern)]
             found = [model_group(name, self._workload.model) for name in names]

@@ -64,7 +64,7 @@ def _workload(folder: Folder, settings: dict[str, Any], rtl: Rtl) -> Workload:
         codes = np.load(folder.path / INPUTS)
         parameters = {field.name: settings[field.name] for field in fields(Hardware) if field.name != "build"}
         workload = Workload(model, codes, Hardware(**parameters, build=rtl.build), rtl, settings["window"])
-        unchanged = (model.digest, workload.data_digest) == (settings["model"], settings["data"])
+        unchanged = (workload.model_digest, workload.data_digest) == (settings["model"], settings["data"])
     except (ValueError, EOFError, KeyError, TypeError):
         unchanged = False
     if not unchanged:

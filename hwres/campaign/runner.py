@@ -48,7 +48,7 @@ def run_campaign(
     options, folder = options or Options(), Folder(check_output_dir(out))
     with ExitStack() as stack:
         device = stack.enter_context(_device(model, options))
-        workload = workload_for(model, codes, options, device and device.hardware)
+        workload = workload_for(model, codes, options, device.hardware if device else None)
         settings = manifests.settings(workload, options)
         _check_folder(folder, settings)
         client = stack.enter_context(workers.cluster(options.scheduler))

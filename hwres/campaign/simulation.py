@@ -4,7 +4,8 @@ import ctypes
 import weakref
 from ctypes import c_char_p, c_int64, c_void_p
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from hwres.campaign.verdicts import Observations, Seen
 from hwres.campaign.workload import Workload
 from hwres.device.codes import Words
 from hwres.device.device import Device
-from hwres.device.protocol import Alarm
+from hwres.device.protocol import Alarm, Column
 from hwres.device.saboteur import seed_of
 from hwres.device.transport import Transport
 from hwres.errors import BadInput, CheckFailed
@@ -54,7 +55,7 @@ class Remains(NamedTuple):
     """The damage that is left as `step` begins."""
 
     step: int
-    carried: Words  # the words of `Simulation.carried_sites`
+    carried: Words  # laid out as `Simulation.carried_at` says
     patches: list[list[int]]  # site, word and value of each model word that differs
 
 
@@ -87,10 +88,12 @@ class Simulation:
         self._handle = self._library.campaign_open()
         weakref.finalize(self, self._library.campaign_close, self._handle)
         self.sites = Sites(self._library.campaign_sites(self._handle).decode(), workload.hardware)
-        self.carried_sites = [
+        # The golden model is handed the words of these sites, each from that place on.
+        carried = [
             site for role in (Role.STATE, Role.SETTING) for site in self.sites.all if site.role == role
         ]
-        self._carried = np.zeros(sum(site.words for site in self.carried_sites), np.int64)
+        *firsts, total = accumulate((site.words for site in carried), initial=0)
+        self.carried_at, self._carried = dict(zip(carried, firsts, strict=True)), np.zeros(total, np.int64)
         self._hand_over = np.zeros(2 + 3 * _MOST_PATCHES, np.int64)
         workload.load(Device(_Line(self._library, self._handle, workload.longest_silence)))
         # The cycles in which each step's computation begins and is over, and in which each request begins.
@@ -114,6 +117,13 @@ class Simulation:
         """A fault is watched until the request with its window's last step is over."""
         last = (fault.step + self.workload.window - 1) // self.workload.block
         return max(last, self.request_at(self.cycle_of(fault)))
+
+    def span(self, fault: Fault) -> tuple[int, int]:
+        """The steps up to which a fault's outputs count, and up to which it is watched."""
+        workload = self.workload
+        return fault.step + workload.window, min(
+            workload.steps, (self.last_request(fault) + 1) * workload.block
+        )
 
     def run(self, fault: Fault, method: Method, into: Observations, number: int) -> Remains | None:
         """Fill a row of `into`. If there are remains, it lacks the steps from theirs on."""
@@ -145,6 +155,22 @@ class Simulation:
         """Go to the fault-free run at one of `begins` or `requests`, and return its carried words."""
         self._library.campaign_rewind(self._handle, int(cycle), _address(self._carried))
         return self._carried.copy()
+
+    def state_in(self, carried: Words, current: int) -> Words:
+        """The code words (2, cells) of both state buffers, `current` first."""
+        return np.asarray(carried[self._cells[::-1] if current & 1 else self._cells])
+
+    def state_before(self, step: int) -> Words:
+        return self.state_in(self.rewind(self.begins[step]), step)
+
+    def state_after(self, stop: int) -> Words:
+        """The fault-free state once the request whose last step is `stop` - 1 is over."""
+        return self.state_in(self.rewind(self.requests[-(-stop // self.workload.block)]), stop)
+
+    @cached_property
+    def _cells(self) -> Words:
+        places = (self.sites.word_at(Column.RAW, row, 0) for row in range(2 * self.workload.hardware.cells))
+        return np.array([self.carried_at[site] + word for site, word in places]).reshape(2, -1)
 
     def peek(self, site: Site) -> list[int]:
         """A site's words."""
@@ -181,6 +207,7 @@ class Simulation:
             np.zeros((workload.steps, 2), np.int64),
             np.zeros(len(workload.requests) + 1, np.int64),
         )
+        filled: list[NDArray[Any]] = [seen.seen, seen.errors, times, starts]
         self._library.campaign_record(
             self._handle,
             _packed(shape),
@@ -188,7 +215,7 @@ class Simulation:
             b"".join(workload.requests),
             _packed(np.cumsum([len(request) for request in workload.requests])),
             workload.expected.tobytes(),
-            *map(_address, (seen.seen, seen.errors, times, starts)),
+            *map(_address, filled),
         )
         if alarms := int(seen.seen[0, Seen.ALARMS]):
             raise CheckFailed(f"with no fault at all, the RTL raises the alarm {Alarm(alarms & 0x7F).name}")

@@ -79,7 +79,13 @@ class Site:
         if self.name.endswith("u_deframe.u_buffer.mem"):
             return Role.BUFFER
         if self.memory:
-            return {None: Role.CONTROL, Column.RAW: Role.STATE}.get(self.column, Role.MODEL)
+            return (
+                Role.CONTROL
+                if self.column is None
+                else Role.STATE
+                if self.column == Column.RAW
+                else Role.MODEL
+            )
         return next(
             (role for rule, role in _REGISTER_ROLES.items() if re.search(rule, self.name)), Role.CONTROL
         )
@@ -93,11 +99,8 @@ class Site:
     @cached_property
     def module(self) -> str:
         """The block that it is in."""
-        path = [part for part in self.name.split(".")[:-1] if part.startswith("u_")]
-        depth = next((at for at, part in enumerate(path) if part not in ("u_node", "u_core", "u_engine")), -1)
-        is_register = depth in (-1, len(path) - 1) and self.register != self.name
-        chosen = path[depth - 1 : depth] if is_register else path[depth:][:1]
-        return chosen[0].removeprefix("u_") if chosen else "top"
+        inner = (part for part in self.name.split(".") if part not in ("u_node", "u_core", "u_engine"))
+        return next((part.removeprefix("u_") for part in inner if part.startswith("u_")), "top")
 
     def selected_by(self, pattern: str) -> bool:
         """Whether a glob of * and ? fits the name, or whole dotted parts of it. Brackets are themselves."""

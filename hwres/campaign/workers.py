@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hwres.campaign.engines import AutoEngine, Engine, ModelEngine, RtlEngine
+from hwres.campaign.engines import Engine, RtlEngine
+from hwres.campaign.golden_engines import AutoEngine, ModelEngine
 from hwres.campaign.options import Options
 from hwres.campaign.population import Population
 from hwres.campaign.simulation import Method, Simulation

@@ -44,6 +44,10 @@ class Workload:
         return self.hardware.build == Rtl.find().build
 
     @property
+    def model_digest(self) -> str:
+        return self.model.digest[:16]
+
+    @property
     def data_digest(self) -> str:
         return digest(
             [self.codes.tobytes(), self.error_units.astype(np.float32).tobytes(), str(self.fault_steps)]
@@ -110,10 +114,6 @@ class Workload:
         zero, one = model.decode(np.repeat([[0], [1]], model.outputs, axis=1)).reshape(2, -1)
         deviation = np.nanstd(model.train_y, axis=0)
         return np.asarray(np.abs(one - zero) / np.where(deviation > 0, deviation, 1), np.float64)
-
-    def stop_after(self, step: int) -> int:
-        """The step that follows the request which holds `step`."""
-        return min(self.steps, (step // self.block + 1) * self.block)
 
     def load(self, device: Device) -> None:
         """Bring a device to step 0, with every cell that the model does not use at 0 and no alarm up."""

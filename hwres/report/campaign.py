@@ -43,7 +43,10 @@ def percent(estimate: Estimate | None) -> str:
     if estimate is None:
         return "\N{EN DASH}"
     value, low, high = (_digits(each) for each in (estimate.value, estimate.low, estimate.high))
-    return f"{value}% ({low}\N{EN DASH}{high})" if estimate.value else f"< {high}%"
+    # The joiners keep the limits on one line.
+    return (
+        f"{value}% ({low}\N{WORD JOINER}\N{EN DASH}\N{WORD JOINER}{high})" if estimate.value else f"< {high}%"
+    )
 
 
 def _digits(share: float) -> str:
@@ -118,7 +121,7 @@ def _side_by_side(page: Page, campaigns: Sequence[Summary]) -> None:
         [name, *(_setting(each.get(name)) for each in settings)] for name in differing
     ]
     strata = [each.strata for each in campaigns]
-    bars = {}
+    bars: dict[str, Tally] = {}
     for stratum in sorted({name for each in strata for name in each}):
         tallies = [each.get(stratum) for each in strata]
         rows.append([f"{stratum}: faults", *(tally and f"{tally['faults']:,}" for tally in tallies)])

@@ -29,7 +29,9 @@ struct OneThread : VerilatedContext {
 
 struct Board {
   struct Ports {
-    const Site *read, *read_address, *write, *write_address;
+    const Site *read, *check, *read_address, *write, *write_address;
+
+    bool known() const { return read && check && read_address && write && write_address; }
   };
 
   OneThread context;
@@ -49,7 +51,8 @@ struct Board {
     for (const Site& site : sites) {
       const auto port = [&](const char* name) { return find(site.name.substr(0, site.name.rfind('.') + 1) + name); };
       if (site.memory) {
-        ports.push_back({port("read_i"), port("read_address_i"), port("write_i"), port("write_address_i")});
+        ports.push_back({port("read_i"), port("check_i"), port("read_address_i"), port("write_i"),
+                         port("write_address_i")});
       } else {
         ++registers;
         register_bytes += site.stride;

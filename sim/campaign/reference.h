@@ -12,7 +12,7 @@ struct Checkpoint {
   Host host;
   std::string registers;
   std::vector<const std::string*> memories;
-  std::vector<const std::string*> accesses;  // an Access for each word, from here to the next checkpoint
+  std::vector<const std::string*> accesses;  // each word's first Access from here to the next checkpoint
 };
 
 // A memory word that differs from the fault-free run's.
@@ -97,21 +97,21 @@ class Reference {
       const std::string* before = checkpoints.empty() ? nullptr : checkpoints.back().memories[i];
       point.memories.push_back(before && *before == now ? before : &*pool_.emplace(now).first);
       if (before) checkpoints.back().accesses.push_back(&*pool_.insert(accesses[i]).first);
-      accesses[i].assign(site.words, board.ports[i].read ? kUntouched : kRead);
+      accesses[i].assign(site.words, board.ports[i].known() ? kUntouched : kRead);
     }
     checkpoints.push_back(std::move(point));
   }
 
-  // A word that is both read and written between two checkpoints counts as read.
+  // A read that is not checked is the bus looking ahead, and a STEP that asks for no rows drops its word.
   static void note_accesses(const Board& board, std::vector<std::string>& accesses) {
     for (int i = 0; i < board.memories(); ++i) {
       const Board::Ports& port = board.ports[i];
-      if (!port.read || !port.read_address || !port.write || !port.write_address) continue;
+      if (!port.known()) continue;
       const auto mark = [&](const Site* address, Access access) {
         char& noted = accesses[i][word_of(*address, 0) % accesses[i].size()];
-        noted = std::max<char>(noted, access);
+        if (noted == kUntouched) noted = access;
       };
-      if (*port.read->data) mark(port.read_address, kRead);
+      if (*port.read->data && *port.check->data) mark(port.read_address, kRead);
       if (*port.write->data) mark(port.write_address, kWritten);
     }
   }

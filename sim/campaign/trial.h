@@ -166,6 +166,7 @@ class Trial {
     size_t read = end_;
     bool lingering = false;
     for (const Difference& word : differences_) {
+      if (board_.sites[word.site].stride > int(sizeof word.value)) return false;
       const auto [access, when] = next_access(word, now);
       if (access == kRead) read = std::min(read, when);
       lingering |= access == kUntouched && board_.roles[word.site] != kBuffer;

@@ -1,0 +1,212 @@
+"""`hwres campaign` and `hwres replay`, as a user runs them."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from hwres.campaign.options import Options
+from hwres.campaign.runner import run_campaign
+from hwres.campaign.summary import summarise
+from hwres.errors import BadInput
+from hwres.report.campaign import campaign_page
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1" / "campaign"
+SMALL = ("--steps", 36, "--window", 6, "--protection", "none")
+
+
+def results(folder):
+    return pd.read_parquet(folder / "results")
+
+
+@pytest.fixture
+def campaign(cli, model_file, tmp_path):
+    return lambda *options, out="out": cli(
+        "campaign", model_file, "henon", "-o", tmp_path / out, *SMALL, *options
+    )
+
+
+def test_the_summary_counts_the_rows_that_were_written(campaign, tmp_path):
+    found = campaign("--faults", 300, "--kinds", "flip,mbu,crash", "--json").json
+    rows = results(tmp_path / "out")
+    assert list(rows["id"]) == list(range(300)) == list(range(found["faults"]))
+    assert {name: count for name, count in found["outcomes"].items() if count} == dict(
+        rows["outcome"].value_counts()
+    )
+    failed = rows["outcome"].isin(["corrupt", "hang"])
+    assert found["silent"] == (failed & ~rows["alarm"] & ~rows["rejected"]).sum() > 0
+    assert rows["max_error"][rows["outcome"] == "tolerable"].between(1e-9, 0.05).all()
+
+    halves = [found["strata"][name] for name in ("flip-flop", "memory")]
+    weighted = sum(half["bits"] * half["silent"] / half["faults"] for half in halves)
+    assert found["weighted"]["silent"]["value"] == pytest.approx(
+        weighted / sum(half["bits"] for half in halves)
+    )
+    page = Path(found["report"]).read_text()
+    worst = rows[rows["silent"]].sort_values(["max_error", "id"], ascending=[False, True])["id"].iloc[0]
+    assert f"hwres replay {tmp_path / 'out'} {worst} --waves" in page
+    assert "configuration memory" in page
+    assert "--faults 300 --kinds flip,mbu,crash" in page
+
+
+def test_a_threshold_makes_a_gate_and_needs_no_new_run(campaign, tmp_path):
+    failed = campaign("--faults", 64, "--max-silent", 0, "--json")
+    assert (failed.code, failed.json["faults"]) == (1, 64)
+    assert "were silent, and the limit is 0" in failed.stderr
+    passed = campaign("--faults", 64, "--max-silent", 0.9, "--max-corrupt", 0.9, "--json")
+    assert (passed.code, passed.json["seconds"]) == (0, failed.json["seconds"])
+
+
+def test_a_changed_configuration_is_refused_and_a_damaged_part_is_run_again(campaign, tmp_path):
+    campaign("--faults", 128)
+    before = results(tmp_path / "out")
+    refused = campaign("--faults", 128, "--seed", 1)
+    assert refused.code == 2
+    assert "seed = 0, and this one has 1" in refused.stderr
+    part = tmp_path / "out" / "results" / "part-0000001.parquet"
+    part.write_bytes(part.read_bytes()[:500])
+    assert campaign("--faults", 128).code == 0
+    pd.testing.assert_frame_equal(results(tmp_path / "out"), before)
+
+
+def test_options_come_from_a_file_and_the_command_line_wins(campaign, tmp_path):
+    config = tmp_path / "campaign.toml"
+    config.write_text('margin = 0.01\nsites = ["wout"]\nengine = "model"\ntolerance = 1000\n')
+    found = campaign("--config", config, "--faults", 70, "--json").json
+    assert (found["faults"], found["outcomes"]["corrupt"]) == (70, 0)
+    assert set(results(tmp_path / "out")["site"]) == {"wout"}
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (("--kinds", "flop"), "did you mean 'flip'"),
+        (("--faults", 0), "--faults must be from 1"),
+        (("--tolerance", "nan"), "--tolerance must be"),
+        (("--faults", 5, "--exhaustive"), "only one of"),
+        (("--window", 37), "a window of 37 steps"),
+        (("--sites", "nothing"), "no site fits"),
+        (("--device", "/no/such/port", "--engine", "rtl"), "cannot run on"),
+        (("--compare", "/no/such/folder"), "not a campaign's folder"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(campaign, tmp_path, options, complaint):
+    refused = campaign(*options)
+    assert (refused.code, list(tmp_path.iterdir())) == (2, [])
+    assert complaint in refused.stderr
+
+
+def test_a_folder_with_the_users_own_files_of_the_same_names_is_left_alone(campaign, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "model.npz").write_text("mine")
+    assert campaign().code == 2
+    assert (tmp_path / "out" / "model.npz").read_text() == "mine"
+
+
+def test_a_replay_gives_the_stored_row_and_a_waveform_that_shows_the_flip(campaign, cli, tmp_path):
+    campaign("--faults", 8, "--sites", "u_config.u_leak")
+    row, waves = results(tmp_path / "out").iloc[5], tmp_path / "fault.vcd"
+    again = cli("replay", tmp_path / "out", 5, "--waves", waves, "--cycles", 20, "--json").json
+    assert [again[name] for name in ("spec", "outcome", "max_error")] == [
+        row.spec,
+        row.outcome,
+        row.max_error,
+    ]
+
+    text = waves.read_text()
+    declarations = text[text.index("$scope module u_leak") :].splitlines()
+    code = next(line.split()[3] for line in declarations if " a_q " in line)
+    values = [int(line.split()[0][1:], 2) for line in text.splitlines() if line.split()[1:] == [code]]
+    assert values == [values[0], values[0] ^ 1 << int(row.bit)]
+    assert "no fault with id 8" in cli("replay", tmp_path / "out", 8).stderr
+
+
+def test_a_killed_campaign_resumes_to_what_one_process_gives(campaign, model_file, tmp_path):
+    options = ("--faults", 6000, "--engine", "auto")
+    words = [
+        sys.executable,
+        "-m",
+        "hwres",
+        "campaign",
+        model_file,
+        "henon",
+        "-o",
+        tmp_path / "out",
+        *SMALL,
+        *options,
+    ]
+    with subprocess.Popen([*map(str, words), "--jobs", "2"]) as process:
+        while not list((tmp_path / "out" / "results").glob("part-*")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(signal.SIGKILL)
+    kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "results").glob("part-*")}
+    assert len(kept) < 32
+    assert len(workers) >= 2
+    deadline = time.monotonic() + 60
+    while any(_is_running(worker) for worker in workers):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+    assert campaign(*options, "--jobs", 1).code == campaign(*options, "--jobs", 1, out="alone").code == 0
+    assert {path: path.stat().st_mtime_ns for path in kept} == kept
+    pd.testing.assert_frame_equal(results(tmp_path / "out"), results(tmp_path / "alone"))
+
+
+def _is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(
+    need_module, small_model, small_codes, tmp_path
+):
+    need_module("distributed")
+    from distributed import LocalCluster
+
+    settings = {"faults": 2048, "window": 6, "protection": "none"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1") as cluster:
+        victims = [cluster.workers[0].pid]
+
+        def kill_one(done, total):
+            while victims:
+                psutil.Process(victims.pop()).kill()
+
+        options = Options(scheduler=cluster.scheduler_address, **settings)
+        run_campaign(small_model, small_codes, tmp_path / "dask", options, advance=kill_one)
+    run_campaign(small_model, small_codes, tmp_path / "alone", Options(jobs=1, **settings))
+    assert not victims
+    pd.testing.assert_frame_equal(results(tmp_path / "dask"), results(tmp_path / "alone"))
+
+
+def test_a_folder_of_format_1_still_opens_and_can_be_compared(campaign, tmp_path):
+    summary, rows = summarise(FIXTURE), results(FIXTURE)
+    assert summary.total["faults"] == len(rows) == summary.manifest.faults == 24
+    assert summary.total["corrupt"] == (rows["outcome"] == "corrupt").sum() > 0
+    assert summary.folder.row(7)["spec"] == rows["spec"][7]
+    assert "Detection" in campaign_page(summary).html()
+    campaign("--faults", 20, "--compare", FIXTURE, out="<b>&")
+    page = (tmp_path / "<b>&" / "report.html").read_text()
+    assert "Side by side" in page
+    assert "<b>&" not in page
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [({"format": 2}, "it has format 2"), ({"record": "other"}, "hwres did not write it")],
+)
+def test_a_newer_or_foreign_folder_is_refused(tmp_path, change, complaint):
+    manifest = shutil.copytree(FIXTURE, tmp_path / "copy") / "campaign.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    with pytest.raises(BadInput, match=complaint):
+        summarise(manifest.parent)
