@@ -12,7 +12,7 @@ from hwres.errors import DeviceFailed
 from hwres.records.events import Event
 
 _ATTEMPTS = 12
-_STRIKES = 3  # upsets of one word, after which it counts as intermittent
+_STRIKES, _STRIKE_STEPS = 3, 1024  # upsets of one word within so many steps make it intermittent
 _WHOLE_COLUMN = 8  # stuck words in one lane, which are then taken for a fault in its read port
 _NAMED = 8  # words that one event lists
 
@@ -27,6 +27,7 @@ class Installer:
     def __init__(self, device: Device, log: Callable[[Event], None], image: Image) -> None:
         self._device, self._sink, self._image = device, log, image
         self._strikes: Counter[Place] = Counter()
+        self._counted_from = 0
         self.mended = 0  # events logged so far
 
     def image(self, context: Context) -> Image:
@@ -92,6 +93,8 @@ class Installer:
         if lanes and min(lanes) >= 0:
             return self.without_lanes(context, frozenset(lanes))
 
+        if abs(context.position - self._counted_from) > _STRIKE_STEPS:
+            self._strikes, self._counted_from = Counter(), context.position
         self._strikes.update(wrong.keys() - stuck.keys())
         flaky = [
             at

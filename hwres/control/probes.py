@@ -11,7 +11,7 @@ from hwres.device.image import Image, compile_model
 from hwres.device.placement import NOWHERE, Placement
 from hwres.device.protocol import Column
 from hwres.device.transport import NoAnswer
-from hwres.model.formats import Codes
+from hwres.model.formats import Codes, Flags
 from hwres.model.synthetic import random_model
 
 _RERUNS = 4  # each swaps the buffers
@@ -77,12 +77,13 @@ def examine_lanes(device: Device, image: Image, rounds: int) -> Findings:
     for _ in range(rounds):
         codes = rng.integers(-one, one, (_LANE_STEPS, 1), np.int32)
         for lane, probe in probes.items():
-            if load_for_probe(device, probe):
-                state = np.zeros(probe.model.neurons + 1, np.int32)
-                wrong = mismatches(probe.model, codes, state, _run(device, state, codes, other=0).trace)
+            wrong = _lane_errors(device, probe, codes)
+            if wrong.any():
+                # Only neurons that fail again count: an upset would not pick the same ones twice.
+                wrong &= _lane_errors(device, probe, codes).any(axis=0)
                 neurons[lane] |= set(np.flatnonzero(wrong.any(axis=0)).tolist())
                 steps[lane] += int(wrong.any(axis=1).sum())
-        # One bad cell spoils one neuron, and one upset one step.
+        # One bad cell spoils only one neuron.
         if faulty := frozenset(lane for lane in lanes if len(neurons[lane]) > 1 and steps[lane] > 1):
             return Findings(shared=True) if len(faulty) == len(lanes) else Findings(lanes=faulty)
     return Findings()
@@ -159,6 +160,15 @@ def _hold_test(device: Device, image: Image) -> tuple[dict[int, str], bool]:
         faulty.setdefault(place[1], "intermittent")
     unwritten = (traces[0][0] == marker) & (traces[1][0] == marker)
     return faulty, bool(unwritten[: model.neurons].any())
+
+
+def _lane_errors(device: Device, probe: Image, codes: Codes) -> Flags:
+    state = np.zeros(probe.model.neurons + 1, np.int32)
+    if load_for_probe(device, probe):
+        wrong = mismatches(probe.model, codes, state, _run(device, state, codes, other=0).trace)
+        if not wrong.any() or device.commit():  # else a weight was upset on the way
+            return wrong
+    return np.zeros((len(codes), len(state)), np.bool_)
 
 
 def _lane_image(image: Image, lane: int) -> Image:

@@ -19,6 +19,7 @@ RECOVERIES = ("auto", "prune", "none")
 DEGRADED = 1.5  # times the validation error that the run began with
 _RECURRENCE = 128  # steps within which a second transient is looked into
 _LANE_ROUNDS = 24
+_REPEATS = 3
 
 
 class Recovery:
@@ -66,30 +67,39 @@ class Recovery:
         found = probes.examine_cells(device, image)
         if found.cells:
             return self._replace_cells(context, found.cells, self._moves, corrected)
-        if again and accused and not found.lanes:
-            found = probes.Findings(lanes=accused)
-        elif not (found.lanes or found.shared or corrected):
-            found = probes.examine_lanes(device, image, _LANE_ROUNDS if again else 1)
         if found.lanes:
             return installer.without_lanes(context, found.lanes)
-        if not (again or found.shared):
-            return None
 
-        # It may have been a second upset. If not, a reset is the last thing to try.
         mended = installer.mended
-        context = installer.install(context)
+        context, lasting = self._lasting(context, code)
         if installer.mended != mended:
             return context
-        if not probes.rerun(device, context, code):
-            return None
-        device.driver.transport.reset()
-        device.forget()
-        context = installer.install(context)
-        if not (again := probes.rerun(device, context, code)):
+        if lasting and (accused := accused & frozenset(device.driver.health().lanes)):
+            return installer.without_lanes(context, accused)
+        if not (found.shared or corrected):
+            found = probes.examine_lanes(device, image, _LANE_ROUNDS if lasting else 1)
+            if found.lanes:
+                return installer.without_lanes(context, found.lanes)
+        return self._last_resort(context, code, health) if lasting else None
+
+    def _lasting(self, context: Context, code: Codes) -> tuple[Context, Symptom | None]:
+        """The step's symptom if it is the same time after time, as it would not be for a run of upsets."""
+        seen: list[Symptom | None] = []
+        while len(seen) < _REPEATS and all(each and each == seen[0] for each in seen):
+            context = self._installer.install(context)
+            seen.append(probes.rerun(self._device, context, code))
+        return context, seen[0] if seen[-1] == seen[0] else None
+
+    def _last_resort(self, context: Context, code: Codes, health: Health) -> Context:
+        """Reset and reload. If the fault is still there, live with it or give up."""
+        self._device.driver.transport.reset()
+        self._device.forget()
+        context, lasting = self._lasting(context, code)
+        if not lasting:
             self._log(Event(context.position, "transient", [], "reset", _where(health)))
             return context
-        where = _where(device.driver.health())
-        if again.corrected:
+        where = _where(self._device.driver.health())
+        if lasting.corrected:
             self._log(Event(context.position, "shared", [], "tolerate", where))
             return replace(context, tolerant=True)
         raise SharedFault(f"a part that all neurons share gives wrong results{where and f' ({where})'}")
@@ -102,9 +112,8 @@ class Recovery:
         placement = context.placement.retired({cell for cell in cells if cell not in owners})
         done: dict[tuple[str, str], list[int]] = defaultdict(list)
         for cell, diagnosis in sorted(cells.items()):
-            if (
-                cell not in owners
-            ):  # an input, an output, the constant or a pruned neuron: the compiler avoids it
+            if cell not in owners:
+                # An input, an output, the constant or a pruned neuron: the compiler steers round it.
                 done[diagnosis, "move"] += []
                 continue
             retired = placement.retired({cell})

@@ -193,10 +193,10 @@ class Driver:
                 break
             if number != self._number:
                 continue  # a late reply to an earlier request
-            in_order = seen == len(payloads) and (op != Op.STEP or step == (row + seen) & 0xFFFF)
-            if (in_order and end == length and status == Status.OK) or (
-                not seen and status in _REFUSALS.get(op, ())
-            ):
+            # An upset can make a device run on past the last sample. Its step counter then gives it away.
+            in_order = seen == len(payloads) < frames and (op != Op.STEP or step == (row + seen) & 0xFFFF)
+            refused = not seen and status in _REFUSALS.get(op, ())
+            if refused or (in_order and end == length and status == Status.OK):
                 payloads.append(body[:end])
                 alarms.append(alarm)
                 outcome = status

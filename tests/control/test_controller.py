@@ -171,3 +171,12 @@ def test_memory_does_not_grow_with_the_stream(henon):
 def test_bad_options_are_refused(henon, options):
     with hwres.connect("model") as device, pytest.raises(BadInput):
         hwres.Controller(device, henon[0], **options)
+
+
+def test_a_device_that_runs_past_the_end_of_a_request_is_rewound(henon):
+    model, u = henon
+    with hwres.connect("sim", protection="none") as device:
+        device.inject("flip:u_deframe.u_length.a_q:5@16+3")
+        device.inject("flip:state:0:0@24")  # ends the request there, at 23 bytes
+        result = hwres.Controller(device, model).run(u[:40])
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:40]))
