@@ -85,6 +85,9 @@ def analyse(runs: Sequence[Run], fluence_error: float = 0.0) -> Analysis:
         ]
         if sum(events > 0 for _, events, _ in data) >= weibull.PARAMETERS:
             fits[name] = weibull.fit(*zip(*data, strict=True))
+    notes = [NOT_COUNTED, *[CORRECTED] * (setup.hardware.get("protection") == "correct")]
+    if len(points) > 1 and points[0].let is None:
+        notes.append(f"Runs with no LET are in no curve: {points[0].name}.")
     return Analysis(
         setup=setup,
         runs=[_pooled([each], fluence_error) for each in tallies],
@@ -93,7 +96,7 @@ def analyse(runs: Sequence[Run], fluence_error: float = 0.0) -> Analysis:
         multi_bit_words=sum(each.multi_bit for each in tallies),
         corrected_words=sum(each.corrected for each in tallies),
         fluence_error=fluence_error,
-        notes=[NOT_COUNTED, *[CORRECTED] * (setup.hardware.get("protection") == "correct")],
+        notes=notes,
     )
 
 

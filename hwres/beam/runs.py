@@ -1,6 +1,7 @@
 """A run sheet, and what the logs hold for each of its runs: events, and the share of the run watched."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -57,11 +58,11 @@ class Tally:
     reach: tuple[float, float]  # the time that the events come from, which scans widen
 
 
-def read_sheet(path: Path) -> list[Run]:
+def read_sheet(path: Path, missing: list[str] | None = None) -> list[Run]:
     """A table with the columns log and fluence, and perhaps run, let, start and end."""
     from hwres.data.reader import read_table
 
-    table = read_table(path)
+    table = read_table(path, missing)
     if len(table) > MAX_RUNS:
         raise BadInput(f"{path} has {len(table):,} runs, and the limit is {MAX_RUNS:,}")
 
@@ -73,7 +74,7 @@ def read_sheet(path: Path) -> list[Run]:
     logs, fluences = texts("log"), table.numbers("fluence").tolist()
     # A misspelt or annotated heading would silently pool the runs, or misplace their events.
     for name in ("let", "start", "end"):
-        like = [each for each in table.names if each.lower().startswith(name)]
+        like = [each for each in table.names if re.search(f"(?<![a-z]){name}", each.lower())]
         if like and table.header.find(name) is None:
             raise BadInput(f"{path}: name the column {like[0]!r} just {name!r}")
     lets = [math.nan] * len(table) if table.header.find("let") is None else table.numbers("let").tolist()

@@ -173,6 +173,7 @@ def analyse(
     let: Annotated[float | None, typer.Option(help="Of one log, in MeV cm2/mg.")] = None,
     fluence_error: Annotated[float, typer.Option(help="The dosimetry's uncertainty, such as 0.1.")] = 0.0,
     report: ReportOption = None,
+    missing: MissingOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Cross-sections and Weibull fits. A run sheet has the columns log, fluence, [let, start, end, run]."""
@@ -181,7 +182,7 @@ def analyse(
 
     if fluence is None and (let is not None or source.suffix == ".jsonl"):
         raise BadInput("a single log needs its --fluence")
-    runs = read_sheet(source) if fluence is None else [Run(source.stem, source, fluence, let)]
+    runs = read_sheet(source, missing) if fluence is None else [Run(source.stem, source, fluence, let)]
     if report:
         check_output(report, [source, *(run.log for run in runs)])
     found = analysis.analyse(runs, fluence_error)

@@ -94,8 +94,9 @@ def analysis_page(analysis: Analysis, source: str) -> Page:
         caption = (
             "Runs at one LET are pooled. Bars are 95% limits; a triangle is the upper limit of no events."
         )
-        rows = -(-len(shown) // 3)
-        with page.figure(caption, rows=rows, columns=3, height=2.9 * rows) as grid:
+        columns = 2 if len(shown) == 4 else 3
+        rows = -(-len(shown) // columns)
+        with page.figure(caption, rows=rows, columns=columns, height=2.9 * rows) as grid:
             for axes, name in zip(grid.flat, shown, strict=False):
                 _curve(axes, analysis, name)
             for axes in grid.flat[len(shown) :]:

@@ -95,6 +95,11 @@ def test_runs_that_cannot_be_told_apart_or_compared_are_refused(tmp_path):
             analyse(runs)
 
 
+def test_a_run_that_lacks_its_let_is_named(tmp_path):
+    runs = [Run("7", write(tmp_path / "a"), 1e6, 5), Run("8", write(tmp_path / "b"), 1e6)]
+    assert analyse(runs).notes[-1] == "Runs with no LET are in no curve: 8."
+
+
 def test_the_weibull_fit_finds_the_curve_behind_counts_with_a_zero_among_them():
     counts = np.random.default_rng(0).poisson(curve(LETS) * 1e11)
     assert counts[0] == 0
@@ -136,7 +141,7 @@ def test_a_run_sheet_gives_a_fit_and_a_page(cli, tmp_path):
         ("log,fluence\nruns.csv,1e6", "not from an hwres beam log"),
         ("log,fluence,start,end\na,1e6,noon,dusk", "not a time"),
         ("log,fluence,start\na,1e6,2026-03-01T00:00:10Z", "both a start and an end"),
-        ("log,fluence,let_eff\na,1e6,3", "let_eff"),
+        ("log,fluence,Effective LET\na,1e6,3", "Effective LET"),
     ],
 )
 def test_a_bad_run_sheet_is_refused_with_its_cause(cli, tmp_path, sheet, cause):
