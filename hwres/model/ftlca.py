@@ -19,7 +19,7 @@ from hwres.model import checks, lasso
 from hwres.model.formats import Floats
 from hwres.model.solvers import Moments
 
-OPTIONS: Mapping[str, float] = {"open_rate": 0.01, "noise_variance": 0.01, "sparsity": 0.25}
+OPTIONS: Mapping[str, float] = {"open_rate": 0.01, "noise_variance": 0.01, "sparsity": 0.1}
 
 # With rarer faults than this the minimum is not unique to floating point, and ridge is the better readout.
 LEAST_FAULTS = 1e-6

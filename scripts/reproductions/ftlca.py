@@ -18,7 +18,7 @@ from scripts.common import markdown_table
 
 FAULTS = WeightFaults(open_rate=0.01, noise_variance=0.01)
 TASKS = ("henon", "narma10", "mso", "mackey-glass")
-SEEDS = range(100, 105)
+SEEDS = range(200, 205)  # none of which had a part in choosing the defaults
 TRAIN_ROWS, WASHOUT, TEST_ROWS = 1500, 100, 500
 DEVICES = 200
 RIVAL = "ridge-for-faults"
