@@ -157,7 +157,7 @@ def _summary(done: Forecast, result: dict[str, Any]) -> str:
             f"The riskiest of {result['untried_faults']:,} faults not yet injected:", result["untried"]
         )
     else:
-        heading = f"The last of {result['unknown_rows']:,} rows whose {cases.target!r} is not known:"
+        heading = f"The latest rows whose {cases.target!r} is not known, of {result['unknown_rows']:,}:"
         parts += _listed(heading, result["forecasts"])
     return "\n\n".join(parts)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -42,10 +43,9 @@ def command(
     series = options.read(data)
     rows = options.training_rows(series)
     models = []
-    with progress("Training", len(options.widths)) as advance:
-        for bits in options.widths:
-            models.append(options.train(series, bits=bits))
-            advance()
+    for bits in options.widths:
+        with progress(f"Training at {bits} bits", 1) as advance:
+            models.append(options.train(series, bits=bits, progress=_by_steps(advance)))
     scores = [_score(model, series, rows) for model in models]
     model, score = models[0], scores[0]
     model.save(out)
@@ -66,6 +66,18 @@ def command(
         "notes": series.notes,
     }
     emit(as_json, result, _summary(model, series, rows, scores, out))
+
+
+def _by_steps(advance: Callable[[float], None]) -> Callable[[float], None]:
+    """Training reports the share done so far, and the bar takes the gain."""
+    shown = 0.0
+
+    def report(done: float) -> None:
+        nonlocal shown
+        advance(done - shown)
+        shown = done
+
+    return report
 
 
 def _score(model: Model, series: Series, rows: int) -> Score:

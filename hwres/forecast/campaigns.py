@@ -122,12 +122,14 @@ def _crossed(cases: Cases) -> Cases:
     family = labels.get("register", labels["site"]).paired(labels["kind"])
     if "holds" in labels:
         family = family.paired(labels["holds"])
-    bit = _whole(cases.numbers["bit"])
-    labels |= {"family": family, "family bit": family.paired(bit)}
-    labels["family nibble"] = family.paired(_whole(cases.numbers["bit"] // 4))
+    bit, nibble = _whole(cases.numbers["bit"]), _whole(cases.numbers["bit"] // 4)
+    labels |= {"family": family, "family bit": family.paired(bit), "family nibble": family.paired(nibble)}
     labels["site bit"] = labels["site"].paired(bit)
     if "word" in cases.numbers:
-        labels["site word"] = labels["site"].paired(_whole(cases.numbers["word"]))
+        word = _whole(cases.numbers["word"])
+        half = family.paired(_whole(cases.numbers["word"] % 2))  # wide weights take two words
+        labels |= {"site word": labels["site"].paired(word), "family word": family.paired(word), "half": half}
+        labels |= {"half bit": half.paired(bit), "half nibble": half.paired(nibble)}
     return replace(cases, labels=labels, peers=labels["family bit"])
 
 

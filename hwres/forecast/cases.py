@@ -52,6 +52,7 @@ class Cases:
     labels: Mapping[str, Labels]
     keys: Mapping[str, NDArray[Any]]
     inputs: tuple[str, ...] = ()  # the file's columns that the features come from
+    optional: tuple[str, ...] = ()  # numbers that later data may lack altogether
     log: bool = False  # whether errors are best measured in ln(1 + value)
     time: Floats | None = None
     known: Floats | None = None

@@ -108,9 +108,10 @@ def _mae(predicted: Floats | float, wanted: Floats) -> float:
 
 def _reliable(cases: Cases, rows: Rows) -> np.typing.NDArray[np.bool_]:
     """Rows that have at least half of the numeric inputs that most rows have."""
-    present = [
-        known for values in cases.numbers.values() if (known := np.isfinite(values[rows])).mean() > 0.5
-    ]
+    known = (
+        np.isfinite(values[rows]) for name, values in cases.numbers.items() if name not in cases.optional
+    )
+    present = [flags for flags in known if 2 * flags.sum() > len(rows)]
     return np.asarray(2 * sum(present, np.zeros(len(rows))) >= len(present))
 
 

@@ -12,6 +12,7 @@ MAX_FEATURES = 256
 _COMMON = 20  # the most levels of one label that get a feature each
 _PRIOR = 2.0  # rows' worth of the overall mean in a level's mean
 _FOLDS = 10
+_BLANKED = 5  # one row in so many
 _REDUNDANT = 0.995  # correlation
 _CLIP = 5.0  # deviations
 
@@ -63,7 +64,10 @@ class Features:
             tuple(_number(name, values[rows]) for name, values in cases.numbers.items()),
             tuple(_label(name, labels, rows, target) for name, labels in cases.labels.items()),
         )
-        columns = features._columns(cases, rows)
+        # Some rows go without the optional numbers, so that the network learns to do without them.
+        blank = np.arange(len(cases)) % _BLANKED == 0
+        partial = {name: np.where(blank, np.nan, cases.numbers[name]) for name in cases.optional}
+        columns = features._columns(replace(cases, numbers={**cases.numbers, **partial}), rows)
         at, folds = 2 * len(features.numbers), np.arange(len(rows)) * _FOLDS // len(rows)
         for label in features.labels:
             labels = cases.labels[label.name]

@@ -13,6 +13,7 @@ from hwres.errors import BadInput
 from hwres.forecast.cases import Cases, Floats, Labels, Rows
 from hwres.forecast.history import WINDOW, History
 
+_PAST = ("(last value)", "(value before)", "(running median)")
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|ID|Id)|.*[a-z](ID|Id)")
 
 
@@ -44,8 +45,12 @@ def table_cases(
     values = values[rows]
     numbers, labels = features_of(table, sources, rows)
     rival = peers = None
+    # Always there, so that a forecaster fitted to dated rows also takes undated ones.
+    past = dict.fromkeys(_PAST, np.full(len(rows), np.nan))
     if moments is not None:
-        rival = History(np.zeros_like(rows), moments, moments, values).median(WINDOW)
+        history = History(np.zeros_like(rows), moments, moments, values)
+        rival = history.median(WINDOW)
+        past = dict(zip(_PAST, (history.last(), history.last(2), rival), strict=True))
     elif few := [label for label in labels.values() if len(label.levels) * 5 <= len(rows)]:
         peers = few[0]
     return Cases(
@@ -53,10 +58,11 @@ def table_cases(
         "table",
         target if column is None else table.names[column],
         values,
-        numbers,
+        numbers | past,
         labels,
         {table.place: table.lines[rows]},
         inputs=tuple(table.names[index] for index in sources),
+        optional=_PAST,
         time=moments,
         known=moments,
         rival=rival,

@@ -91,6 +91,16 @@ def test_a_bad_option_gets_one_line(cli, plant, options, message):
     assert message in done.stderr
 
 
+def test_a_dated_table_is_tested_on_its_latest_rows_and_uses_earlier_values(cli, tmp_path):
+    frame = pd.DataFrame(
+        {"date": pd.date_range("2020-01-01", periods=600), "level": np.sin(np.arange(600) / 9)}
+    )
+    frame.sample(frac=1, random_state=0).to_csv(tmp_path / "a.csv", index=False)
+    result = cli("forecast", tmp_path / "a.csv", "--target", "level", "-o", tmp_path / "o.csv", *QUICK).json
+    assert pd.read_csv(tmp_path / "o.csv").actual.tolist() == pytest.approx(frame.level[420:].tolist())
+    assert result["mae"] < result["running_median_mae"] / 3
+
+
 def test_a_state_folder_gives_the_steps_to_the_next_event(cli, tmp_path):
     diagnoses = np.random.default_rng(0).choice(["upset", "stuck"], 121).tolist()
     steps = np.cumsum([0, *(10 if diagnosis == "stuck" else 200 for diagnosis in diagnoses)]).tolist()
