@@ -5,14 +5,16 @@ from collections import Counter
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+
+import msgspec
 
 from hwres.campaign.groups import rtl_groups
 from hwres.campaign.options import DEFAULT_FAULTS, Options
 from hwres.campaign.simulation import DIVISOR
 from hwres.campaign.workers import Worker
 from hwres.campaign.workload import Workload
-from hwres.records.results import Manifest
+from hwres.device.device import Device
+from hwres.records.results import Manifest, Settings
 from hwres.toolchain.cache import digest
 from hwres.toolchain.tools import verilator
 
@@ -21,15 +23,16 @@ _PARTS, _LARGEST_PART = 32, 4096
 _SLOW_PARTS = {"restart": 64, "rtl": 512, "cocotb": 16, "device": 64}
 
 
-def settings(workload: Workload, options: Options) -> dict[str, Any]:
+def settings(workload: Workload, options: Options, device: Device | None) -> Settings:
     """All that decides the results."""
     sampled = not (options.exhaustive or options.margin)
     hardware = {name: value for name, value in asdict(workload.hardware).items() if name != "build"}
-    return {
+    chosen = {
         "model": workload.model_digest,
         "data": workload.data_digest,
         "steps": workload.steps,
         "rtl": f"{workload.hardware.build:08x}",
+        "device_build": f"{device.hardware.build:08x}" if device else None,
         **hardware,
         "engine": options.runs_on,
         "faults": (options.faults or DEFAULT_FAULTS) if sampled else None,
@@ -40,9 +43,10 @@ def settings(workload: Workload, options: Options) -> dict[str, Any]:
         "trust_rtl": options.trust_rtl,
         "bench": options.bench and digest([options.bench.read_bytes()]),
     }
+    return msgspec.convert(chosen, Settings)
 
 
-def describe(worker: Worker, chosen: dict[str, Any], command: str) -> Manifest:
+def describe(worker: Worker, chosen: Settings, command: str) -> Manifest:
     options, population = worker.options, worker.population
     bits: dict[str, int] = {}
     for pool in population.pools:

@@ -1,9 +1,9 @@
 """Runs one fault of a finished campaign again, in the RTL and with no shortcut."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from hwres.campaign.simulation import Method, Simulation
@@ -15,7 +15,7 @@ from hwres.errors import BadInput
 from hwres.faults.spec import parse
 from hwres.files import PathLike, atomic_path, check_output
 from hwres.model.store import load
-from hwres.records.results import INPUTS, MANIFEST, MODEL, Folder
+from hwres.records.results import INPUTS, MANIFEST, MODEL, Folder, Settings
 
 WAVE_CYCLES = 20_000
 _LEAD = 200  # cycles of waveform before the fault
@@ -37,9 +37,9 @@ def replay(
     if waves and check_output(waves).suffix not in (".fst", ".vcd"):
         raise BadInput(f"a waveform's name must end in .fst or .vcd, and {waves} does not")
     sources = Rtl.find(rtl or manifest.rtl)
-    if not rtl and f"{sources.build:08x}" != manifest.settings.get("rtl"):
+    if not rtl and f"{sources.build:08x}" != manifest.settings["rtl"]:
         raise BadInput(
-            f"the campaign ran on RTL with hash {manifest.settings.get('rtl')}, and {sources.folder} now has "
+            f"the campaign ran on RTL with hash {manifest.settings['rtl']}, and {sources.folder} now has "
             f"{sources.build:08x}; name the sources to use with --rtl"
         )
     workload, fault = _workload(folder, manifest.settings, sources), parse(stored["spec"])
@@ -58,14 +58,14 @@ def replay(
     return stored, stored | {name: values.tolist()[0] for name, values in verdicts.items()}
 
 
-def _workload(folder: Folder, settings: dict[str, Any], rtl: Rtl) -> Workload:
+def _workload(folder: Folder, settings: Settings, rtl: Rtl) -> Workload:
     model = load(folder.path / MODEL)
     try:
         codes = np.load(folder.path / INPUTS)
-        parameters = {field.name: settings[field.name] for field in fields(Hardware) if field.name != "build"}
-        workload = Workload(model, codes, Hardware(**parameters, build=rtl.build), rtl, settings["window"])
+        hardware = msgspec.convert({**settings, "build": rtl.build}, Hardware)
+        workload = Workload(model, codes, hardware, rtl, settings["window"])
         unchanged = (workload.model_digest, workload.data_digest) == (settings["model"], settings["data"])
-    except (ValueError, EOFError, KeyError, TypeError):
+    except (ValueError, EOFError, TypeError):
         unchanged = False
     if not unchanged:
         raise BadInput(f"{MODEL} and {INPUTS} in {folder.path} are not those that {MANIFEST} describes")

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from hwres.boards.records import find_board
 from hwres.campaign import manifests, workers
 from hwres.campaign.options import Options
-from hwres.campaign.workers import Job, Part, Result, Worker
+from hwres.campaign.workers import Job, Part, Worker
 from hwres.campaign.workload import Workload
 from hwres.device.connect import connect
 from hwres.device.device import Device
@@ -24,12 +24,10 @@ from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write, check_output_dir
 from hwres.model.formats import Codes
 from hwres.model.model import Model
-from hwres.records.results import INPUTS, MODEL, RESULTS, Folder, read_part
+from hwres.records.results import INPUTS, MODEL, REPORT, RESULTS, Folder, Settings, read_part
 from hwres.toolchain.cache import digest
 
 _LOCK = ".lock"
-# Starting other processes takes about this long, so a campaign that is nearly over goes without.
-_WORTH_SPREADING = 4.0
 
 
 def run_campaign(
@@ -49,7 +47,7 @@ def run_campaign(
     with ExitStack() as stack:
         device = stack.enter_context(_device(model, options))
         workload = workload_for(model, codes, options, device.hardware if device else None)
-        settings = manifests.settings(workload, options)
+        settings = manifests.settings(workload, options, device)
         _check_folder(folder, settings)
         client = stack.enter_context(workers.cluster(options.scheduler))
         worker = Worker(workload, options, device)
@@ -69,10 +67,11 @@ def run_campaign(
 
         job, began = Job(digest([repr(settings)]), replace(workload), options), time.perf_counter()
         parts = -(-manifest.faults // manifest.part_size) - len(folder.parts())
-        results = (
-            workers.on_cluster(client, job, pending()) if client else _locally(worker, job, pending(), parts)
-        )
-        for number, table in stack.enter_context(closing(results)):  # type: ignore[type-var]
+        if client:
+            results = workers.on_cluster(client, job, pending())
+        else:
+            results = workers.on_cores(worker, job, pending(), parts)
+        for number, table in stack.enter_context(closing(results)):
             seconds = manifest.seconds + time.perf_counter() - began
             folder.write_part(number, table)
             folder.write_manifest(replace(manifest, seconds=seconds))
@@ -108,34 +107,20 @@ def _device(model: Model, options: Options) -> Iterator[Device | None]:
         yield device
 
 
-def _locally(worker: Worker, job: Job, parts: Iterator[Part], count: int) -> Iterator[Result]:
-    options = job.options
-    cores = 1 if options.runs_on == "device" else options.jobs or workers.local_cores()
-    if cores == 1 or not options.jobs:
-        for done, part in enumerate(parts, 1):
-            began = time.perf_counter()
-            yield worker.run(part)
-            # The first part also pays for loading the kernels.
-            if cores > 1 and done > 1 and (time.perf_counter() - began) * (count - done) > _WORTH_SPREADING:
-                break
-        else:
-            return
-    yield from workers.on_cores(job, parts, cores)
-
-
-def _check_folder(folder: Folder, settings: dict[str, Any]) -> None:
+def _check_folder(folder: Folder, settings: Settings) -> None:
     if folder.exists:
         began = folder.manifest().settings
-        for name in (name for name in settings if began.get(name) != settings[name]):
-            raise BadInput(
-                f"{folder.path} holds a campaign with {name} = {began.get(name)}, and this one has "
-                f"{settings[name]}; give it another folder"
-            )
-    elif folder.path.exists() and any(not entry.name.startswith(".") for entry in folder.path.iterdir()):
-        # A campaign's own files have fixed names, and must not take the place of the user's.
-        taken = [name for name in (RESULTS, MODEL, INPUTS, "report.html") if (folder.path / name).exists()]
-        if taken:
-            raise BadInput(f"{folder.path} is no campaign's folder and already has {taken[0]}; give another")
+        for name, value in settings.items():
+            if began.get(name) != value:
+                raise BadInput(
+                    f"{folder.path} holds a campaign with {name} = {began.get(name)}, and this one has "
+                    f"{value}; give it another folder"
+                )
+    else:
+        # A campaign's files have fixed names, and must not take the place of the user's.
+        for name in (RESULTS, MODEL, INPUTS, REPORT):
+            if (folder.path / name).exists():
+                raise BadInput(f"{folder.path} is no campaign's folder and already has {name}; give another")
 
 
 @contextmanager

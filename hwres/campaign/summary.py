@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -56,11 +57,11 @@ class Summary:
     latency_octaves: dict[str, Counter[int]]  # for each stratum
     worst: list[dict[str, Any]]
 
-    @property
+    @cached_property
     def total(self) -> Tally:
         return self.by(lambda cell: None).get(None, Tally())
 
-    @property
+    @cached_property
     def strata(self) -> dict[str, Tally]:
         return dict(sorted(self.by(lambda cell: cell.stratum).items()))
 

@@ -4,7 +4,8 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
@@ -26,10 +27,12 @@ from hwres.device.device import Device
 from hwres.device.rtl import Rtl
 from hwres.errors import BadInput, CheckFailed
 from hwres.extras import require
-from hwres.records.results import to_table
+from hwres.records.results import SCHEMA, to_table
 
 Part = tuple[int, Words]  # its number and its ids
 Result = tuple[int, pa.Table]
+# Seconds that another process takes to get ready. A campaign that will be over by then starts none.
+_WORTH_SPREADING = 5.0
 
 
 class Worker:
@@ -39,6 +42,7 @@ class Worker:
         self.options, self.simulation = options, Simulation(workload)
         self.population = Population(self.simulation, options)
         self.engine = self._engine(device)
+        to_table(dict.fromkeys(SCHEMA.names, ()))  # Arrow's late imports are no part of a campaign's time
 
     def run(self, part: Part) -> Result:
         drawn = self.population.draw(part[1])
@@ -88,10 +92,21 @@ def _run_part(job: Job, part: Part) -> Result:
     return worker.run(part)
 
 
-def on_cores(job: Job, parts: Iterable[Part], cores: int) -> Iterator[Result]:
-    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _follow_parent)
+def on_cores(worker: Worker, job: Job, parts: Iterator[Part], count: int) -> Generator[Result, None, None]:
+    """Runs about `count` parts in this process, and in one more for each other core."""
+    options = job.options
+    others = 0 if options.runs_on == "device" else (options.jobs or _cores()) - 1
+    if not (others and options.jobs):
+        for done, part in enumerate(parts, 1):
+            began = time.perf_counter()
+            yield worker.run(part)
+            if others and (time.perf_counter() - began) * (count - done) > _WORTH_SPREADING:
+                break
+        else:
+            return
+    pool = ProcessPoolExecutor(others, multiprocessing.get_context("spawn"), _follow_parent)
     try:
-        yield from _spread(pool, job, parts, lambda: 2 * cores)
+        yield from _spread(pool, job, parts, lambda: 2 * others, worker)
     except BrokenProcessPool:
         raise CheckFailed("a worker process died; the same command resumes the campaign") from None
     finally:
@@ -101,7 +116,7 @@ def on_cores(job: Job, parts: Iterable[Part], cores: int) -> Iterator[Result]:
         pool.shutdown(cancel_futures=True)
 
 
-def on_cluster(client: Any, job: Job, parts: Iterable[Part]) -> Iterator[Result]:
+def on_cluster(client: Any, job: Job, parts: Iterator[Part]) -> Generator[Result, None, None]:
     """Dask runs a dead worker's parts again elsewhere."""
     executor = client.get_executor(pure=False)
     try:
@@ -128,20 +143,23 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
         yield client
 
 
-def local_cores() -> int:
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _spread(executor: Executor, job: Job, parts: Iterable[Part], room: Any) -> Iterator[Result]:
+def _spread(
+    executor: Executor, job: Job, parts: Iterator[Part], room: Callable[[], int], own: Worker | None = None
+) -> Iterator[Result]:
     """Results as they come. Only `room()` parts are out at once, which keeps memory flat."""
-    remaining, out = iter(parts), set[Future[Result]]()
+    out = set[Future[Result]]()
     while True:
-        out |= {
-            executor.submit(_run_part, job, part) for part in islice(remaining, max(0, room() - len(out)))
-        }
+        out |= {executor.submit(_run_part, job, part) for part in islice(parts, max(0, room() - len(out)))}
         if not out:
             return
-        done, out = wait(out, return_when=FIRST_COMPLETED)
+        part = next(parts, None) if own else None
+        if own and part:
+            yield own.run(part)
+        done, out = wait(out, 0 if part else None, FIRST_COMPLETED)
         for future in done:
             yield future.result()
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 import numpy as np
@@ -50,11 +50,40 @@ SCHEMA = pa.schema(
 )
 
 
+class Settings(TypedDict):
+    """The hashes of model, data and RTL, the design's parameters, and the options that decide results."""
+
+    model: str
+    data: str
+    steps: int
+    rtl: str
+    device_build: str | None
+    bits: int
+    lanes: int
+    depth: int
+    words: int
+    buffer: int
+    protection: str
+    injector: bool
+    engine: str
+    faults: int | None
+    margin: float | None
+    exhaustive: bool
+    idle_words: bool
+    seed: int
+    window: int
+    tolerance: float
+    kinds: list[str]
+    sites: list[str]
+    trust_rtl: bool
+    bench: str | None
+
+
 @dataclass(frozen=True)
 class Manifest:
     """`settings` decide the results, so a campaign is resumed only with the same. The rest describes it."""
 
-    settings: dict[str, Any]  # options, the design's parameters, and the hashes of RTL, model and data
+    settings: Settings
     faults: int
     part_size: int
     bits: dict[str, int]  # places to draw from, by stratum
@@ -86,7 +115,7 @@ class Folder:
                 raise ValueError("hwres did not write it")
             if stored.get("format") != FORMAT:
                 raise ValueError(
-                    f"it has format {stored.get('format')}, and this hwres reads format {FORMAT}"
+                    f"it has format {stored.get('format')!r}, and this hwres reads format {FORMAT}"
                 )
             return msgspec.convert(stored, Manifest)
         except (ValueError, msgspec.MsgspecError) as error:

@@ -113,7 +113,7 @@ def _outcomes(page: Page, summary: Summary) -> None:
 
 def _side_by_side(page: Page, campaigns: Sequence[Summary]) -> None:
     page.heading("Side by side")
-    settings = [each.manifest.settings for each in campaigns]
+    settings = [dict(each.manifest.settings) for each in campaigns]
     differing = [
         name for name in settings[0] if any(other.get(name) != settings[0][name] for other in settings)
     ]

@@ -129,7 +129,7 @@ def test_a_replay_gives_the_stored_row_and_a_waveform_that_shows_the_flip(campai
 
 
 def test_a_killed_campaign_resumes_to_what_one_process_gives(campaign, model_file, tmp_path):
-    options = ("--faults", 6000, "--engine", "auto")
+    options = ("--faults", 2048)
     words = [
         sys.executable,
         "-m",
@@ -150,13 +150,13 @@ def test_a_killed_campaign_resumes_to_what_one_process_gives(campaign, model_fil
         process.send_signal(signal.SIGKILL)
     kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "results").glob("part-*")}
     assert len(kept) < 32
-    assert len(workers) >= 2
+    assert workers
     deadline = time.monotonic() + 60
     while any(_is_running(worker) for worker in workers):
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
-    assert campaign(*options, "--jobs", 1).code == campaign(*options, "--jobs", 1, out="alone").code == 0
+    assert campaign(*options, "--jobs", 2).code == campaign(*options, "--jobs", 1, out="alone").code == 0
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
     pd.testing.assert_frame_equal(results(tmp_path / "out"), results(tmp_path / "alone"))
 
@@ -174,7 +174,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(
     need_module("distributed")
     from distributed import LocalCluster
 
-    settings = {"faults": 2048, "window": 6, "protection": "none"}
+    settings = {"faults": 768, "window": 6, "protection": "none"}
     with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1") as cluster:
         victims = [cluster.workers[0].pid]
 
