@@ -55,21 +55,26 @@ def test_the_recorder_never_appends_to_a_foreign_file(cli, model_file, tmp_path)
     assert (tmp_path / "notes").read_text() == "run 7: xenon"
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_with_a_port_it_records_until_stopped_and_the_log_can_be_analysed(
-    cli, model_file, board, tmp_path, ending
-):
+def test_with_a_port_it_records_until_ctrl_c_and_then_scans(cli, model_file, board, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "hwres.cli.beam.note", lambda text: "ready for beam" in text and signal.raise_signal(signal.SIGINT)
+    )
+    with board() as (port, _):
+        done = cli("beam", model_file, "henon", "--device", port, "--log", tmp_path / "log", "--json")
+    assert (done.code, done.json["steps"]) == (0, 128)
+    assert [entry.kind for entry in read_log(tmp_path / "log")][-2:] == ["scan", "stop"]
+
+
+def test_the_log_of_a_killed_recorder_can_be_analysed(cli, model_file, board, tmp_path):
     log = tmp_path / "run.jsonl"
     with board(rate=1e-3) as (port, _):
         words = ["beam", model_file, "henon", "--device", port, "--log", log, "--scan-every", "0.05"]
         with subprocess.Popen([sys.executable, "-m", "hwres", *words], stderr=subprocess.PIPE) as recorder:
-            next(line for line in recorder.stderr if b"ready for beam" in line)
-            while sum(entry.kind == "scan" and entry.seconds > 0 for entry in read_log(log)) < 2:
-                assert recorder.stderr.readline()
-            recorder.send_signal(ending)
-            recorder.communicate()
-    kinds = [entry.kind for entry in read_log(log)]
-    if ending == signal.SIGINT:
-        assert (recorder.returncode, kinds[-2:]) == (0, ["scan", "stop"])
+            try:
+                next(line for line in recorder.stderr if b"ready for beam" in line)
+                while sum(entry.kind == "scan" and entry.seconds > 0 for entry in read_log(log)) < 2:
+                    assert recorder.stderr.readline()
+            finally:
+                recorder.kill()
     found = cli("beam", "analyse", log, "--fluence", "1e7", "--json").json["runs"][0]["cross_sections"]
-    assert 0 < found["memory"]["events"] <= kinds.count("memory")
+    assert 0 < found["memory"]["events"] <= sum(entry.kind == "memory" for entry in read_log(log))

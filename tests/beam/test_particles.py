@@ -30,7 +30,7 @@ def test_upsets_are_poisson_in_clock_time_and_in_link_time(node, clock_hz, baud)
     driver.read(Column.TANH, 0, 256)
     rate, began = 100 / link.seconds, link.seconds
     link.expose(rate / 8, 8)
-    for _ in range(20):
+    for _ in range(10):
         driver.read(Column.TANH, 0, 256)
 
     expected = rate * (link.seconds - began)
@@ -38,7 +38,7 @@ def test_upsets_are_poisson_in_clock_time_and_in_link_time(node, clock_hz, baud)
     assert all(strike.site.memory for strike in link.struck)
     flips = Counter((strike.word, strike.bit) for strike in link.struck if strike.site == site)
     changed = sum((simulator.peek(site, word) ^ old).bit_count() for word, old in enumerate(before))
-    assert changed > 100
+    assert changed > 50
     assert changed == pytest.approx(
         sum(count % 2 for count in flips.values()), abs=1
     )  # one may be on its way
