@@ -13,6 +13,9 @@ from hwres.model.model import Model
 from hwres.model.solvers import Moments
 from hwres.model.threads import one_thread
 
+# A refit whose held-out error is this many times the original's looks for a better penalty.
+RECHOOSE = 2.0
+
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
@@ -26,32 +29,34 @@ class Verdict:
 
 
 def refitted(model: Model, *, choose: bool = False) -> Model:
-    """The model with Wout and `validation_nrmse` fitted anew.
+    """The model with Wout and `validation_nrmse` fitted anew; with `choose`, its stored penalties too.
 
-    The stored penalties are used again, unless asked to `choose`, or there are none, or their weights no
-    longer fit the format. Free feedback always chooses, since a loop that was stable may not be now.
+    Otherwise the stored penalties serve, which is far quicker, unless they now do much worse than when
+    they were chosen. They are never changed, so the order in which neurons are pruned does not matter.
     """
     with one_thread():
-        return _refitted(model, choose)
+        lesson, readout = Lesson.of(model), model.readout
+        # A free loop that was stable may not be now, so it always chooses.
+        stored = () if choose or model.feedback == "free" else readout.penalties
+        verdict = judge(model, lesson, stored)
+        worse = readout.nrmse is not None and verdict.nrmse > RECHOOSE * readout.nrmse
+        if stored and (worse or not _fits(model, verdict.weights).all()):
+            verdict = judge(model, lesson)
+        Wout = readout_codes(model, _final_weights(model, verdict))
+    if choose:
+        readout = replace(readout, penalties=verdict.penalties, nrmse=verdict.nrmse)
+    return replace(model, Wout=Wout, readout=readout, validation_nrmse=verdict.nrmse)
 
 
-def _refitted(model: Model, choose: bool) -> Model:
-    choose = choose or not model.readout.penalties or model.feedback == "free"
-    verdict = judge(model, Lesson.of(model), () if choose else model.readout.penalties)
-    if not choose and not _fits(model, verdict.weights).all():
-        return _refitted(model, choose=True)
+def _final_weights(model: Model, verdict: Verdict) -> Floats:
+    """The weights fitted on the held-out rows as well."""
     weights, readout = verdict.weights.copy(), model.readout
     # With free feedback, the weights that were seen to be stable are the ones to keep.
     for penalty in () if model.feedback == "free" else set(verdict.penalties):
         final = readout.solver.solve(verdict.whole, [penalty], readout.options)[0]
         outputs = (np.array(verdict.penalties) == penalty) & _fits(model, final)
         weights[:, outputs] = final[:, outputs]
-    return replace(
-        model,
-        Wout=readout_codes(model, weights),
-        readout=replace(readout, penalties=verdict.penalties),
-        validation_nrmse=verdict.nrmse,
-    )
+    return weights
 
 
 def judge(
@@ -62,9 +67,9 @@ def judge(
     A cautious solver's best is found over every fold, unless `crossed` is false.
     """
     solver, options = model.readout.solver, model.readout.options
-    caution = 0.0 if penalties else getattr(solver, "CAUTION", 0.0)
+    caution = None if penalties else getattr(solver, "caution", None)
     tried = sorted(set(penalties)) or list(solver.penalties(options))
-    every_fold = crossed and caution > 0
+    every_fold = crossed and caution is not None
     parts = lesson.moments(model, range(1, FOLDS)) if every_fold else lesson.moments(model)
     # Rounding the output to its word adds a twelfth of a step squared.
     rounding = 4.0**-model.formats.state_frac / 12
@@ -79,7 +84,8 @@ def judge(
     if model.feedback == "free":
         looped = np.array([_closed_loop_error(model, lesson, weights) for weights in trials])
         errors, losses = looped, losses + np.maximum(looped - errors, 0)
-    losses *= (1 + caution) ** np.arange(len(tried))[::-1, None]
+    if caution is not None:
+        losses *= [[caution(penalty)] for penalty in tried]
 
     if penalties:
         best = [tried.index(penalty) for penalty in penalties]

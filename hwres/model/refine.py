@@ -12,7 +12,7 @@ from hwres.model.lesson import Lesson
 from hwres.model.model import Model
 from hwres.model.readout import judge
 from hwres.model.reservoir import LARGEST_WEIGHT, Reservoir
-from hwres.model.search import TRIAL_ROWS
+from hwres.model.search import TRIAL_ROWS, handicap
 from hwres.model.topology import radius
 
 STEPS = 1200
@@ -21,7 +21,8 @@ CHECKS = 12
 PATIENCE = 6
 # The first gain must be this large: on noisy data a smaller one is chance, picked out by the checks.
 MARGIN = 0.05
-PRUNED_SHARE = 0.1
+# More than the tenth that is meant to be survived: at a tenth, one mask in a hundred was still ruinous.
+PRUNED_SHARE = 0.15
 CHECK_MASKS = 3
 # Rows in each step's gradient. A longer series gives a different stretch each time.
 STEP_ROWS = 2000
@@ -54,7 +55,7 @@ def refine(
 ) -> Reservoir:
     """The best reservoir on held-out rows that descent from `start` passes; `start` itself if none is better.
 
-    Each step prunes a new random tenth of the neurons, so that no few of them come to carry the task.
+    Each step prunes a new random set of neurons, so that no few of them come to carry the task.
     W keeps its pattern and its spectral radius, and the fields named in `frozen` keep their values.
     """
     target = radius(start.W, blank.W_sources, blank.W_starts)
@@ -72,7 +73,9 @@ def refine(
     def check(reservoir: Reservoir) -> tuple[float, float]:
         verdicts = [judge(reservoir.trial(blank, alive), judged, crossed=False) for alive in masks]
         penalty = np.median([verdict.penalties for verdict in verdicts])
-        return float(np.mean([verdict.score for verdict in verdicts])), max(noise, float(penalty))
+        score = float(np.mean([verdict.score for verdict in verdicts]))
+        scales = (2 * float(np.abs(weights).mean()) for weights in (reservoir.Win, reservoir.bias))
+        return score * handicap(*scales), max(noise, float(penalty))
 
     best = now = start
     least, penalty = check(start)

@@ -8,9 +8,6 @@ from hwres.model.formats import Floats
 from hwres.model.solvers import Moments
 
 OPTIONS: Mapping[str, float] = {}
-# Weak penalties give huge weights that cancel on the rows seen and on no others. Chosen on one fold and
-# with no caution, they made errors up to ten times the best on recorded series.
-CAUTION = 0.06
 # The inputs are penalised this much less than the states, so a strong penalty leaves a linear model and
 # not a constant. That follows a series beyond its training range.
 INPUT_SHARE = 1e-4
@@ -20,6 +17,15 @@ LEAST = 1e-12
 def penalties(options: Mapping[str, float]) -> Sequence[float]:
     """Per row, so each is the variance of a noise on the features; 1e-12 is below any word's rounding."""
     return [10.0**power for power in range(-12, 1)]
+
+
+def caution(penalty: float) -> float:
+    """Below 1e-4, each tenfold weaker penalty must cut the loss by 4%.
+
+    Weak penalties give huge weights that cancel on the rows seen and on no others. Chosen on one fold and
+    with no caution, they made errors up to ten times the best on recorded series.
+    """
+    return float(1.04 ** max(0.0, np.log10(1e-4 / penalty)))
 
 
 def solve(moments: Moments, penalties: Sequence[float], options: Mapping[str, float]) -> list[Floats]:

@@ -46,7 +46,8 @@ def search(
     scores: list[float] = []
 
     def tried(point: Floats) -> float:
-        scores.append(score(at(point)))
+        hyper = at(point)
+        scores.append(score(hyper) * handicap(hyper.input_scale, hyper.bias_scale))
         progress(len(scores) / trials)
         return scores[-1]
 
@@ -65,3 +66,8 @@ def search(
         else:
             step = np.zeros(len(names))
     return at(best)
+
+
+def handicap(input_scale: float, bias_scale: float) -> float:
+    """A factor on a score that favours nearly linear reservoirs, which fare best beyond the range seen."""
+    return float(max(input_scale, 0.01) ** 0.03 * max(bias_scale, 0.01) ** 0.015)

@@ -5,8 +5,8 @@ To add a solver, write a module with the four members of `Solver` and name it in
 solution, keeps for each output the penalty with the least `loss` on held-out rows, and stores name,
 options and penalties in the model, so that every refit after pruning uses them again.
 
-A solver whose weak penalties can overfit wildly also sets `CAUTION`. Its penalty is then chosen over all
-five folds of the training rows, not the last alone, and each weaker one must cut the loss by that share.
+A solver whose weak penalties can overfit wildly also has `caution(penalty)`, a factor on that penalty's
+loss. Its penalty is then chosen over all five folds of the training rows, not on the last alone.
 """
 
 from collections.abc import Mapping, Sequence
@@ -67,6 +67,7 @@ class Readout:
     name: str = "ridge"
     options: Mapping[str, float] = field(default_factory=dict)
     penalties: tuple[float, ...] = ()
+    nrmse: float | None = None  # on held-out rows, when the penalties were chosen
 
     @classmethod
     def checked(cls, name: str, options: Mapping[str, float] | None) -> "Readout":

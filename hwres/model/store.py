@@ -84,7 +84,11 @@ def _model(archive: zipfile.ZipFile) -> Model:
         horizon=checks.whole("horizon", header["horizon"], 0, checks.MAX_ROWS),
         washout=checks.whole("washout", header["washout"], 0, checks.MAX_ROWS),
         smooth=checks.real("smooth", header["smooth"], 0, checks.MAX_SMOOTH),
-        readout=replace(Readout.checked(stored["name"], stored["options"]), penalties=penalties),
+        readout=replace(
+            Readout.checked(stored["name"], stored["options"]),
+            penalties=penalties,
+            nrmse=_optional(stored.get("nrmse")),
+        ),
         validation_nrmse=math.nan if score is None else float(score),
         flat=bool(header["flat"]),
         input_names=tuple(map(str, header["input_names"])),
@@ -102,6 +106,10 @@ def _model(archive: zipfile.ZipFile) -> Model:
     if model.digest != header["digest"]:
         raise BadInput("its weights do not match their digest")
     return model
+
+
+def _optional(number: Any) -> float | None:
+    return None if number is None else float(number)
 
 
 def _header(archive: zipfile.ZipFile) -> Any:

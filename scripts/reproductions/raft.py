@@ -60,7 +60,7 @@ class Run:
         return [second_half_error(model.predict(self.u, self.y), self.y) for model in models]
 
     def error_on_rtl(self):
-        """Recovered NRMSE on the Verilated core: the neurons stick at -1 and the controller must find them."""
+        """Recovered NRMSE on the RTL: the neurons stick at -1, and the controller must find them."""
         with hwres.connect("sim") as device:
             for neuron in self.lost:
                 device.inject(f"low:neuron:{neuron}@{len(self.u) // 4}")

@@ -59,6 +59,11 @@ def test_pruning_silences_neurons_and_leaves_the_original_alone(model):
     assert error_after(pruned, U, Y, 600) < error_after(unfitted, U, Y, 600) / 2
 
 
+def test_a_refit_drops_a_stored_penalty_that_has_become_poor(model):
+    poor = replace(model, readout=replace(model.readout, penalties=(1.0,)))
+    assert error_after(poor.pruned([3]), U, Y, 600) < 1.5 * error_after(model, U, Y, 600)
+
+
 @pytest.mark.parametrize("neurons", [[100], [-1], [1.5], range(100)])
 def test_pruning_refuses_what_is_not_some_of_the_neurons(model, neurons):
     with pytest.raises(BadInput, match="neuron"):
