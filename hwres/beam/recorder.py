@@ -86,14 +86,15 @@ class Recorder:
         self._hung = False  # and has not finished a piece since
 
     def run(self, log: BeamLog, seconds: float | None = None) -> None:
-        """Record until stopped, or for `seconds`. The last thing done is a scan."""
+        """Record until stopped, or for `seconds` after the first load. The last thing done is a scan."""
         self._log, self._device.on_upsets, began = log, self._upsets, self._clock()
         self._add("start", setup=self._setup)
-        last, pieces = False, 0
+        last, pieces, loaded = False, 0, None
         while not last:
             self._account(self._workload.advance())
             now, pieces = self._clock(), pieces + 1
-            last = self.stop.is_set() or (seconds is not None and now - began >= seconds)
+            loaded = now if loaded is None else loaded
+            last = self.stop.is_set() or (seconds is not None and now - loaded > seconds)
             if self.failure:
                 self.stop.wait(0 if last else _RETRY)
                 self._workload.restart()

@@ -98,7 +98,7 @@ def _time(text: str, where: str) -> datetime:
 
 @dataclass
 class Recording:
-    """From one start entry to the last entry that accounts for time. Times are seconds since 1970."""
+    """From one start entry to its last scan or dead time. Times are seconds since 1970."""
 
     setup: Setup
     ready: float = math.inf  # the first scan
@@ -125,7 +125,7 @@ def recordings(path: Path) -> list[Recording]:
             this.ready, upsets, since = min(this.ready, time), [], upsets
             if seconds:
                 this.windows.append((time - seconds, time, since))
-        if entry.kind in ("dead", "scan", "stop"):
+        if entry.kind in ("dead", "scan"):
             this.end = time
     return [each for each in found if each.ready < each.end]
 

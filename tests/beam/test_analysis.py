@@ -95,6 +95,15 @@ def test_runs_that_cannot_be_told_apart_or_compared_are_refused(tmp_path):
             analyse(runs)
 
 
+def test_a_recorder_stopped_as_it_became_ready_has_watched_nothing(tmp_path):
+    with open_log(tmp_path / "a") as log:
+        log.add(Entry("start", at(0), setup=Setup("a", {}, 1000)))
+        log.add(Entry("scan", at(1), seconds=0))
+        log.add(Entry("stop", at(1.001)))
+    with pytest.raises(BadInput, match="recorded nothing"):
+        analyse([Run("1", tmp_path / "a", 1e6)])
+
+
 def test_a_run_that_lacks_its_let_is_named(tmp_path):
     runs = [Run("7", write(tmp_path / "a"), 1e6, 5), Run("8", write(tmp_path / "b"), 1e6)]
     assert analyse(runs).notes[-1] == "Runs with no LET are in no curve: 8."
