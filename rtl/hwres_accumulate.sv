@@ -1,7 +1,7 @@
 // Sums the lanes' products in a registered tree, then accumulates a row exactly.
 //
 // sum_o follows products_i by log2(LANES) + 1 cycles. action_i belongs to the word whose sum is
-// in sum_o, and says what the next word adds to. A residue modulo 3 travels beside every sum.
+// in sum_o, and says what the next word adds to. A residue modulo 3 follows each sum by a cycle.
 `include "hwres.svh"
 module hwres_accumulate #(
   parameter int BITS = 16,
@@ -28,16 +28,16 @@ module hwres_accumulate #(
       logic signed [2*BITS+level-1:0] total;
       logic [1:0] check;
       if (level == 0) begin : g_leaf
-        assign total = mask_i[i] ? products_i[i*2*BITS+:2*BITS] : '0;
+        // The adder masks its right-hand leaf, with a spare input of its own look-up tables.
+        assign total = i % 2 == 1 || mask_i[i] ? products_i[i*2*BITS+:2*BITS] : '0;
         assign check = mask_i[i] ? residues_i[i*2+:2] : '0;
       end else begin : g_add
-        logic signed [2*BITS+level-2:0] left, right;
-        logic signed [2*BITS+level-1:0] total_q;
-        assign left = g_level[level-1].g_node[2*i].total;
-        assign right = g_level[level-1].g_node[2*i+1].total;
+        logic signed [2*BITS+level-1:0] left, right, total_q;
+        assign left = (2 * BITS + level)'(g_level[level-1].g_node[2*i].total);
+        assign right = (2 * BITS + level)'(g_level[level-1].g_node[2*i+1].total);
         always_ff @(posedge clk_i) begin
           if (rst_i) total_q <= '0;
-          else if (run_i) total_q <= {left[2*BITS+level-2], left} + {right[2*BITS+level-2], right};
+          else if (run_i) total_q <= level > 1 || mask_i[2*i+1] ? left + right : left;
         end
         assign total = total_q;
 
@@ -75,15 +75,19 @@ module hwres_accumulate #(
   if (PROTECTION > 0) begin : g_residue
     // The sum is high * 2^Frac + low, and 2^Frac is -1 modulo 3 because Frac is odd.
     localparam int High = (SUM - Frac + 1) / 2 * 2;
-    logic [1:0] expected_q, high, low;
-    assign high = residue(64'(carried[High-1:0]), sum_q[SUM-1]);
-    assign low = residue(64'(sum_q[Frac-1:0]), 1'b0);
+    logic [1:0] expected_q, high_q, low_q;
+    logic more_q, carry_q;
     always_ff @(posedge clk_i) begin
-      if (rst_i) expected_q <= '0;
-      else if (run_i)
-        expected_q <= residue_add(more ? expected_q : carry ? high : '0, g_level[Levels].g_node[0].check);
+      if (rst_i) begin
+        {expected_q, high_q, low_q, more_q, carry_q} <= '0;
+      end else if (run_i) begin
+        high_q <= residue(64'(carried[High-1:0]), 1'b1, High);
+        low_q <= residue(64'(sum_q[Frac-1:0]), 1'b0, Frac);
+        {more_q, carry_q} <= {more, carry};
+        expected_q <= residue_add(more_q ? expected_q : carry_q ? high_q : '0, g_level[Levels].g_node[0].check);
+      end
     end
-    assign mismatch = run_i && residue_add({high[0], high[1]}, low) != expected_q;
+    assign mismatch = run_i && residue_add({high_q[0], high_q[1]}, low_q) != expected_q;
   end else begin : g_bare
     logic unused;
     assign unused = ^g_level[Levels].g_node[0].check;

@@ -33,13 +33,15 @@ module hwres_alarms #(
   logic [LANES-1:0] which_lanes;
   logic [5:0] which_column;
   logic [ROW-1:0] which_row;
-  logic where_bad, own_bad, control;
+  logic where_bad, own_bad, control, memory, lost;
   logic [6:0] rising;
+  hwres_flag #(.PROTECTION(PROTECTION)) u_memory (.clk_i, .rst_i, .bad_i(memory_i), .bad_o(memory));
+  hwres_flag #(.PROTECTION(PROTECTION)) u_lost (.clk_i, .rst_i, .bad_i(lost_i), .bad_o(lost));
   assign control = control_i || own_bad;
   always_comb begin
     rising = '0;
-    rising[`HWRES_ALARM_UNCORRECTED] = lost_i || watchdog_i || (PROTECTION == 1 && control);
-    rising[`HWRES_ALARM_MEMORY] = memory_i;
+    rising[`HWRES_ALARM_UNCORRECTED] = lost || watchdog_i || (PROTECTION == 1 && control);
+    rising[`HWRES_ALARM_MEMORY] = memory;
     rising[`HWRES_ALARM_LANE] = |lanes_i;
     rising[`HWRES_ALARM_SHARED] = shared_i;
     rising[`HWRES_ALARM_CONTROL] = control;
@@ -50,10 +52,13 @@ module hwres_alarms #(
   assign alarms_o = {1'b0, raised};
 
   if (PROTECTION > 0) begin : g_where
+    // This matters only while `memory` is high, so an upset in it alone does no harm.
+    logic [ROW+5:0] reported_q;
+    always_ff @(posedge clk_i) reported_q <= {column_i, row_i};
+
     `HWRES_DATA(lanes, LANES)
-    `HWRES_DATA(place, 6 + ROW)
+    `HWRES_HELD(place, 6 + ROW, memory && (clear_i || !raised[`HWRES_ALARM_MEMORY]), reported_q)
     assign lanes_d = (clear_i ? '0 : lanes) | lanes_i;
-    assign place_d = memory_i && (clear_i || !raised[`HWRES_ALARM_MEMORY]) ? {column_i, row_i} : place;
     assign {which_lanes, which_column, which_row} = {lanes, place};
     assign where_bad = lanes_bad || place_bad;
   end else begin : g_nowhere

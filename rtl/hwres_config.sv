@@ -26,25 +26,18 @@ module hwres_config #(
   output logic [INDEX-1:0]   output_last_o,
   output logic               bad_o
 );
-  `HWRES_CONTROL(committed, 1)
-  `HWRES_DATA(start, ADDRESS)
-  `HWRES_DATA(leak, BITS - 1)
-  `HWRES_DATA(lane_mask, LANES)
-  `HWRES_DATA(input_index, INDEX)
-  `HWRES_DATA(input_last, INDEX)
-  `HWRES_DATA(output_cell, CELL)
-  `HWRES_DATA(output_last, INDEX)
-
   logic [7:0] write;
   assign write = 8'(write_i) << row_i;
+
+  `HWRES_CONTROL(committed, 1)
+  `HWRES_HELD(start, ADDRESS, write[`HWRES_CONFIG_START], data_i[ADDRESS-1:0])
+  `HWRES_HELD(leak, BITS - 1, write[`HWRES_CONFIG_LEAK], data_i[BITS-2:0])
+  `HWRES_HELD(lane_mask, LANES, write[`HWRES_CONFIG_LANE_MASK], data_i[LANES-1:0])
+  `HWRES_HELD(input_index, INDEX, write[`HWRES_CONFIG_INPUT_INDEX], data_i[INDEX-1:0])
+  `HWRES_HELD(input_last, INDEX, write[`HWRES_CONFIG_INPUT_LAST], data_i[INDEX-1:0])
+  `HWRES_HELD(output_cell, CELL, write[`HWRES_CONFIG_OUTPUT_CELL], data_i[CELL-1:0])
+  `HWRES_HELD(output_last, INDEX, write[`HWRES_CONFIG_OUTPUT_LAST], data_i[INDEX-1:0])
   assign committed_d = !uncommit_i && (committed || commit_i);
-  assign start_d = write[`HWRES_CONFIG_START] ? data_i[ADDRESS-1:0] : start;
-  assign leak_d = write[`HWRES_CONFIG_LEAK] ? data_i[BITS-2:0] : leak;
-  assign lane_mask_d = write[`HWRES_CONFIG_LANE_MASK] ? data_i[LANES-1:0] : lane_mask;
-  assign input_index_d = write[`HWRES_CONFIG_INPUT_INDEX] ? data_i[INDEX-1:0] : input_index;
-  assign input_last_d = write[`HWRES_CONFIG_INPUT_LAST] ? data_i[INDEX-1:0] : input_last;
-  assign output_cell_d = write[`HWRES_CONFIG_OUTPUT_CELL] ? data_i[CELL-1:0] : output_cell;
-  assign output_last_d = write[`HWRES_CONFIG_OUTPUT_LAST] ? data_i[INDEX-1:0] : output_last;
 
   always_comb begin
     case (row_i)
@@ -60,7 +53,8 @@ module hwres_config #(
   end
 
   assign {committed_o, start_o, leak_o, lane_mask_o} = {committed, start, leak, lane_mask};
-  assign {input_index_o, input_last_o, output_cell_o, output_last_o} = {input_index, input_last, output_cell, output_last};
+  assign {input_index_o, input_last_o} = {input_index, input_last};
+  assign {output_cell_o, output_last_o} = {output_cell, output_last};
 
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (
     .clk_i, .rst_i, .bad_o,

@@ -4,7 +4,8 @@
 // A sample is its inputs in order; in_last_o and out_last_o mark the final word of each.
 // Bus: use it while busy_o and in_valid_i are low. A write takes one cycle, with the address
 // steady in the cycle before. Hold bus_read_i and the address; bus_data_o is valid from the
-// second cycle after. Load the model, then pulse commit_i: until then no sample is accepted.
+// second cycle after. It changes only after two cycles of reading in a row, or to show an output.
+// Hold rst_i for two cycles. Load the model, then pulse commit_i: until then no sample is accepted.
 `include "hwres.svh"
 module hwres_core #(
   parameter int BITS = 16,
@@ -82,7 +83,8 @@ module hwres_core #(
     .output_cell_o(output_cell), .output_last_o(output_last), .bad_o(config_bad)
   );
 
-  logic run, offer, fetch, issue, last, take, take_buffer, current, readout, done, gave_up, sequencer_bad, shared_bad;
+  logic run, offer, capture, fetch, issue, last, take, take_buffer, current, readout, done, gave_up;
+  logic sequencer_bad, shared_bad;
   logic [1:0] skip;
   hwres_sequencer #(.INDEX(Index), .ADDRESS(Address), .LATENCY(Latency), .PROTECTION(PROTECTION)) u_sequencer (
     .clk_i, .rst_i(restart), .abort_i, .committed_i(committed_o),
@@ -90,10 +92,9 @@ module hwres_core #(
     .in_valid_i, .in_ready_o, .in_last_o, .out_valid_o, .out_ready_i, .out_last_o,
     .last_i(last), .skip_i(skip), .step_bad_i(shared_bad || |lanes_bad),
     .fetch_o(fetch), .next_pc_o(next_pc), .issue_o(issue), .pc_o(pc), .run_o(run), .offer_o(offer),
-    .take_o(take), .take_buffer_o(take_buffer), .item_o(item), .current_o(current), .readout_o(readout),
-    .done_o(done), .gave_up_o(gave_up), .bad_o(sequencer_bad)
+    .capture_o(capture), .take_o(take), .take_buffer_o(take_buffer), .item_o(item), .current_o(current),
+    .busy_o, .readout_o(readout), .done_o(done), .gave_up_o(gave_up), .bad_o(sequencer_bad)
   );
-  assign busy_o = run || offer;
 
   logic [BUS-1:0] engine_data;
   logic injector_bad, memory_bad, memory_lost;
@@ -107,18 +108,26 @@ module hwres_core #(
     .run_i(run), .fetch_i(fetch), .next_pc_i(next_pc), .issue_i(issue), .pc_i(pc), .last_o(last), .skip_o(skip),
     .current_i(current), .readout_i(readout), .done_i(done), .lane_mask_i(lane_mask), .leak_i(leak),
     .take_i(take), .take_address_i({take_buffer, Index'(input_index + item)}), .take_data_i(in_data_i),
-    .offer_i(offer), .offer_cell_i(output_cell + {item, Bank'(0)}), .offer_data_o(out_data_o),
-    .bus_read_i, .bus_write_i(write), .bus_column_i, .bus_row_i, .bus_data_i, .bus_data_o(engine_data),
+    .offer_i(offer), .offer_cell_i(output_cell + {item, Bank'(0)}),
+    .bus_read_i(bus_read_i && !busy_o), .bus_write_i(write), .bus_column_i, .bus_row_i, .bus_data_i,
+    .bus_data_o(engine_data),
     .armed_o(armed), .lanes_bad_o(lanes_bad), .shared_bad_o(shared_bad), .control_bad_o(injector_bad),
-    .memory_bad_o(memory_bad), .memory_lost_o(memory_lost), .memory_column_o(memory_column), .memory_row_o(memory_row)
+    .memory_bad_o(memory_bad), .memory_lost_o(memory_lost), .memory_column_o(memory_column),
+    .memory_row_o(memory_row)
   );
 
   logic [15:0] info;
-  logic answer_late;
-  `HWRES_CONTROL(answer, BUS)
-  assign answer_d = !bus_read_i ? '0 : at_config ? BUS'(config_data) : at_info ? BUS'(info) : engine_data;
-  assign bus_data_o = answer;
-  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(answer_bad), .bad_o(answer_late));
+  logic [BUS-1:0] answer;
+  logic answer_bad, answer_late;
+  `HWRES_CONTROL(asked, 1)
+  assign asked_d = bus_read_i;
+  // A second copy, since there is no time for a parity tree after the memories' multiplexer.
+  hwres_reg #(.WIDTH(BUS), .PROTECTION(PROTECTION), .GUARD(2)) u_answer (
+    .clk_i, .rst_i, .load_i(capture || bus_read_i && asked), .q_o(answer), .bad_o(answer_bad),
+    .d_i(engine_data | (offer ? '0 : at_config ? BUS'(config_data) : at_info ? BUS'(info) : '0))
+  );
+  assign {bus_data_o, out_data_o} = {answer, answer[BITS-1:0]};
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(answer_bad || asked_bad), .bad_o(answer_late));
 
   hwres_alarms #(
     .BITS(BITS), .LANES(LANES), .DEPTH(DEPTH), .WORDS(WORDS), .BUFFER(BUFFER), .PROTECTION(PROTECTION),

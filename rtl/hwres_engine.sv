@@ -35,14 +35,13 @@ module hwres_engine #(
   input  logic               done_i,
   input  logic [LANES-1:0]   lane_mask_i,
   input  logic [BITS-2:0]    leak_i,
-  // Inputs go to every bank; an output comes from one cell, a cycle after offer_i
+  // Inputs go to every bank; an output comes from one cell, on bus_data_o a cycle after offer_i
   input  logic               take_i,
   input  logic [INDEX:0]     take_address_i,
   input  logic [BITS-1:0]    take_data_i,
   input  logic               offer_i,
   input  logic [CELL-1:0]    offer_cell_i,
-  output logic [BITS-1:0]    offer_data_o,
-  // The register bus; bus_data_o comes a cycle after the address
+  // The register bus, used only between steps; bus_data_o comes a cycle after the address
   input  logic               bus_read_i,
   input  logic               bus_write_i,
   input  logic [7:0]         bus_column_i,
@@ -67,7 +66,7 @@ module hwres_engine #(
   localparam int Term = `HWRES_CODE(BITS + INDEX, PROTECTION);
   localparam int State = `HWRES_CODE(BITS, PROTECTION);
 
-  logic at_program, at_tanh, at_state, at_raw, peek, check, scrub;
+  logic at_program, at_tanh, at_state, at_raw, check, scrub;
   logic [CELL-1:0] bus_cell;
   logic bus_buffer;
   assign at_program = bus_column_i == `HWRES_COLUMN_PROGRAM;
@@ -77,8 +76,7 @@ module hwres_engine #(
   assign bus_cell = bus_row_i[CELL-1:0];
   assign bus_buffer = current_i ^ bus_row_i[CELL];
   // The host reads retired cells too and checks what it reads, so its reads raise no alarm.
-  assign peek = bus_read_i && !run_i && !offer_i;
-  assign check = !peek;
+  assign check = !bus_read_i;
 
   // ---- The program, and each word's {action, cell} as it moves down the pipeline
 
@@ -88,20 +86,23 @@ module hwres_engine #(
   logic [ADDRESS-1:0] program_where;
   logic program_bad, program_lost, tag_bad;
   hwres_ram #(.WIDTH(Tag + 3), .DEPTH(WORDS), .PROTECTION(PROTECTION)) u_program (
-    .clk_i, .rst_i, .check_i(check), .scrub_i(scrub),
-    .write_i(bus_write_i && at_program), .write_address_i(bus_row_i[ADDRESS-1:0]), .write_code_i(bus_data_i[Program-1:0]),
-    .read_i(fetch_i || peek), .read_address_i(peek ? bus_row_i[ADDRESS-1:0] : next_pc_i),
+    .clk_i, .rst_i, .check_i(fetch_i), .scrub_i(scrub),
+    .write_i(bus_write_i && at_program), .write_address_i(bus_row_i[ADDRESS-1:0]),
+    .write_code_i(bus_data_i[Program-1:0]),
+    .read_i(run_i || take_i || bus_read_i), .read_address_i(bus_read_i ? bus_row_i[ADDRESS-1:0] : next_pc_i),
     .raw_o(program_raw), .data_o({skip_o, last_o, issued}),
     .bad_o(program_bad), .lost_o(program_lost), .bad_address_o(program_where)
   );
   hwres_pipe #(.WIDTH(Tag), .DEPTH(LATENCY), .PROTECTION(PROTECTION)) u_tags (
-    .clk_i, .rst_i, .run_i, .d_i(issued), .q_o(retiring), .taps_o(tags), .bad_o(tag_bad)
+    .clk_i, .rst_i, .run_i, .take_i(issue_i), .d_i(issued), .q_o(retiring), .taps_o(tags), .bad_o(tag_bad)
   );
-  logic [2:0] gathering, summed, landing;
+  logic [2:0] gathering, gathered, multiplying, summed, landing;
   logic [BANK-1:0] own_bank;
   logic [CELL-1:0] landing_cell;
   assign gathering = tags[CELL+:3];
-  assign own_bank = tags[Tag+:BANK];
+  assign gathered = tags[Tag+CELL+:3];
+  assign multiplying = tags[2*Tag+CELL+:3];
+  assign own_bank = tags[2*Tag+:BANK];
   assign summed = tags[(Summed-1)*Tag+CELL+:3];
   assign {landing, landing_cell} = tags[(LATENCY-2)*Tag+:Tag];
 
@@ -118,13 +119,13 @@ module hwres_engine #(
   hwres_encode #(.WIDTH(BITS), .PROTECTION(PROTECTION)) u_encode (
     .data_i(run_i ? neuron : take_i ? take_data_i : bus_data_i[BITS-1:0]), .code_o(encoded)
   );
-  assign written = at_raw && bus_write_i && !run_i ? bus_data_i[State-1:0] : encoded;
+  assign written = at_raw && bus_write_i ? bus_data_i[State-1:0] : encoded;
 
   logic table_bad, table_lost;
   logic [CELL-1:0] table_where;
   if (INJECTOR != 0) begin : g_injector
     hwres_injector #(.BITS(BITS), .CELL(CELL), .PROTECTION(PROTECTION)) u_injector (
-      .clk_i, .rst_i(injector_rst_i), .step_done_i(done_i),
+      .clk_i, .rst_i(injector_rst_i), .busy_i(run_i), .step_done_i(done_i),
       .register_write_i(bus_write_i && bus_column_i == `HWRES_COLUMN_INJECTOR),
       .table_write_i(bus_write_i && bus_column_i == `HWRES_COLUMN_FAULTS),
       .row_i(bus_cell), .data_i(bus_data_i[`HWRES_CODE(State+3, PROTECTION)-1:0]),
@@ -146,46 +147,58 @@ module hwres_engine #(
   logic [CELL-1:0] peek_cell;
   logic [BANK-1:0] picked;
   assign peek_cell = offer_i ? offer_cell_i : bus_cell;
-  assign picked = run_i ? own_bank : peek_cell[BANK-1:0];
+  assign picked = peek_cell[BANK-1:0];
 
   logic [LANES*2*BITS-1:0] products;
   logic [LANES*2-1:0] residues;
-  logic [BITS-1:0] states[LANES];
+  logic [BITS-1:0] states[LANES], operands[LANES];
   logic [State-1:0] state_raws[LANES];
-  logic [Term-1:0] term_raws[LANES];
   logic [LANES-1:0] lanes_lost;
   for (genvar p = 0; p < LANES; p++) begin : g_lane
-    logic bad, term_bad, state_bad;
+    logic at_terms, bad, term_bad, state_bad;
+    logic [Term-1:0] term_raw;
     logic [ADDRESS-1:0] term_where;
     logic [INDEX-1:0] state_where;
+    assign at_terms = bus_column_i == 8'(`HWRES_COLUMN_TERMS + p);
     hwres_lane #(.BITS(BITS), .DEPTH(DEPTH), .WORDS(WORDS), .PROTECTION(PROTECTION)) u_lane (
       .clk_i, .rst_i, .run_i, .scrub_i(scrub), .check_i(check),
-      .term_write_i(bus_write_i && bus_column_i == 8'(`HWRES_COLUMN_TERMS + p)),
+      .enable_i(lane_mask_i[p]), .weight_due_i(gathering != 0), .state_due_i(gathered != 0),
+      .term_write_i(bus_write_i && at_terms),
       .term_write_address_i(bus_row_i[ADDRESS-1:0]), .term_code_i(bus_data_i[Term-1:0]),
-      .term_read_i(issue_i && lane_mask_i[p] || peek), .term_address_i(run_i ? pc_i : bus_row_i[ADDRESS-1:0]),
-      .term_raw_o(term_raws[p]),
+      .term_read_i(issue_i || bus_read_i), .term_address_i(run_i ? pc_i : bus_row_i[ADDRESS-1:0]),
+      .term_raw_o(term_raw),
       .state_write_i(write && (write_all || write_cell[BANK-1:0] == BANK'(p))),
       .state_write_address_i({write_buffer, write_cell[CELL-1:BANK]}), .state_code_i(stored),
-      .state_read_i(run_i ? gathering != 0 && lane_mask_i[p] : peek || offer_i && picked == BANK'(p)),
-      .state_buffer_i(peek ? bus_buffer : current_i ^ readout_i), .peek_index_i(peek_cell[CELL-1:BANK]),
-      .state_raw_o(state_raws[p]), .state_o(states[p]),
+      .state_read_i(run_i ? gathering != 0 && lane_mask_i[p] : bus_read_i || offer_i && picked == BANK'(p)),
+      .state_buffer_i(run_i || offer_i ? current_i ^ readout_i : bus_buffer),
+      .peek_index_i(peek_cell[CELL-1:BANK]),
+      .state_raw_o(state_raws[p]), .state_o(states[p]), .operand_o(operands[p]),
       .product_o(products[p*2*BITS+:2*BITS]), .residue_o(residues[p*2+:2]),
       .bad_o(bad), .term_bad_o(term_bad), .term_bad_address_o(term_where),
       .state_bad_o(state_bad), .state_bad_index_o(state_where), .lost_o(lanes_lost[p])
     );
     assign lanes_bad_o[p] = bad && lane_mask_i[p];
+  end
 
-    // {found, column, row} of the first bad word in this lane or one before it.
-    logic [ROW+6:0] here, first;
-    assign here = term_bad ? {1'b1, 6'(`HWRES_COLUMN_TERMS + p), ROW'(term_where)}
-                : {state_bad, 6'(`HWRES_COLUMN_STATE), ROW'({state_where, BANK'(p)})};
-    if (p == 0) begin : g_head
-      assign first = here;
-    end else begin : g_tail
-      assign first = g_lane[p-1].first[ROW+6] ? g_lane[p-1].first : here;
+  // A tree that gathers the term that the bus reads, and the {column, row} of the first bad word.
+  for (genvar level = 0; level <= BANK; level++) begin : g_level
+    for (genvar i = 0; i < LANES >> level; i++) begin : g_node
+      logic [Term-1:0] term;
+      logic found;
+      logic [ROW+5:0] place;
+      if (level == 0) begin : g_leaf
+        assign term = g_lane[i].at_terms && !offer_i ? g_lane[i].term_raw : '0;
+        assign found = g_lane[i].term_bad || g_lane[i].state_bad;
+        assign place = g_lane[i].term_bad ? {6'(`HWRES_COLUMN_TERMS + i), ROW'(g_lane[i].term_where)}
+                     : {6'(`HWRES_COLUMN_STATE), ROW'({g_lane[i].state_where, BANK'(i)})};
+      end else begin : g_pair
+        assign term = g_level[level-1].g_node[2*i].term | g_level[level-1].g_node[2*i+1].term;
+        assign found = g_level[level-1].g_node[2*i].found || g_level[level-1].g_node[2*i+1].found;
+        assign place = g_level[level-1].g_node[2*i].found ? g_level[level-1].g_node[2*i].place
+                     : g_level[level-1].g_node[2*i+1].place;
+      end
     end
   end
-  assign offer_data_o = states[picked];
 
   // ---- Sum and activation
 
@@ -196,7 +209,7 @@ module hwres_engine #(
     .action_i(summed), .sum_o(sum), .bad_o(sum_bad)
   );
 
-  `HWRES_PIPE(own, BITS, Summed - 2, offer_data_o)
+  `HWRES_PIPE_IF(own, BITS, Summed - 3, multiplying != 3'(`HWRES_ACTION_PRUNED), operands[own_bank])
 
   logic lookup, activate_bad, tanh_bad, tanh_lost, line_bad;
   logic [7:0] segment, tanh_where;
@@ -209,17 +222,18 @@ module hwres_engine #(
   hwres_ram #(.WIDTH(2 * BITS - 6), .DEPTH(256), .PROTECTION(PROTECTION)) u_tanh (
     .clk_i, .rst_i, .check_i(check), .scrub_i(scrub),
     .write_i(bus_write_i && at_tanh), .write_address_i(bus_row_i[7:0]), .write_code_i(bus_data_i[Tanh-1:0]),
-    .read_i(run_i && lookup || peek), .read_address_i(run_i ? segment : bus_row_i[7:0]),
+    .read_i(run_i && lookup || bus_read_i), .read_address_i(run_i ? segment : bus_row_i[7:0]),
     .raw_o(tanh_raw), .data_o(entry), .bad_o(tanh_bad), .lost_o(tanh_lost), .bad_address_o(tanh_where)
   );
 
   // ---- Bus reads and errors
 
-  logic [7:0] bus_lane;
-  assign bus_lane = bus_column_i - 8'(`HWRES_COLUMN_TERMS);
-  assign bus_data_o = at_tanh ? BUS'(tanh_raw) : at_program ? BUS'(program_raw)
-                    : at_state ? BUS'(offer_data_o) : at_raw ? BUS'(state_raws[picked])
-                    : bus_lane < 8'(LANES) ? BUS'(term_raws[bus_lane[BANK-1:0]]) : '0;
+  // An OR of words that are 0 unless chosen is shallower than a multiplexer, and block RAMs answer late.
+  logic [BUS-1:0] shared_data;
+  assign shared_data = offer_i || at_state ? BUS'(states[picked]) : at_raw ? BUS'(state_raws[picked])
+                     : at_tanh ? BUS'(tanh_raw) : '0;
+  assign bus_data_o = shared_data | (at_program && !offer_i ? BUS'(program_raw) : '0)
+                    | BUS'(g_level[BANK].g_node[0].term);
 
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(tag_bad || own_bad), .bad_o(line_bad));
   assign shared_bad_o = sum_bad || activate_bad || line_bad;
@@ -227,7 +241,8 @@ module hwres_engine #(
   assign {memory_bad_o, memory_column_o, memory_row_o} =
       program_bad ? {1'b1, 6'(`HWRES_COLUMN_PROGRAM), ROW'(program_where)}
     : tanh_bad ? {1'b1, 6'(`HWRES_COLUMN_TANH), ROW'(tanh_where)}
-    : table_bad ? {1'b1, 6'(`HWRES_COLUMN_FAULTS), ROW'(table_where)} : g_lane[LANES-1].first;
+    : table_bad ? {1'b1, 6'(`HWRES_COLUMN_FAULTS), ROW'(table_where)}
+    : {g_level[BANK].g_node[0].found, g_level[BANK].g_node[0].place};
 
   logic unused;
   assign unused = ^{tags, bus_row_i, bus_data_i};

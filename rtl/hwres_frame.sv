@@ -25,34 +25,39 @@ module hwres_frame #(
   `include "hwres_crc.svh"
 
   `HWRES_CONTROL(full, 1)
-  `HWRES_CONTROL(escaped, 1)    // ESC has gone out for the byte in `octet`
-  `HWRES_CONTROL(delimiter, 1)  // END is going out
-  `HWRES_CONTROL(tail, 3)       // bytes of CRC and END still to load
+  `HWRES_CONTROL(escaping, 1)  // ESC goes out before `octet`
+  `HWRES_CONTROL(tail, 3)      // bytes of CRC and END still to load
   `HWRES_COVERED(octet, 8, 0)
   `HWRES_COVERED(crc, 32, CrcStart)
 
-  logic is_end, special, free;
-  assign is_end = octet == `HWRES_LINK_END;
-  assign special = !delimiter && (is_end || octet == `HWRES_LINK_ESC);
+  logic [7:0] plain;
+  logic free, is_end, is_escape;
+  assign plain = tail != 0 ? ~crc[7:0] : data_i;
+  assign is_end = plain == `HWRES_LINK_END;
+  assign is_escape = plain == `HWRES_LINK_ESC;
+  assign free = !full || tx_ready_i && !escaping;
   assign tx_valid_o = full;
-  assign tx_data_o = delimiter ? 8'(`HWRES_LINK_END) : !special ? octet : !escaped ? 8'(`HWRES_LINK_ESC)
-                   : is_end ? 8'(`HWRES_LINK_ESC_END) : 8'(`HWRES_LINK_ESC_ESC);
-  assign free = !full || tx_ready_i && (!special || escaped);
+  assign tx_data_o = escaping ? 8'(`HWRES_LINK_ESC) : octet;
   assign ready_o = free && tail == 0;
   assign sum_good_o = crc == CrcGood;
   assign idle_o = !full && tail == 0;
 
   always_comb begin
-    {full_d, delimiter_d, tail_d, octet_d, crc_d} = {full, delimiter, tail, octet, crc};
-    escaped_d = !free && (escaped || tx_ready_i);
+    full_d = !free || send_i || tail != 0;
+    escaping_d = escaping && !tx_ready_i;
+    tail_d = tail;
+    octet_d = octet;
+    crc_d = crc;
+    if (free && (send_i || tail != 0)) begin
+      escaping_d = tail != 1 && (is_end || is_escape);
+      octet_d = tail == 1 ? 8'(`HWRES_LINK_END)
+              : is_end ? 8'(`HWRES_LINK_ESC_END) : is_escape ? 8'(`HWRES_LINK_ESC_ESC) : plain;
+    end
     if (free && tail != 0) begin
-      {full_d, delimiter_d} = {1'b1, tail == 1};
       tail_d = tail - 1'b1;
       // Four shifts leave the register at its starting value.
-      {crc_d, octet_d} = {8'hFF, crc ^ 32'hFF};
+      crc_d = {8'hFF, crc[31:8]};
     end else if (free) begin
-      {full_d, delimiter_d} = {send_i, 1'b0};
-      if (send_i) octet_d = data_i;
       if (send_i || sum_i) crc_d = crc_byte(crc, data_i);
       if (end_i) tail_d = 3'd5;
     end
@@ -60,6 +65,6 @@ module hwres_frame #(
   end
 
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (
-    .clk_i, .rst_i, .bad_o, .bad_i(|{full_bad, escaped_bad, delimiter_bad, tail_bad, octet_bad, crc_bad})
+    .clk_i, .rst_i, .bad_o, .bad_i(|{full_bad, escaping_bad, tail_bad, octet_bad, crc_bad})
   );
 endmodule

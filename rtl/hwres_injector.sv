@@ -17,6 +17,7 @@ module hwres_injector #(
   input  logic             table_write_i,
   input  logic [CELL-1:0]  row_i,
   input  logic [ENTRY-1:0] data_i,
+  input  logic             busy_i,
   input  logic             step_done_i,
   input  logic             lookup_i,
   input  logic [CELL-1:0]  cell_i,
@@ -33,41 +34,47 @@ module hwres_injector #(
 );
   localparam int Wide = ENTRY < 16 ? 16 : ENTRY;
 
-  `HWRES_DATA(key, 16)
-  `HWRES_DATA(noise, 16)
-  `HWRES_CONTROL(no_scrub, 1)
+  // A 16-bit xorshift generator.
+  function automatic logic [15:0] stirred(input logic [15:0] seed);
+    logic [15:0] work;
+    work = seed ^ (seed << 7);
+    work = work ^ (work >> 9);
+    stirred = work ^ (work << 8);
+  endfunction
 
   logic [Wide-1:0] data;
   logic [3:0] write;
-  logic [15:0] stirred_once, stirred_twice;
   assign data = Wide'(data_i);
   assign write = 4'(register_write_i) << row_i[1:0];
+
+  `HWRES_HELD(key, 16, write[`HWRES_INJECTOR_KEY], data[15:0])
+  `HWRES_HELD(no_scrub, 1, write[`HWRES_INJECTOR_NO_SCRUB], data[0])
+  `HWRES_HELD(noise, 16, write[`HWRES_INJECTOR_NOISE] || armed_o && step_done_i, busy_i ? stirred(noise) : data[15:0])
+  `HWRES_CONTROL(found, 1)  // the table is showing the entry of the cell being written
   assign armed_o = key == 16'(`HWRES_LINK_KEY);
   assign scrub_o = !(armed_o && no_scrub);
-  assign stirred_once = noise ^ (noise << 7);
-  assign stirred_twice = stirred_once ^ (stirred_once >> 9);
-  assign key_d = write[`HWRES_INJECTOR_KEY] ? data[15:0] : key;
-  assign no_scrub_d = write[`HWRES_INJECTOR_NO_SCRUB] ? data[0] : no_scrub;
-  assign noise_d = write[`HWRES_INJECTOR_NOISE] ? data[15:0]
-                 : armed_o && step_done_i ? stirred_twice ^ (stirred_twice << 8) : noise;
+  assign found_d = armed_o && lookup_i;
 
-  logic [2:0] mode;
+  logic [2:0] stored_mode, mode;
   logic [STATE-1:0] mask;
   logic [ENTRY-1:0] raw;
   hwres_ram #(.WIDTH(STATE + 3), .DEPTH(1 << CELL), .PROTECTION(PROTECTION)) u_table (
     .clk_i, .rst_i, .check_i(1'b1), .scrub_i(1'b1),
     .write_i(table_write_i), .write_address_i(row_i), .write_code_i(data_i),
-    .read_i(armed_o && lookup_i), .read_address_i(cell_i), .raw_o(raw), .data_o({mode, mask}),
+    .read_i(found_d), .read_address_i(cell_i), .raw_o(raw), .data_o({stored_mode, mask}),
     .bad_o(table_bad_o), .lost_o(table_lost_o), .bad_address_o(table_bad_address_o)
   );
 
+  assign mode = found ? stored_mode : 3'(`HWRES_MODE_OFF);
   assign result_o = mode == 3'(`HWRES_MODE_FORCE) ? mask[BITS-1:0]
                   : mode == 3'(`HWRES_MODE_BYZANTINE) ? mask[BITS-1:0] ^ BITS'({noise, noise}) : result_i;
   assign code_o = mode == 3'(`HWRES_MODE_STUCK0) ? code_i & ~mask
                 : mode == 3'(`HWRES_MODE_STUCK1) ? code_i | mask
                 : mode == 3'(`HWRES_MODE_INTERMITTENT) && noise[1:0] == 0 ? code_i ^ mask : code_i;
 
-  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(key_bad || noise_bad || no_scrub_bad), .bad_o);
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (
+    .clk_i, .rst_i, .bad_i(key_bad || noise_bad || no_scrub_bad || found_bad), .bad_o
+  );
 
   logic unused;
   assign unused = ^{raw, data, write};

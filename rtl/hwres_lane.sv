@@ -1,7 +1,8 @@
 // One lane: its column of terms, its bank of state, and its multiplier.
 //
 // A term read in cycle 0 gives its index in cycle 1, the state it names in cycle 2 (state_o),
-// and their product in cycle 4. While run_i is low, the memories serve `peek` reads instead.
+// both operands in cycle 3 and their product in cycle 4. While run_i is low, the memories serve
+// `peek` reads instead.
 `include "hwres.svh"
 module hwres_lane #(
   parameter int BITS = 16,
@@ -18,6 +19,9 @@ module hwres_lane #(
   input  logic               run_i,
   input  logic               scrub_i,
   input  logic               check_i,
+  input  logic               enable_i,
+  input  logic               weight_due_i,  // cycles 1 and 2 of a term
+  input  logic               state_due_i,
   // Terms
   input  logic               term_write_i,
   input  logic [ADDRESS-1:0] term_write_address_i,
@@ -35,6 +39,7 @@ module hwres_lane #(
   output logic [STATE-1:0]   state_raw_o,
   output logic [BITS-1:0]    state_o,
   // Result
+  output logic [BITS-1:0]    operand_o,
   output logic [2*BITS-1:0]  product_o,
   output logic [1:0]         residue_o,
   // Errors
@@ -50,7 +55,7 @@ module hwres_lane #(
   logic term_lost, state_lost, unused_buffer;
 
   hwres_ram #(.WIDTH(BITS + INDEX), .DEPTH(WORDS), .PROTECTION(PROTECTION)) u_terms (
-    .clk_i, .rst_i, .check_i, .scrub_i,
+    .clk_i, .rst_i, .check_i(check_i && enable_i), .scrub_i,
     .write_i(term_write_i), .write_address_i(term_write_address_i), .write_code_i(term_code_i),
     .read_i(term_read_i), .read_address_i(term_address_i), .raw_o(term_raw_o), .data_o({index, stored_weight}),
     .bad_o(term_bad_o), .lost_o(term_lost), .bad_address_o(term_bad_address_o)
@@ -65,11 +70,15 @@ module hwres_lane #(
   );
   assign lost_o = term_lost || state_lost;
 
-  logic multiply_bad, weight_late;
-  `HWRES_PIPE(weight, BITS, 1, stored_weight)
-  hwres_multiply #(.A(BITS), .B(BITS), .PROTECTION(PROTECTION)) u_multiply (
-    .clk_i, .rst_i, .run_i, .a_i(weight), .b_i(state_o), .product_o, .residue_o, .bad_o(multiply_bad)
+  logic multiply_bad, operands_bad;
+  `HWRES_PIPE_IF(weight, BITS, 2, weight_due_i, stored_weight)
+  `HWRES_PIPE_IF(operand, BITS, 1, state_due_i && enable_i, state_o)
+  hwres_multiply #(.A(BITS), .B(BITS), .SIGNED(1), .PROTECTION(PROTECTION)) u_multiply (
+    .clk_i, .rst_i, .run_i, .a_i(weight), .b_i(operand), .product_o, .residue_o, .bad_o(multiply_bad)
   );
-  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(weight_bad), .bad_o(weight_late));
-  assign bad_o = multiply_bad || weight_late;
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (
+    .clk_i, .rst_i, .bad_i(weight_bad || operand_bad), .bad_o(operands_bad)
+  );
+  assign operand_o = operand;
+  assign bad_o = multiply_bad || operands_bad;
 endmodule

@@ -52,18 +52,18 @@ module hwres_node #(
 
   logic in_valid, in_ready, in_last, out_valid, out_ready, out_last;
   logic read, write, inject, commit, uncommit, committed, bridge_bad;
-  logic [BITS-1:0] out_data;
+  logic [BITS-1:0] unused_out_data;  // `answer` shows it too
   logic [7:0] column;
   logic [15:0] row;
   logic [Bus-1:0] word, answer;
-  hwres_bridge #(.BITS(BITS), .LANES(LANES), .PROTECTION(PROTECTION)) u_bridge (
+  hwres_bridge #(.LANES(LANES), .PROTECTION(PROTECTION)) u_bridge (
     .clk_i, .rst_i(restart),
     .request_held_i(held), .request_good_i(good), .request_release_o(release_request),
     .request_valid_i(request_valid), .request_pop_o(pop), .request_data_i(request_data), .request_empty_i(empty),
     .reply_send_o(send), .reply_sum_o(sum), .reply_end_o(end_frame), .reply_clear_o(clear),
     .reply_data_o(reply_data), .reply_ready_i(reply_ready), .reply_sum_good_i(sum_good),
     .in_valid_o(in_valid), .in_ready_i(in_ready), .in_last_i(in_last),
-    .out_valid_i(out_valid), .out_ready_o(out_ready), .out_data_i(out_data), .out_last_i(out_last),
+    .out_valid_i(out_valid), .out_ready_o(out_ready), .out_last_i(out_last),
     .bus_read_o(read), .bus_write_o(write), .bus_inject_o(inject), .bus_column_o(column), .bus_row_o(row),
     .bus_data_o(word), .bus_data_i(answer), .commit_o(commit), .uncommit_o(uncommit), .committed_i(committed),
     .alarms_i(alarms_o), .idle_o(bridge_idle), .bad_o(bridge_bad)
@@ -75,7 +75,7 @@ module hwres_node #(
   ) u_core (
     .clk_i, .rst_i,
     .in_valid_i(in_valid), .in_ready_o(in_ready), .in_data_i(word[BITS-1:0]), .in_last_o(in_last),
-    .out_valid_o(out_valid), .out_ready_i(out_ready), .out_data_o(out_data), .out_last_o(out_last),
+    .out_valid_o(out_valid), .out_ready_i(out_ready), .out_data_o(unused_out_data), .out_last_o(out_last),
     .bus_read_i(read), .bus_write_i(write), .bus_inject_i(inject), .bus_column_i(column), .bus_row_i(row),
     .bus_data_i(word), .bus_data_o(answer), .commit_i(commit), .uncommit_i(uncommit), .committed_o(committed),
     .busy_o, .alarms_o, .abort_i(bridge_idle), .watchdog_i(bite),

@@ -1,7 +1,7 @@
 // A delay line with one parity bit that travels from end to end.
 //
-// It moves while run_i is high. taps_o holds every stage, the newest in the low bits. An upset
-// in any stage raises bad_o when that word reaches q_o.
+// It moves while run_i is high, and takes in d_i, or 0 if take_i is low. taps_o holds every stage,
+// the newest in the low bits. An upset in any stage raises bad_o when that word reaches q_o.
 module hwres_pipe #(
   parameter int WIDTH = 1,
   parameter int DEPTH = 1,
@@ -10,6 +10,7 @@ module hwres_pipe #(
   input  logic                   clk_i,
   input  logic                   rst_i,
   input  logic                   run_i,
+  input  logic                   take_i,
   input  logic [WIDTH-1:0]       d_i,
   output logic [WIDTH-1:0]       q_o,
   output logic [DEPTH*WIDTH-1:0] taps_o,
@@ -18,7 +19,7 @@ module hwres_pipe #(
   logic [DEPTH*WIDTH-1:0] line_q;
   always_ff @(posedge clk_i) begin
     if (rst_i) line_q <= '0;
-    else if (run_i) line_q <= (DEPTH * WIDTH)'({line_q, d_i});
+    else if (run_i) line_q <= (DEPTH * WIDTH)'({line_q, take_i ? d_i : WIDTH'(0)});
   end
   assign taps_o = line_q;
   assign q_o = line_q[(DEPTH-1)*WIDTH+:WIDTH];
@@ -27,9 +28,9 @@ module hwres_pipe #(
     logic [DEPTH-1:0] parity_q;
     always_ff @(posedge clk_i) begin
       if (rst_i) parity_q <= '0;
-      else if (run_i) parity_q <= DEPTH'({parity_q, ^d_i});
+      else if (run_i) parity_q <= DEPTH'({parity_q, take_i && ^d_i});
     end
-    assign bad_o = run_i && ^{parity_q[DEPTH-1], q_o};
+    assign bad_o = run_i && parity_q[DEPTH-1] != ^q_o;
   end else begin : g_bare
     assign bad_o = 1'b0;
   end

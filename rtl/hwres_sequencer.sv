@@ -29,7 +29,9 @@ module hwres_sequencer #(
   output logic               issue_o,         // that word has arrived: read its terms
   output logic [ADDRESS-1:0] pc_o,
   output logic               run_o,
-  output logic               offer_o,
+  output logic               busy_o,          // running or offering
+  output logic               offer_o,         // an output is read, captured, and then shown
+  output logic               capture_o,
   output logic               take_o,          // write the input to buffer take_buffer_o
   output logic               take_buffer_o,
   output logic [INDEX-1:0]   item_o,          // which input or output
@@ -42,9 +44,12 @@ module hwres_sequencer #(
   localparam int Retries = 2;
 
   `HWRES_CONTROL(run, 1)
+  `HWRES_CONTROL(moving, 1)  // `run` again, for the thousands of flip-flops that it enables
+  `HWRES_CONTROL(busy, 1)
   `HWRES_CONTROL(issue, 1)
   `HWRES_CONTROL(offer, 1)
   `HWRES_CONTROL(second, 1)  // second cycle of an input, or an output has been read
+  `HWRES_CONTROL(shown, 1)
   `HWRES_CONTROL(readout, 1)
   `HWRES_CONTROL(current, 1)
   `HWRES_CONTROL(item, INDEX)
@@ -53,16 +58,17 @@ module hwres_sequencer #(
 
   logic finished, retry, retry_bad;
   assign finished = run && !issue && drain == 0 && readout;
-  assign take_o = !run && !offer && committed_i && in_valid_i;
+  assign take_o = !busy && committed_i && in_valid_i;
   assign in_ready_o = take_o && second;
   assign in_last_o = item == input_last_i;
-  assign out_valid_o = offer && second;
+  assign capture_o = offer && second;
+  assign out_valid_o = shown;
   assign out_last_o = item == output_last_i;
   assign done_o = finished && !retry;
 
   always_comb begin
     {run_d, offer_d, second_d, readout_d, current_d} = {run, offer, second, readout, current};
-    {issue_d, item_d, pc_d, drain_d} = {1'b0, item, start_i, drain};
+    {issue_d, shown_d, item_d, pc_d, drain_d} = {2'b0, item, start_i, drain};
     if (issue) begin
       pc_d = pc + ADDRESS'(skip_i) + 1'b1;
       issue_d = !last_i;
@@ -78,8 +84,9 @@ module hwres_sequencer #(
       if (drain == 0) {readout_d, issue_d} = 2'b11;
       else drain_d = drain - 1'b1;
     end else if (offer) begin
-      second_d = !(out_valid_o && out_ready_i);
-      if (out_valid_o && out_ready_i) begin
+      second_d = !second && !shown;
+      shown_d = second || shown && !out_ready_i;
+      if (shown && out_ready_i) begin
         item_d = out_last_o ? '0 : item + 1'b1;
         offer_d = !out_last_o;
       end
@@ -90,7 +97,7 @@ module hwres_sequencer #(
         {run_d, issue_d} = {2{in_last_o}};
       end
     end
-    if (abort_i) {run_d, issue_d, offer_d, second_d, readout_d, item_d} = '0;
+    if (abort_i) {run_d, issue_d, offer_d, second_d, shown_d, readout_d, item_d} = '0;
   end
 
   if (PROTECTION == 2) begin : g_retry
@@ -106,11 +113,14 @@ module hwres_sequencer #(
     assign gave_up_o = step_bad_i;
   end
 
+  assign {moving_d, busy_d} = {run_d, run_d || offer_d};
   assign {fetch_o, next_pc_o, issue_o, pc_o} = {issue_d, pc_d, issue, pc};
-  assign {run_o, offer_o, take_buffer_o, item_o, current_o, readout_o} = {run, offer, second, item, current, readout};
+  assign {run_o, busy_o, offer_o, take_buffer_o, item_o} = {moving, busy, offer, second, item};
+  assign {current_o, readout_o} = {current, readout};
 
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (
     .clk_i, .rst_i, .bad_o,
-    .bad_i(|{run_bad, issue_bad, offer_bad, second_bad, readout_bad, current_bad, item_bad, pc_bad, drain_bad, retry_bad})
+    .bad_i(|{run_bad, moving_bad, busy_bad, issue_bad, offer_bad, second_bad, shown_bad, readout_bad, current_bad,
+             item_bad, pc_bad, drain_bad, retry_bad})
   );
 endmodule

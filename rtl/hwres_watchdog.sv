@@ -10,9 +10,8 @@ module hwres_watchdog #(
   output logic bite_o,
   output logic bad_o
 );
-  `HWRES_DATA(count, BITS + 1)
+  `HWRES_CLEARED(count, BITS + 1, kick_i || bite_o, 1'b1, count + 1'b1)
   assign bite_o = count[BITS];
-  assign count_d = kick_i || bite_o ? '0 : count + 1'b1;
 
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(count_bad), .bad_o);
 endmodule

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "Vtop.h"
+#include "clock.h"
 #include "verilated.h"
 
 struct Node {
@@ -12,13 +13,13 @@ struct Node {
   Vtop top{&context};
   uint64_t cycles = 0;
 
-  Node() { reset(); }
+  Node() {
+    top.eval();
+    reset();
+  }
 
   void tick() {
-    top.clk_i = 0;
-    top.eval();
-    top.clk_i = 1;
-    top.eval();
+    clock_once(top);
     ++cycles;
   }
 

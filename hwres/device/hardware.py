@@ -96,4 +96,4 @@ class Hardware:
     def step_cycles(self, words: int, inputs: int, outputs: int) -> int:
         """Clock cycles from one sample to the next, for a program of `words` words and no back-pressure."""
         latency = 12 + self.lanes.bit_length()
-        return words + 2 * latency + 2 * (inputs + outputs)
+        return words + 2 * latency + 2 * inputs + 3 * outputs

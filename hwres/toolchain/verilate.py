@@ -18,7 +18,9 @@ _VERILATOR_FLAGS = ("--cc", "--exe", "--prefix", "Vtop", "-O3", "--no-MMD", "-Wn
 _TWO_STATE_FLAGS = ("--x-assign", "fast", "--x-initial", "fast")
 # No -march=native: a home folder is often shared by machines with different processors.
 _COMPILER_FLAGS = ("-fPIC",) if sys.platform == "darwin" else ("-fPIC", "-fno-semantic-interposition")
-_OPTIMISATION = ("OPT_FAST=-O3", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1")
+# A parity is two instructions with popcnt, which x86 processors have had since 2008. -O3 gains nothing more.
+_FAST = "-O2 -mpopcnt" if platform.machine() == "x86_64" else "-O2"
+_OPTIMISATION = (f"OPT_FAST={_FAST}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1")
 
 # One process loads several simulators, and perhaps an older libstdc++ than conda's compiler has. So a
 # library carries its own and exports only its C functions.

@@ -1,0 +1,62 @@
+// The top of every bitstream: a clock, a power-on reset, hwres_top and two LEDs.
+//
+// hwres_clock comes from the folder of the board's family. hwres_top synchronises rx_i itself.
+module hwres_board #(
+  parameter int BITS = 16,
+  parameter int LANES = 4,
+  parameter int DEPTH = 64,
+  parameter int WORDS = 512,
+  parameter int BUFFER = 512,
+  parameter int PROTECTION = 1,
+  parameter int INJECTOR = 1,
+  parameter logic [31:0] BUILD = 0,
+  parameter int DIVISOR = 30,  // clock cycles in a bit
+  parameter int HEARTBEAT_BITS = 25,
+  parameter bit HEARTBEAT_LOW = 0,
+  parameter bit ALARM_LOW = 0
+) (
+  input  logic clk_i,
+  input  logic rx_i,
+  output logic tx_o,
+  output logic heartbeat_o,
+  output logic alarm_o
+);
+  `include "hwres_protocol.svh"
+  localparam int DivisorBits = $clog2(DIVISOR + 1);
+
+  logic clk, locked;
+  hwres_clock u_clock (.clk_i, .clk_o(clk), .locked_o(locked));
+
+  // Configuration clears every flip-flop. The vote keeps one upset from resetting the design.
+  /* verilator lint_off PROCASSINIT */
+  logic [4:0] locked_q = '0;
+  logic running, unused_differ;
+  always_ff @(posedge clk) locked_q <= {locked_q[3:0], locked};
+  hwres_voter u_running (
+    .a_i(locked_q[2]), .b_i(locked_q[3]), .c_i(locked_q[4]), .vote_o(running), .differ_o(unused_differ)
+  );
+
+  logic [7:0] alarms;
+  logic unused_idle, unused_busy;
+  hwres_top #(
+    .BITS(BITS), .LANES(LANES), .DEPTH(DEPTH), .WORDS(WORDS), .BUFFER(BUFFER), .PROTECTION(PROTECTION),
+    .INJECTOR(INJECTOR), .BUILD(BUILD), .DIVISOR_BITS(DivisorBits)
+  ) u_top (
+    .clk_i(clk), .rst_i(!running), .divisor_i(DivisorBits'(DIVISOR)), .rx_i, .tx_o,
+    .idle_o(unused_idle), .busy_o(unused_busy), .alarms_o(alarms)
+  );
+
+  // The host clears an alarm within milliseconds, so the LED stays lit until the heartbeat next
+  // changes. The RESET alarm, which every start raises, does not light it.
+  logic [HEARTBEAT_BITS-1:0] time_q = '0;
+  logic beat_q = 1'b0, lit_q = 1'b0, alarm;
+  /* verilator lint_on PROCASSINIT */
+  assign alarm = running && |(alarms & ~(8'd1 << `HWRES_ALARM_RESET));
+  always_ff @(posedge clk) begin
+    time_q <= time_q + 1'b1;
+    beat_q <= time_q[HEARTBEAT_BITS-1];
+    lit_q <= alarm || lit_q && beat_q == time_q[HEARTBEAT_BITS-1];
+  end
+  assign heartbeat_o = beat_q ^ HEARTBEAT_LOW;
+  assign alarm_o = lit_q ^ ALARM_LOW;
+endmodule
