@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 from hwres.data.settings import read_settings, suggestion
-from hwres.device.hardware import Hardware
+from hwres.device.hardware import MAX_CELLS, MAX_DEPTH, MAX_WORDS, Hardware
 from hwres.device.protocol import DEFAULT_BAUD
 from hwres.errors import BadInput
 from hwres.files import PathLike
 
 _BUILT_IN = Path(__file__).with_name("known")
+
+MICROCONTROLLER, STM32 = "stm32f405", "stm32"  # the one board that runs firmware, and its family
 
 Pin = int | str
 
@@ -31,6 +33,7 @@ class Pins:
     tx: Pin
     heartbeat: Led | None = None
     alarm: Led | None = None
+    clock_on_pll_pad: bool = False
 
     @property
     def ports(self) -> dict[str, Pin]:
@@ -48,6 +51,14 @@ class Core:
     depth: int = 64
     words: int = 512
     buffer: int = 512
+
+    def __post_init__(self) -> None:
+        deepest = min(MAX_DEPTH, MAX_CELLS // max(1, self.lanes))
+        limits = {"lanes": (2, 16), "depth": (8, deepest), "words": (256, MAX_WORDS), "buffer": (256, 32768)}
+        for name, (least, most) in limits.items():
+            size = getattr(self, name)
+            if not least <= size <= most or size.bit_count() != 1:
+                raise BadInput(f"{name} must be a power of two from {least} to {most}, not {size}")
 
 
 @dataclass(frozen=True)
@@ -79,11 +90,10 @@ class Board:
                 raise BadInput(f"a clock must be from 1 to 400 MHz, not {mhz}")
         if self.baud < 1:
             raise BadInput(f"the baud rate must be positive, not {self.baud}")
-        self.hardware()
 
-    def hardware(self, protection: str | None = None, *, bits: int = 16, injector: bool = True) -> Hardware:
+    def hardware(self, protection: str | None = None, bits: int = 16) -> Hardware:
         """The parameters of this board's bitstream."""
-        return Hardware(bits=bits, protection=protection or "detect", injector=injector, **vars(self.core))
+        return Hardware(bits=bits, protection=protection or "detect", **vars(self.core))
 
     def wanted_mhz(self, protection: str) -> float:
         """The clock to aim for. Correction lengthens the paths out of every memory."""
@@ -102,4 +112,16 @@ def find_board(name: PathLike) -> Board:
         return read_settings(_BUILT_IN / f"{name}.toml", Board)
     if Path(name).suffix.lower() == ".toml" or Path(name).is_file():
         return read_settings(name, Board)
-    raise BadInput(f"{str(name)!r} is no FPGA board and no TOML file; {suggestion(str(name), board_names())}")
+    if name == MICROCONTROLLER:
+        raise BadInput(f"{name} is a microcontroller, and this needs an FPGA board")
+    hint = suggestion(str(name), [*board_names(), MICROCONTROLLER])
+    raise BadInput(f"{str(name)!r} is no board and no TOML file; {hint}")
+
+
+def board_hardware(name: PathLike, protection: str | None = None, bits: int = 16) -> Hardware:
+    """The parameters of what `hwres build` makes for an FPGA board or the microcontroller."""
+    if name != MICROCONTROLLER:
+        return find_board(name).hardware(protection, bits)
+    from hwres.device.qemu import firmware_hardware
+
+    return firmware_hardware(bits, protection)

@@ -21,6 +21,8 @@ COMMANDS: dict[str, str] = {
     "fleet": "Let several devices stand in for one another.",
     "campaign": "Inject many faults, one at a time, and report what they do.",
     "replay": "Run one fault of a campaign again, with a waveform.",
+    "build": "Build a bitstream for a board, or the firmware.",
+    "flash": "Write a build to its board.",
     "study": "Compare healthy and recovered reservoirs over repeats.",
     "beam": "Simulate a radiation test, record a real one, or analyse it.",
     "forecast": "Forecast faults from an alarm log, an event log, a campaign or any table.",

@@ -1,0 +1,69 @@
+"""What a device can hold, and how fast it and its serial link can go. No tools are needed."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Self
+
+from hwres.device import framing
+from hwres.device.hardware import Hardware
+from hwres.device.image import Image, compile_model
+from hwres.device.protocol import Column
+from hwres.errors import DoesNotFit
+from hwres.model.model import Model
+from hwres.model.synthetic import random_model
+
+REFERENCE_NEURONS, REFERENCE_DENSITY = 100, 0.1
+_BITS_IN_A_BYTE = 10  # with its start and stop bits
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One model on one device."""
+
+    neurons: int
+    words: int
+    cycles_per_step: int
+    spare_slots: int
+    # The bytes that cross the link for each step, with every state and with outputs alone.
+    checked_bytes: int
+    audited_bytes: int
+
+    @classmethod
+    def of(cls, model: Model, hardware: Hardware) -> Self:
+        """Raises DoesNotFit, with the figures."""
+        image = compile_model(model, hardware)
+        spares = len(image.placement.free_cells(model, hardware))
+        traffic = _step_bytes(image, image.reported), _step_bytes(image, 0)
+        return cls(model.neurons, image.words, image.cycles, spares, *traffic)
+
+    def core_rate(self, mhz: float) -> int:
+        """Steps a second."""
+        return int(mhz * 1e6 / self.cycles_per_step)
+
+    def link_rates(self, baud: int) -> tuple[int, int]:
+        """The most steps a second that the link allows, with every state and with outputs alone."""
+        return baud // (_BITS_IN_A_BYTE * self.checked_bytes), baud // (_BITS_IN_A_BYTE * self.audited_bytes)
+
+
+def reference_fit(hardware: Hardware, neurons: int = REFERENCE_NEURONS, spares: int = 0) -> Fit | None:
+    """A model of the default shape, with one input and one output, if it fits with this many spare slots."""
+    terms = max(1, round(neurons * REFERENCE_DENSITY))
+    if neurons * terms > hardware.words * hardware.lanes:
+        return None
+    try:
+        fit = Fit.of(random_model(0, neurons=neurons, terms=terms, bits=hardware.bits), hardware)
+    except DoesNotFit:
+        return None
+    return fit if fit.spare_slots >= spares else None
+
+
+def most_neurons(hardware: Hardware, spares: int = 0) -> int:
+    """The size at which models of the default shape stop fitting."""
+    sizes = range(1, hardware.cells + 1)
+    return bisect_left(sizes, True, key=lambda neurons: reference_fit(hardware, neurons, spares) is None)
+
+
+def _step_bytes(image: Image, cells: int) -> int:
+    words = image.model.inputs + image.model.outputs + cells
+    frame = framing.TRAILER.size + framing.CRC_BYTES + len(framing.END)
+    return words * image.hardware.word_bytes(Column.STATE) + frame

@@ -1,0 +1,74 @@
+"""Settings for each family's PLL, and for the UART that runs from it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import product
+
+from hwres.boards.records import Board
+from hwres.errors import BadInput
+
+_BAUD_TOLERANCE = 0.02
+_SMALLEST_DIVISOR = 4
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A frequency, and the folder of `rtl/boards` and the parameters of the `hwres_clock` that makes it."""
+
+    mhz: float
+    folder: str = "direct"
+    parameters: dict[str, int | str] = field(default_factory=dict)
+
+    def divisor(self, baud: int) -> int:
+        """The clock cycles in a bit."""
+        exact = self.mhz * 1e6 / baud
+        divisor = max(_SMALLEST_DIVISOR, round(exact))
+        if abs(exact / divisor - 1) > _BAUD_TOLERANCE:
+            raise BadInput(
+                f"a {self.mhz:g} MHz clock cannot make {baud} baud to within {_BAUD_TOLERANCE:.0%}; "
+                f"the nearest rate is {self.mhz * 1e6 / divisor:.0f}"
+            )
+        return divisor
+
+
+def clock_for(board: Board, wanted_mhz: float) -> Clock:
+    """The fastest clock that the board can make, up to the one wanted."""
+    if wanted_mhz == board.oscillator_mhz:
+        return Clock(wanted_mhz)
+    settings: Iterable[Clock] = {"ice40": _ice40, "ecp5": _ecp5, "gowin": _gowin}[board.family](board)
+    slow_enough = [clock for clock in settings if clock.mhz <= wanted_mhz * (1 + 1e-9)]
+    if not slow_enough:
+        raise BadInput(
+            f"the PLL of {board.name} cannot make {wanted_mhz:g} MHz or less from {board.oscillator_mhz:g} MHz"
+        )
+    # Of equals, the first has the smallest input divider and so the least jitter.
+    return max(slow_enough, key=lambda clock: round(clock.mhz, 6))
+
+
+def _ice40(board: Board) -> Iterator[Clock]:
+    for divr, divf, divq in product(range(16), range(128), range(1, 7)):
+        compared = board.oscillator_mhz / (divr + 1)
+        vco = compared * (divf + 1)
+        if 10 <= compared <= 133 and 533 <= vco <= 1066 and 16 <= vco / 2**divq <= 275:
+            loop_filter = 1 + sum(compared >= edge for edge in (17, 26, 44, 66, 101))
+            dividers = {"DIVR": divr, "DIVF": divf, "DIVQ": divq, "FILTER_RANGE": loop_filter}
+            yield Clock(vco / 2**divq, "ice40", {**dividers, "PAD": int(board.pins.clock_on_pll_pad)})
+
+
+def _ecp5(board: Board) -> Iterator[Clock]:
+    for divider, multiplier in product(range(1, 129), range(1, 81)):
+        compared = board.oscillator_mhz / divider
+        mhz = compared * multiplier
+        output = round(600 / mhz)
+        if 3.125 <= compared <= 400 and output <= 128 and 400 <= mhz * output <= 800:
+            yield Clock(mhz, "ecp5", {"CLKI_DIV": divider, "CLKFB_DIV": multiplier, "CLKOP_DIV": output})
+
+
+def _gowin(board: Board) -> Iterator[Clock]:
+    names = {"DEVICE": board.package, "FCLKIN": f"{board.oscillator_mhz:g}"}
+    for divider, multiplier, output in product(range(1, 65), range(1, 65), (2, 4, 8, *range(16, 129, 16))):
+        compared = board.oscillator_mhz / divider
+        mhz = compared * multiplier
+        if 3 <= compared <= 400 and 500 <= mhz * output <= 1000:
+            dividers = {"IDIV_SEL": divider - 1, "FBDIV_SEL": multiplier - 1, "ODIV_SEL": output}
+            yield Clock(mhz, "gowin", {**names, **dividers})

@@ -1,0 +1,84 @@
+"""Putting a build on its board with the usual tool, and saying why that failed."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from hwres.boards.records import MICROCONTROLLER, STM32, find_board
+from hwres.errors import BadInput, HwresError, ToolchainNotFound
+from hwres.toolchain.firmware import FLASH_ADDRESS
+from hwres.toolchain.tools import first_errors
+
+DEBIAN_PACKAGES = {"openFPGALoader": "openfpgaloader", "st-flash": "stlink-tools"}
+
+_CAUSES = {
+    r"cannot find board": "this {tool} does not know the board; install a newer one",
+    r"usb_open\(\) failed|errno=13|access error|[Pp]ermission denied": (
+        "you have no permission to open the board's USB device; install the udev rules that come with "
+        "{tool}, join the group that they name, and plug the board in again"
+    ),
+    r"device not found|Couldn't find any ST-Link": "no board is on USB; check its cable, or try another",
+}
+
+
+@dataclass(frozen=True)
+class Flasher:
+    """How one board is programmed. `volatile` configures the FPGA alone, until it loses power."""
+
+    family: str
+    loader: str | None
+    volatile: bool = False
+
+    def __post_init__(self) -> None:
+        if self.volatile and self.family in ("ice40", STM32):
+            raise BadInput(f"an {self.family} board can only have its flash written; leave out --volatile")
+        if self.loader is None and self.family != STM32:
+            raise BadInput("the board has no `loader`; add its name from `openFPGALoader --list-boards`")
+
+    @classmethod
+    def of(cls, board: str, volatile: bool = False) -> Self:
+        if board == MICROCONTROLLER:
+            return cls(STM32, None, volatile)
+        record = find_board(board)
+        return cls(record.family, record.loader, volatile)
+
+    @property
+    def tool(self) -> str:
+        return "st-flash" if self.family == STM32 else "openFPGALoader"
+
+    def require(self) -> None:
+        if shutil.which(self.tool) is None:
+            package = DEBIAN_PACKAGES[self.tool]
+            raise ToolchainNotFound(f"{self.tool} is not on PATH; install it, on Debian as {package}")
+
+    def command(self, bitstream: Path) -> list[str]:
+        file = str(bitstream.absolute())
+        if self.family == STM32:
+            return [self.tool, "--reset", "write", file, f"{FLASH_ADDRESS:#x}"]
+        return [
+            self.tool,
+            "--board",
+            str(self.loader),
+            "--write-sram" if self.volatile else "--write-flash",
+            file,
+        ]
+
+    def flash(self, bitstream: Path) -> None:
+        self.require()
+        done = subprocess.run(
+            self.command(bitstream),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        if not done.returncode:
+            return
+        said = re.sub(r"\x1b\[[\d;]*m", "", done.stdout)
+        for pattern, cause in _CAUSES.items():
+            if line := re.search(f".*({pattern}).*", said):
+                raise HwresError(f"{cause.format(tool=self.tool)}. {self.tool} said: {line[0].strip()}")
+        raise HwresError(f"{self.tool} failed: {first_errors(said) or f'exit code {done.returncode}'}")

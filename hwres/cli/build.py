@@ -1,0 +1,104 @@
+"""`hwres build`: a bitstream for an FPGA board, or the firmware for the microcontroller."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hwres.cli.devices import ProtectionOption, RtlOption, SparesOption
+from hwres.cli.output import JsonOption, emit, note, plain, table
+from hwres.files import check_output_dir
+
+if TYPE_CHECKING:
+    from hwres.boards.builds import Build
+
+BOARD_HELP = "icebreaker, ulx3s, tangnano20k, stm32f405, or a TOML file."
+BitsOption = Annotated[int | None, typer.Option("--bits", help="Word width: 12, 16 or 18.  [default: 16]")]
+NoInjectorOption = Annotated[bool, typer.Option("--no-injector", help="Leave the fault injector out.")]
+BuiltBaudOption = Annotated[int | None, typer.Option("--baud", min=1, help="[default: the board's]")]
+
+
+def command(
+    board: Annotated[str, typer.Option("--board", metavar="BOARD", help=BOARD_HELP)],
+    out: Annotated[
+        Path | None, typer.Option("-o", "--out", metavar="DIR", help="Copy the build here from the cache.")
+    ] = None,
+    protection: ProtectionOption = None,
+    bits: BitsOption = None,
+    no_injector: NoInjectorOption = False,
+    spares: SparesOption = None,
+    baud: BuiltBaudOption = None,
+    rtl: RtlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Build for a board, and report resources, timing and capacity. Missed timing exits with 1."""
+    if out is not None:
+        check_output_dir(out)
+    built = build_with(board, protection, bits, no_injector, spares, baud, rtl)
+    built = built if out is None else built.save(out)
+    emit(as_json, _result(built), _summary(built))
+
+
+def build_with(
+    board: str,
+    protection: str | None,
+    bits: int | None,
+    no_injector: bool,
+    spares: int | None,
+    baud: int | None,
+    rtl: Path | None,
+) -> Build:
+    from hwres.boards.builds import build
+
+    return build(
+        board,
+        protection=protection,
+        bits=16 if bits is None else bits,
+        injector=not no_injector,
+        spares=spares,
+        baud=baud,
+        rtl=rtl,
+        announce=note,
+    )
+
+
+def _result(built: Build) -> dict[str, Any]:
+    """The firmware's cycles depend on its compiler and the chip's caches, and are not known."""
+    fit, timed = built.reference, built.fmax_mhz is not None
+    checked, audited = fit.link_rates(built.baud) if fit else (None, None)
+    return {
+        **{key: value for key, value in plain(built).items() if key not in ("format", "reference")},
+        "cycles_per_step": fit.cycles_per_step if fit and timed else None,
+        "steps_per_second": fit.core_rate(built.clock_mhz) if fit and timed else None,
+        "link_steps_per_second": {"all": checked, "outputs": audited},
+        "spare_slots": fit.spare_slots if fit else None,
+    }
+
+
+def _summary(built: Build) -> str:
+    hardware, fit = built.hardware, built.reference
+    usage = [
+        (kind.replace("_", " "), f"{each.used:,}", f"{each.available:,}", f"{each.used / each.available:.0%}")
+        for kind, each in built.resources.items()
+    ]
+    timing = ""
+    if built.fmax_mhz is not None:
+        caveat = "" if built.family == "ecp5" else ", the hard multipliers' own delay left out"
+        timing = f" (Fmax {built.fmax_mhz:g} MHz{caveat})"
+    lines = [
+        f"{built.board}: {hardware.bits}-bit words, {hardware.lanes} lanes, protection {hardware.protection}, "
+        f"{'with' if hardware.injector else 'no'} injector, build {hardware.build:08x}",
+        table(["resource", "used", "of", ""], usage),
+        f"Clock {built.clock_mhz:g} MHz{timing}, serial link {built.baud} baud",
+        f"Holds about {built.most_neurons} neurons at density 0.1",
+    ]
+    if fit:
+        checked, audited = fit.link_rates(built.baud)
+        core = f"take {fit.cycles_per_step} cycles a step ({fit.core_rate(built.clock_mhz):,} steps/s) and "
+        lines += [
+            f"{fit.neurons} neurons {core if timing else ''}leave {fit.spare_slots} spare slots",
+            f"The link carries at most {checked:,} steps/s with every state, {audited:,} with outputs alone",
+        ]
+    return "\n".join([*lines, f"Built {built.bitstream}"])
