@@ -34,4 +34,33 @@ module hwres_decode #(
     assign bad_o = PROTECTION == 1 && ^code_i;
     assign mended_o = 1'b0;
   end
+
+`ifdef FORMAL
+  // For all data, and every way in which code_i differs from its code word in up to two bits.
+  (* anyseq *) logic [WIDTH-1:0] f_data;
+  logic [CODE-1:0] f_sound, f_error, f_rest;
+  logic f_one, f_two;
+  hwres_encode #(.WIDTH(WIDTH), .PROTECTION(PROTECTION)) u_sound (.data_i(f_data), .code_o(f_sound));
+  assign f_error = code_i ^ f_sound;
+  assign f_rest = f_error & (f_error - 1'b1);  // without its lowest bit
+  assign f_one = f_error != '0 && f_rest == '0;
+  assign f_two = f_rest != '0 && (f_rest & (f_rest - 1'b1)) == '0;
+
+  // The syndrome depends on the error alone. This is proved first, then assumed for the rest.
+  if (PROTECTION == 2) begin : g_lemma
+    logic [CODE-1:0] f_code;
+    hwres_encode #(.WIDTH(WIDTH), .PROTECTION(2)) u_error (.data_i(f_error[WIDTH-1:0]), .code_o(f_code));
+    always_comb lemma: assert (g_secded.syndrome == (f_code[CODE-1:WIDTH] ^ f_error[CODE-1:WIDTH]));
+  end
+
+  always_comb begin
+    assert (f_sound[WIDTH-1:0] == f_data);
+    if (f_error == '0) assert (!bad_o && !mended_o && code_o == f_sound);
+    if (f_one && PROTECTION == 1) assert (bad_o && !mended_o);
+    if (f_one && PROTECTION == 2) assert (bad_o && mended_o && code_o == f_sound);
+    if (f_two && PROTECTION == 2) assert (bad_o && !mended_o && code_o == code_i);
+    cover (f_one && f_data != '0);
+    cover (f_two && f_data != '0);
+  end
+`endif
 endmodule

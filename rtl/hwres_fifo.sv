@@ -34,4 +34,34 @@ module hwres_fifo #(
     assign slots_d[i*WIDTH+:WIDTH] = push && tail[Address-1:0] == Address'(i) ? in_data_i : slots[i*WIDTH+:WIDTH];
   end
   assign bad_o = head_bad || tail_bad || slots_bad;
+
+`ifdef FORMAL
+  // Counts what is held, and follows any one word until it leaves: it does so unchanged, and in its turn.
+  (* anyseq *) logic f_choose;
+  logic f_started = 1'b0;
+  logic f_push, f_pop, f_following;
+  logic [Address:0] f_held, f_ahead;
+  logic [Address-1:0] f_slot;
+  logic [WIDTH-1:0] f_word;
+  assign f_push = in_valid_i && in_ready_o;
+  assign f_pop = out_valid_o && out_ready_i;
+  assign f_slot = Address'(head + f_ahead);
+  always_ff @(posedge clk_i) begin
+    f_started <= f_started || rst_i;
+    f_held <= rst_i ? '0 : f_held + f_push - f_pop;
+    if (rst_i) f_following <= 1'b0;
+    else if (!f_following) {f_following, f_word, f_ahead} <= {f_push && f_choose, in_data_i, f_held - f_pop};
+    else if (f_pop) {f_following, f_ahead} <= {f_ahead != '0, f_ahead - 1'b1};
+  end
+  always_comb begin
+    if (f_started) begin
+      assert (f_held <= DEPTH && in_ready_o == (f_held != DEPTH) && out_valid_o == (f_held != 0) && !bad_o);
+      if (f_following && f_ahead == '0) assert (out_valid_o && out_data_o == f_word);
+      // These two carry the induction.
+      assert (f_held == (Address + 1)'(tail - head));
+      if (f_following) assert (f_ahead < f_held && slots[f_slot*WIDTH+:WIDTH] == f_word);
+      cover (f_following && f_ahead == '0 && f_pop && f_held == DEPTH && f_word != '0);
+    end
+  end
+`endif
 endmodule

@@ -3,13 +3,11 @@
 // The data bits that check bit `check` covers. Data bit i has as its column the i-th
 // smallest number with an odd count of ones, three or more.
 function automatic logic [63:0] hsiao_row(input int width, input int check);
-  int found, ones;
+  int found;
   hsiao_row = 64'b0;
   found = 0;
-  for (int candidate = 7; candidate < 128; candidate++) begin
-    ones = 0;
-    for (int i = 0; i < 7; i++) ones = ones + ((candidate >> i) & 1);
-    if (ones % 2 == 1 && ones >= 3 && found < width) begin
+  for (int candidate = 7; found < width; candidate++) begin
+    if (^candidate && (candidate & (candidate - 1)) != 0) begin
       if (((candidate >> check) & 1) == 1) hsiao_row = hsiao_row | (64'b1 << found);
       found = found + 1;
     end

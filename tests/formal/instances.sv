@@ -1,0 +1,30 @@
+// The parameters at which proofs.sby proves each module. Every input is free.
+
+// Parity, the widest word of the codes with 5 and 6 check bits, and the widest word that the design stores.
+module secded (input logic [16:0] a, input logic [15:0] b, input logic [31:0] c, input logic [36:0] d);
+  hwres_decode #(.WIDTH(16), .PROTECTION(1)) u_parity (.code_i(a));
+  hwres_decode #(.WIDTH(11), .PROTECTION(2)) u_five (.code_i(b));
+  hwres_decode #(.WIDTH(26), .PROTECTION(2)) u_six (.code_i(c));
+  hwres_decode #(.WIDTH(30), .PROTECTION(2)) u_seven (.code_i(d));
+endmodule
+
+module voter (input logic [39:0] a, b, c);
+  hwres_voter #(.WIDTH(40)) u_voter (.a_i(a), .b_i(b), .c_i(c));
+endmodule
+
+module saturate (input logic [20:0] value);
+  for (genvar bits = 12; bits <= 18; bits += 2) begin : g_bits
+    for (genvar extra = 1; extra <= 3; extra++) begin : g_extra
+      hwres_saturate #(.WIDE(bits + extra), .BITS(bits)) u_saturate (.value_i(value[bits+extra-1:0]));
+    end
+  end
+endmodule
+
+// The queue behind the UART at each protection, and a deeper one.
+module fifo (input logic clk_i, rst_i, in_valid_i, out_ready_i, input logic [7:0] in_data_i);
+  for (genvar i = 0; i < 4; i++) begin : g_fifo
+    hwres_fifo #(.DEPTH(i < 3 ? 2 : 4), .PROTECTION(i % 3)) u_fifo (
+      .clk_i, .rst_i, .in_valid_i, .out_ready_i, .in_data_i
+    );
+  end
+endmodule
