@@ -49,13 +49,11 @@ def examine_cells(device: Device, image: Image) -> Findings:
         faulty = {cell: what for cell, what in first.items() if cell in again}
 
     holding = compile_model(replace(image.model, leak=0), image.hardware, image.placement)
-    unwritten = False
-    if load_for_probe(device, holding):
-        first, unwritten = _hold_test(device, holding)
-        if first:
-            again, still = _hold_test(device, holding)
-            unwritten &= still
-            faulty = {cell: what for cell, what in first.items() if cell in again} | faulty
+    first, unwritten = _hold_test(device, holding)
+    if first:
+        again, still = _hold_test(device, holding)
+        unwritten &= still
+        faulty = {cell: what for cell, what in first.items() if cell in again} | faulty
 
     occupied = image.cells[image.cells != NOWHERE]
     banks = [set(occupied[occupied % lanes == lane].tolist()) for lane in range(lanes)]
@@ -137,6 +135,8 @@ def _hold_test(device: Device, image: Image) -> tuple[dict[int, str], bool]:
 
     Also says whether some cell was not written at all, which is the fault of the shared write port.
     """
+    if not load_for_probe(device, image):
+        return {}, False
     model = image.model
     marker, pattern = model.formats.one // 7, model.formats.one // 3
     codes = np.zeros((_HOLD_STEPS, model.inputs), np.int32)
@@ -159,6 +159,8 @@ def _hold_test(device: Device, image: Image) -> tuple[dict[int, str], bool]:
     if place and place[0] == Column.STATE and place[1] not in image.placement.bad_cells:
         faulty.setdefault(place[1], "intermittent")
     unwritten = (traces[0][0] == marker) & (traces[1][0] == marker)
+    if faulty and not device.commit():  # the program was upset on the way
+        return {}, False
     return faulty, bool(unwritten[: model.neurons].any())
 
 

@@ -37,6 +37,8 @@ class Recovery:
         device, health = self._device, self._device.driver.health()
         if self._installer.noticed_reset(context, health.alarms):
             return context
+        if health.place and health.place[0] == Column.FAULTS:
+            device.forget()  # a full load also rewrites the injector's table
         mended = self._installer.mended
         context = self._installer.install(context)
         if self._installer.mended != mended:
