@@ -17,7 +17,8 @@ from hwres.records.events import Event
 
 RECOVERIES = ("auto", "prune", "none")
 DEGRADED = 1.5  # times the validation error that the run began with
-_RECURRENCE = 128  # steps within which a second transient is looked into
+_RECURRENCE = 128  # steps within which a second transient in one place is looked into
+_FEW = 3  # neurons; more that are wrong together have read one upset state
 _LANE_ROUNDS = 24
 _REPEATS = 3
 
@@ -30,7 +31,7 @@ class Recovery:
     ) -> None:
         self._device, self._installer, self._log = device, installer, log
         self._moves, self._baseline = moves, baseline
-        self._last_transient: int | None = None
+        self._clues: dict[object, int] = {}  # what recent symptoms pointed at, and when
 
     def mend(self, context: Context, code: Codes, symptom: Symptom) -> Context:
         """`context` stands just before the failed step, whose input is `code`."""
@@ -45,8 +46,7 @@ class Recovery:
             return context
 
         again = probes.rerun(device, context, code)
-        last, self._last_transient = self._last_transient, context.position
-        suspicious = again or (last is not None and abs(context.position - last) < _RECURRENCE)
+        suspicious = self._recurs(context.position, symptom, health) or again
         if suspicious and (repaired := self._investigate(context, code, symptom, health, again)):
             return repaired
         neurons = self._upset_neurons(context, symptom, health)
@@ -57,6 +57,14 @@ class Recovery:
     def prune(self, context: Context, cells: dict[int, str]) -> Context:
         """Retire the cells, and prune their neurons."""
         return self._replace_cells(context, cells, moves=False, corrected=False)
+
+    def _recurs(self, position: int, symptom: Symptom, health: Health) -> bool:
+        """Whether a recent symptom pointed at the same place. Unrelated upsets are not worth a probe."""
+        clues = {health.place, health.lanes, frozenset(symptom.neurons)}
+        clues |= {frozenset([neuron]) for neuron in symptom.neurons if len(symptom.neurons) <= _FEW}
+        recent = {clue: step for clue, step in self._clues.items() if abs(position - step) < _RECURRENCE}
+        self._clues = recent | {clue: position for clue in clues if clue}
+        return not recent.keys().isdisjoint(clues)
 
     def _investigate(
         self, context: Context, code: Codes, symptom: Symptom, health: Health, again: Symptom | None
