@@ -16,14 +16,15 @@ from hwres.model.search import TRIAL_ROWS, handicap
 from hwres.model.topology import radius
 
 STEPS = 1200
-# The held-out rows are consulted this many times, and so many checks in a row without a gain end it.
+# The held-out rows are consulted this many times, and descent ends if the first so many show no gain.
 CHECKS = 12
 PATIENCE = 6
 # The first gain must be this large: on noisy data a smaller one is chance, picked out by the checks.
 MARGIN = 0.05
-# More than the tenth that is meant to be survived: at a tenth, one mask in a hundred was still ruinous.
-PRUNED_SHARE = 0.15
-CHECK_MASKS = 3
+# The least and most of the neurons that a step prunes. With always a tenth, one loss of a tenth in a
+# hundred was still ruinous.
+PRUNED_SHARES = (0.04, 0.22)
+CHECKED_SHARES = (0.05, 0.1, 0.1, 0.15, 0.2)
 # Rows in each step's gradient. A longer series gives a different stretch each time.
 STEP_ROWS = 2000
 # Adam's largest step on each kind of weight; W's is for 10 terms a row.
@@ -66,7 +67,7 @@ def refine(
     fitting = int(lesson.used[: lesson.split].sum())
     rows = min(fitting, max(STEP_ROWS, 4 * blank.neurons))
     judged = lesson.tail(max(TRIAL_ROWS, rows), blank.washout)
-    masks = [_survivors(blank.neurons, rng) for _ in range(CHECK_MASKS)]
+    masks = [_survivors(blank.neurons, share, rng) for share in CHECKED_SHARES]
     # With a penalty below the states' rounding noise, the gradient would follow that noise.
     noise = 4.0**-blank.formats.state_frac / 12
 
@@ -80,10 +81,10 @@ def refine(
     best = now = start
     least, penalty = check(start)
     least *= 1 - MARGIN
-    stale = 0
     for step in range(1, steps + 1):
         stretch = lesson.window(int(rng.integers(fitting - rows + 1)), rows, blank.washout)
-        slope = error_gradient(now.trial(blank, _survivors(blank.neurons, rng)), stretch, penalty)
+        alive = _survivors(blank.neurons, rng.uniform(*PRUNED_SHARES), rng)
+        slope = error_gradient(now.trial(blank, alive), stretch, penalty)
         if "W" in moving:
             # Descend along the surface of constant radius, and step back onto it.
             excess, outward = soft_radius(now.W / target, blank, rng)
@@ -101,11 +102,12 @@ def refine(
         if "W" in moving:
             exact = replace(now, W=now.W * target / radius(now.W, blank.W_sources, blank.W_starts))
         score, penalty = check(exact)
-        best, least, stale = (exact, score, 0) if score < least else (best, least, stale + 1)
-        if stale == PATIENCE:
+        if score < least:
+            best, least = exact, score
+        if best is start and step >= PATIENCE * (steps // CHECKS):
             break
     return best
 
 
-def _survivors(neurons: int, rng: np.random.Generator) -> Flags:
-    return np.asarray(rng.permutation(neurons) >= round(PRUNED_SHARE * neurons))
+def _survivors(neurons: int, share: float, rng: np.random.Generator) -> Flags:
+    return np.asarray(rng.permutation(neurons) >= round(share * neurons))
