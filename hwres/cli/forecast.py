@@ -56,7 +56,7 @@ def command(
         raise BadInput("--out - and --json cannot share stdout")
     if save and out and save.resolve() == Path(out).resolve():
         raise BadInput("--save and --out name the same file")
-    for path in filter(None, (save, None if out == "-" else out)):
+    for path in filter(None, [save, Path(out) if out and out != "-" else None]):
         check_output(path, [data, load, *_records_in(Path(data))])
     with progress("Forecasting"):
         if load:

@@ -44,7 +44,7 @@ class History:
 
         groups = pandas.Series(self._values).groupby(self._key)
         windows = groups.rolling(window, min_periods=1) if window else groups.expanding()
-        return self._newest(windows.median().to_numpy(), 1)
+        return self._newest(np.asarray(windows.median(), np.float64), 1)
 
     def _newest(self, column: Floats, back: int) -> Floats:
         index = np.where(self._stop - back >= self._start, self._stop - back, -1)
