@@ -34,6 +34,7 @@ def settings(workload: Workload, options: Options, device: Device | None) -> Set
         "rtl": f"{workload.hardware.build:08x}",
         "device_build": f"{device.hardware.build:08x}" if device else None,
         **hardware,
+        "divisor_bits": workload.divisor_bits,
         "engine": options.runs_on,
         "faults": (options.faults or DEFAULT_FAULTS) if sampled else None,
         **{name: getattr(options, name) for name in ("margin", "exhaustive", "idle_words", "seed", "window")},
@@ -76,6 +77,7 @@ def _excluded(worker: Worker, memory_bits: int) -> list[str]:
     excluded = [
         "An FPGA's configuration memory, clock and reset trees, and transients in logic: faults go only into "
         "the RTL's flip-flops and memories.",
+        "What a board adds round hwres_top: its PLL, its power-on reset and its LEDs' counter.",
         "Repair by the host, and faults that pile up: each fault is tried alone, in open loop.",
     ]
     if not options.idle_words:

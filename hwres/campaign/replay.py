@@ -63,7 +63,7 @@ def _workload(folder: Folder, settings: Settings, rtl: Rtl) -> Workload:
     try:
         codes = np.load(folder.path / INPUTS)
         hardware = msgspec.convert({**settings, "build": rtl.build}, Hardware)
-        workload = Workload(model, codes, hardware, rtl, settings["window"])
+        workload = Workload(model, codes, hardware, rtl, settings["window"], settings["divisor_bits"])
         unchanged = (workload.model_digest, workload.data_digest) == (settings["model"], settings["data"])
     except (ValueError, EOFError, TypeError):
         unchanged = False

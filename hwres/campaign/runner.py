@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from hwres.boards.clocks import clock_for
 from hwres.boards.records import find_board
 from hwres.campaign import manifests, workers
 from hwres.campaign.options import Options
 from hwres.campaign.workers import Job, Part, Worker
-from hwres.campaign.workload import Workload
+from hwres.campaign.workload import DIVISOR_BITS, Workload
 from hwres.device.connect import connect
 from hwres.device.device import Device
 from hwres.device.hardware import Hardware
@@ -86,8 +87,15 @@ def workload_for(model: Model, codes: Codes, options: Options, hardware: Hardwar
         model, Hardware(protection=options.protection or "detect"), options.spares
     )
     rtl = Rtl.find(options.rtl)
-    rows = np.array(codes[: options.steps], np.int32)
-    return Workload(model, rows, replace(hardware, build=rtl.build), rtl, options.window)
+    hardware, divisor_bits = replace(hardware, build=rtl.build), DIVISOR_BITS
+    if options.board:
+        board = find_board(options.board)
+        divisor_bits = (
+            clock_for(board, board.wanted_mhz(hardware.protection)).divisor(board.baud).bit_length()
+        )
+    return Workload(
+        model, np.array(codes[: options.steps], np.int32), hardware, rtl, options.window, divisor_bits
+    )
 
 
 def _board(model: Model, options: Options) -> Hardware | None:

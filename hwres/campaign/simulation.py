@@ -235,10 +235,10 @@ def compiled(workload: Workload, waves: str = "") -> Path:
     return shared_library(
         TOP,
         [sim / "probe.vlt", sim / "campaign" / "ports.vlt", *rtl.sources, sim / "campaign" / "campaign.cpp"],
-        parameters=workload.hardware.parameters,
+        parameters=workload.parameters,
         include_dirs=[rtl.folder],
         # The cache looks only at the headers beside a source.
-        defines=[f"HWRES_PROBE_{digest([sim / 'probe.h'])}"],
+        defines=[f"HWRES_HEADERS_{digest([sim / 'clock.h', sim / 'probe.h'])}"],
         flags=["--output-split", "0", *([f"--trace-{waves[1:]}", "-CFLAGS", "-O0"] if waves else [])],
     )
 

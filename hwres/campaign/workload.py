@@ -17,6 +17,7 @@ from hwres.model.formats import Codes, Floats
 from hwres.model.model import Model
 from hwres.toolchain.cache import digest
 
+DIVISOR_BITS = 8
 _BLOCK = 16
 
 
@@ -29,6 +30,7 @@ class Workload:
     hardware: Hardware  # `build` is that of `rtl`
     rtl: Rtl
     window: int
+    divisor_bits: int = DIVISOR_BITS  # of the UART's timers
 
     def __post_init__(self) -> None:
         if self.steps < self.window:
@@ -37,6 +39,11 @@ class Workload:
     @property
     def steps(self) -> int:
         return len(self.codes)
+
+    @property
+    def parameters(self) -> dict[str, int]:
+        """Of `hwres_top`."""
+        return {**self.hardware.parameters, "DIVISOR_BITS": self.divisor_bits}
 
     @property
     def is_stock(self) -> bool:

@@ -65,6 +65,7 @@ class Settings(TypedDict):
     buffer: int
     protection: str
     injector: bool
+    divisor_bits: int
     engine: str
     faults: int | None
     margin: float | None

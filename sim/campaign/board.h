@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "../clock.h"
 #include "../probe.h"
 
 constexpr int kDivisor = 4;  // the fastest line that the UART takes
@@ -60,18 +61,14 @@ struct Board {
     }
     top.divisor_i = kDivisor;
     top.rx_i = 1;
+    top.eval();
     for (int cycle = 0; cycle < 8; ++cycle) {
       top.rst_i = cycle < 4;
       tick();
     }
   }
 
-  void tick() {
-    top.clk_i = 0;
-    top.eval();
-    top.clk_i = 1;
-    top.eval();
-  }
+  void tick() { clock_once(top); }
 
   int memories() const { return int(sites.size()) - registers; }
   const Site& memory(int number) const { return sites[registers + number]; }

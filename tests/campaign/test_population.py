@@ -33,9 +33,7 @@ def test_the_sites_are_the_flip_flops_and_memories_that_yosys_finds(
     simulation = simulate(protection)
     shutil.copytree(Rtl.find().folder, tmp_path / "rtl")
     sources = " ".join(f"rtl/{source.name}" for source in Rtl.find().sources)
-    parameters = " ".join(
-        f"-G {name}={value}" for name, value in simulation.workload.hardware.parameters.items()
-    )
+    parameters = " ".join(f"-G {name}={value}" for name, value in simulation.workload.parameters.items())
     script = (
         f"read_slang --threads 1 -I rtl --top hwres_top {parameters} {sources}; tee -o stat.txt stat -width"
     )
