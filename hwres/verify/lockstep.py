@@ -82,9 +82,11 @@ def random_case(
         try:
             return case_for(rng, compile_model(model, hardware), steps, extreme=extreme)
         except DoesNotFit:
-            if size == 1:
+            if size == inputs == outputs == 1:
                 raise
-            size = size * 3 // 4
+            if size <= hardware.lanes:  # then it is the cells that every bank shares that do not fit
+                inputs = outputs = 1
+            size = max(1, size * 3 // 4)
 
 
 def case_for(rng: Rng, image: Image, steps: int, *, extreme: bool = False) -> Case:

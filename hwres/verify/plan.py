@@ -18,7 +18,7 @@ SWEEP = (
     Hardware(words=512, buffer=512),
     Hardware(bits=12, lanes=2, depth=32, words=256, protection="none", injector=False),
     Hardware(bits=18, lanes=8, depth=16, words=256, protection="correct"),
-    Hardware(lanes=16, depth=8, words=256, protection="none"),
+    Hardware(lanes=16, depth=16, words=256, protection="none"),
 )
 # Every byte costs 40 clock cycles on the UART, so the whole design is simulated at a small size.
 SMALL = Hardware(depth=16, words=256, buffer=256)

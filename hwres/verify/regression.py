@@ -105,7 +105,10 @@ class _Runner:
                 cause = str(error)
         outcomes = [ended.get(test) or Outcome(suite.name, test, "failed", message=cause) for test in names]
         counts = (folder / STATES).read_text().split() if (folder / STATES).exists() else []
-        named = [replace(outcome, module=suite.name) for outcome in outcomes]
+        # pytest follows an assertion with every value in it, in lines that begin " + ". `details` keeps them.
+        named = [
+            replace(one, module=suite.name, message=one.message.partition("\n + ")[0]) for one in outcomes
+        ]
         return Report(named, sum(map(int, counts)), self._keep_waves(suite, folder))
 
     def _simulate(self, suite: plan.Suite, tests: list[str], folder: Path) -> list[Outcome]:

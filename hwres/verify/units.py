@@ -41,7 +41,7 @@ UNITS: dict[str, list[Parameters]] = {
     "uart_tx": [{}],
     "deframe": [{"BUFFER": 256}],
     "frame": [{}],
-    "bridge": [{"BITS": 16, "LANES": 2}],
+    "bridge": [{"LANES": 2}],
     "config": [{"BITS": 16, "LANES": 4, "INDEX": 6, "ADDRESS": 9}],
     "alarms": [{}],
     "injector": [{"BITS": 16, "CELL": 4, "PROTECTION": 0}],

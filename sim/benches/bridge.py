@@ -28,14 +28,17 @@ class _Served:
 
 async def _serve(bridge: Ports, request: bytes, *, good: bool = True) -> _Served:
     """Stand in for both framers, which stall at random, and for a core with c + 3r in column c, row r."""
-    served, position, answers = _Served(), 0, [0, 0]
+    served, position, answer = _Served(), 0, 0
+    asked: list[int | None] = [None, None]
     bridge.drive(request_held=1, request_good=good, alarms=_ALARMS)
     for _ in range(1000):
         offered, ready = random.random() < 0.7, random.random() < 0.7
         empty, byte = position == len(request), (request + b"?")[position]
-        await bridge.apply(request_valid=offered, request_empty=empty, request_data=byte)
-        await bridge.apply(reply_ready=ready, bus_data=answers.pop(0))
-        answers.append(bridge.bus_column + 3 * bridge.bus_row if bridge.bus_read else 0)
+        await bridge.apply(request_valid=offered and not empty, request_empty=empty, request_data=byte)
+        # The core answers after two cycles of reading in a row, and then holds its answer.
+        answer = answer if asked[0] is None or asked[1] is None else asked[0]
+        await bridge.apply(reply_ready=ready, bus_data=answer)
+        asked = [asked[1], bridge.bus_column + 3 * bridge.bus_row if bridge.bus_read else None]
         position += bridge.request_pop
         if bridge.reply_send and ready:
             served.reply.append(bridge.reply_data)

@@ -97,7 +97,7 @@ async def injector_spoils_words_by_its_table_only_while_armed(dut: Handle) -> No
     for mode, words in spoilt.items():
         assert await seen(mode) == words, mode.name
     for _ in range(8):
-        await injector.pulse("step_done")
+        await injector.pulse("step_done", busy=1)
         noise ^= noise << 7 & 0xFFFF
         noise ^= noise >> 9
         noise ^= noise << 8 & 0xFFFF

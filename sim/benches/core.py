@@ -49,7 +49,9 @@ async def saturating_weights_and_inputs_match(dut: Handle) -> None:
         if reached or number < 2:
             await core.lockstep(case)
         unseen -= reached
-    assert not unseen, f"the stimulus never reached {unseen}"
+        if number and not unseen:
+            return
+    raise AssertionError(f"the stimulus never reached {unseen}")
 
 
 @cocotb.test()
@@ -57,7 +59,10 @@ async def pruned_neurons_stay_at_zero(dut: Handle) -> None:
     core, rng = await Core.open(dut), seeded()
     for extreme in (False, True):
         case = random_case(rng, told().hardware, STEPS, neurons=NEURONS, extreme=extreme, pruned=True)
-        assert not (await core.lockstep(case))[:, case.image.model.pruned_neurons].any()
+        await core.lockstep(case)
+        pruned = case.image.model.pruned_neurons
+        await core.write(Column.STATE, case.image.cells[pruned], [1000] * len(pruned))
+        assert not (await core.run(case.codes[:1]))[:, pruned].any(), "a pruned neuron kept an upset state"
 
 
 @cocotb.test()
@@ -124,7 +129,7 @@ async def a_step_takes_the_cycles_that_the_compiler_says(dut: Handle) -> None:
             pytest.skip(
                 f"this RTL takes {measured} cycles for a step where hwres's takes {case.image.cycles}"
             )
-        assert measured == case.image.cycles
+        assert measured == case.image.cycles, "the measured cycles differ from the compiler's"
         assert case.image.model is not reference or measured <= 400
 
 

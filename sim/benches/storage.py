@@ -26,7 +26,8 @@ async def reg_notices_or_outvotes_a_flip_of_any_stored_bit(dut: Handle) -> None:
         assert (reg.q, reg.bad) == (0, 0)
         for name, flops in flip_flops(reg.handle):
             for bit in range(len(flops)):
-                await reg.tick(d=(value := random.getrandbits(size["WIDTH"])))
+                await reg.tick(load=1, d=(value := random.getrandbits(size["WIDTH"])))
+                await reg.tick(load=0, d=~value)
                 assert (reg.q, reg.bad) == (value, 0)
                 await Upset(flops, [bit]).begin()
                 assert reg.bad == (size["PROTECTION"] > 0), f"bit {bit} of {name}"
@@ -37,9 +38,10 @@ async def reg_notices_or_outvotes_a_flip_of_any_stored_bit(dut: Handle) -> None:
 async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
     pipe, stages = await unit(dut, "pipe"), deque([0] * 3, 3)
     for _ in range(64):
-        await pipe.tick(run=(run := random.random() < 0.7), d=(value := random.getrandbits(6)))
+        run, take, value = random.random() < 0.7, random.random() < 0.8, random.getrandbits(6)
+        await pipe.tick(run=run, take=take, d=value)
         if run:
-            stages.append(value)
+            stages.append(value * take)
         assert (pipe.q, pipe.bad) == (stages[0], 0)
     for name, flops in flip_flops(pipe.handle):
         for bit in range(len(flops)):
