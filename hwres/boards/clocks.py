@@ -39,7 +39,7 @@ def clock_for(board: Board, wanted_mhz: float) -> Clock:
     slow_enough = [clock for clock in settings if clock.mhz <= wanted_mhz * (1 + 1e-9)]
     if not slow_enough:
         raise BadInput(
-            f"the PLL of {board.name} cannot make {wanted_mhz:g} MHz or less from {board.oscillator_mhz:g} MHz"
+            f"{board.name}'s PLL cannot make {wanted_mhz:g} MHz or less from {board.oscillator_mhz:g} MHz"
         )
     # Of equals, the first has the smallest input divider and so the least jitter.
     return max(slow_enough, key=lambda clock: round(clock.mhz, 6))

@@ -8,6 +8,9 @@ from hwres.device.hardware import Hardware
 
 TOP = "hwres_board"
 
+# A carry chain is a wall to logic optimisation, and for a few bits it saves nothing.
+_SMALL_ADDERS = "techmap t:$alu r:Y_WIDTH<=6 %i"
+
 
 class Family(ABC):
     """Commands run in one folder. `place` must write `routed`, from which `pack` makes the bitstream."""
@@ -43,7 +46,13 @@ class _Ice40(Family):
 
     def synthesis(self, hardware: Hardware) -> list[str]:
         options = "-dsp -device u" if self.board.part.startswith("u") else f"-device {self.board.part[:2]}"
-        return [_wire_delay(1500), f"synth_ice40 {options} -top {TOP}"]
+        synthesis = f"synth_ice40 {options} -top {TOP}"
+        return [
+            _wire_delay(1500),
+            f"{synthesis} -run :map_gates",
+            _SMALL_ADDERS,
+            f"{synthesis} -run map_gates:",
+        ]
 
     def constraints(self) -> list[str]:
         ports = self.board.pins.ports
@@ -80,7 +89,9 @@ class _Ecp5(Family):
             _wire_delay(1000),
             f"{synthesis} -run :map_ram",
             'setattr -set ram_style "distributed" ' + " ".join(f"{TOP}/*{name}.mem" for name in quick),
-            f"{synthesis} -run map_ram:",
+            f"{synthesis} -run map_ram:map_gates",
+            _SMALL_ADDERS,
+            f"{synthesis} -run map_gates:",
         ]
 
     def constraints(self) -> list[str]:
@@ -130,7 +141,7 @@ class _Gowin(Family):
 
 
 def _wire_delay(picoseconds: int) -> str:
-    """ABC's usual script with the delay that routing gives a wire. Yosys assumes less, and so maps deeper logic."""
+    """ABC's usual script with a routed wire's delay. Yosys assumes less, and so maps deeper logic."""
     return f'scratchpad -set abc9.script "+&scorr; &sweep; &dc2; &dch -f -r; &if -W {picoseconds}; &mfs"'
 
 

@@ -62,6 +62,7 @@ def _route(family: Family, netlist: Path, mhz: float, seed: int) -> Path:
     options = [
         *family.place(),
         *("--json", netlist.name, "--freq", f"{mhz:g}", "--seed", str(seed), "--timing-allow-fail"),
+        *("--placer-heap-timingweight", "30"),
         *("--quiet", "--log", "nextpnr.log", "--report", "report.json"),
     ]
 

@@ -23,6 +23,7 @@ COMMANDS: dict[str, str] = {
     "replay": "Run one fault of a campaign again, with a waveform.",
     "build": "Build a bitstream for a board, or the firmware.",
     "flash": "Write a build to its board.",
+    "doctor": "List tools, cache and serial ports, and ask the device on one.",
     "study": "Compare healthy and recovered reservoirs over repeats.",
     "beam": "Simulate a radiation test, record a real one, or analyse it.",
     "forecast": "Forecast faults from an alarm log, an event log, a campaign or any table.",

@@ -88,8 +88,8 @@ def _summary(built: Build) -> str:
         caveat = "" if built.family == "ecp5" else ", the hard multipliers' own delay left out"
         timing = f" (Fmax {built.fmax_mhz:g} MHz{caveat})"
     lines = [
-        f"{built.board}: {hardware.bits}-bit words, {hardware.lanes} lanes, protection {hardware.protection}, "
-        f"{'with' if hardware.injector else 'no'} injector, build {hardware.build:08x}",
+        f"{built.board}: {hardware.bits}-bit words, {hardware.lanes} lanes, "
+        f"protection {hardware.protection}, {'with' if hardware.injector else 'no'} injector, build {hardware.build:08x}",
         table(["resource", "used", "of", ""], usage),
         f"Clock {built.clock_mhz:g} MHz{timing}, serial link {built.baud} baud",
         f"Holds about {built.most_neurons} neurons at density 0.1",

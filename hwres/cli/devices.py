@@ -37,9 +37,9 @@ def board_hardware(board: str | None, protection: str | None) -> Hardware | None
     """The parameters of a board's bitstream, if a board was named."""
     if board is None:
         return None
-    from hwres.boards.records import find_board
+    from hwres.boards import records
 
-    return find_board(board).hardware(protection=protection)
+    return records.board_hardware(board, protection)
 
 
 def open_device(

@@ -49,6 +49,6 @@ def command(
         with progress(f"Flashing {built.board}"):
             flasher.flash(built.bitstream)
         rate = "" if built.baud == DEFAULT_BAUD else f" --baud {built.baud}"
-        text = f"Flashed {built.board}. Find its port with `hwres doctor`, then: hwres verify --device PORT{rate}"
+        text = f"Flashed {built.board}. `hwres doctor` lists ports; then: hwres verify --device PORT{rate}"
     result = {"command": words, "board": built.board, "bitstream": built.bitstream, "baud": built.baud}
     emit(as_json, {**result, "flashed": not dry_run}, text)

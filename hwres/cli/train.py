@@ -12,10 +12,12 @@ import typer
 
 from hwres.cli.output import JsonOption, emit, note, progress, table
 from hwres.cli.train_options import DataArgument, TrainOptions, with_train_options
+from hwres.errors import DoesNotFit
 from hwres.files import check_output
 
 if TYPE_CHECKING:
     from hwres.data.series import Series
+    from hwres.device.hardware import Hardware
     from hwres.model.model import Model
 
 
@@ -36,10 +38,14 @@ def command(
     data: DataArgument,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="MODEL", help="The model file to write.")],
     options: TrainOptions,
+    board: Annotated[
+        str | None, typer.Option("--board", metavar="BOARD", help="Say whether the model fits this board.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train a model on the first part of DATA and test it on the rest."""
     check_output(out, [data])
+    hardware = _board_hardware(board, options.widths[0]) if board else None
     series = options.read(data)
     rows = options.training_rows(series)
     models = []
@@ -65,7 +71,32 @@ def command(
         "widths": [{"bits": each.bits, "nrmse": each.nrmse, "mae": each.mae} for each in scores],
         "notes": series.notes,
     }
-    emit(as_json, result, _summary(model, series, rows, scores, out))
+    lines = [_summary(model, series, rows, scores, out)]
+    if board and hardware:
+        result["board"], verdict = _fit(model, board, hardware)
+        lines.append(verdict)
+    emit(as_json, result, "\n".join(lines))
+
+
+def _board_hardware(board: str, bits: int) -> Hardware:
+    from hwres.boards.records import board_hardware
+
+    return board_hardware(board, bits=bits)
+
+
+def _fit(model: Model, board: str, hardware: Hardware) -> tuple[dict[str, object], str]:
+    """Whether the model fits, as data and as a sentence."""
+    from hwres.boards.capacity import Fit
+
+    try:
+        fit = Fit.of(model, hardware)
+    except DoesNotFit as error:
+        return {"name": board, "fits": False, "reason": str(error)}, f"It does not fit {board}: {error}"
+    width = "" if model.bits == 16 else f", built with --bits {model.bits}"
+    return {"name": board, "fits": True, **asdict(fit)}, (
+        f"It fits {board}{width}: {fit.words} of {hardware.words} program words, "
+        f"and {fit.spare_slots} spare slots"
+    )
 
 
 def _by_steps(advance: Callable[[float], None]) -> Callable[[float], None]:

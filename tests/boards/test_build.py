@@ -1,0 +1,127 @@
+"""`hwres build` and `hwres flash`, with the real tools on a small design and a script as the flasher."""
+
+import json
+import os
+
+import pytest
+
+from hwres.boards.flashing import Flasher
+
+ICE40_PREAMBLE = bytes.fromhex("7eaa997e")
+
+
+@pytest.fixture
+def built(cli, board_file, echo_rtl, tmp_path):
+    done = cli("build", "--board", board_file(), "--rtl", echo_rtl, "-o", tmp_path / "my build", "--json")
+    assert done.code == 0, done.stderr
+    return done.json
+
+
+@pytest.fixture
+def flasher(tmp_path, monkeypatch):
+    """`flasher(text, code)` is all that is on PATH. It notes its arguments, prints the text and exits."""
+
+    def install(text="Done", code=0):
+        script = tmp_path / "bin" / "openFPGALoader"
+        script.parent.mkdir()
+        script.write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" > "$0.log"\necho "{text}"\nexit {code}\n')
+        script.chmod(0o755)
+        monkeypatch.setenv("PATH", str(script.parent))
+        return script.with_suffix(".log")
+
+    return install
+
+
+def test_a_users_board_and_rtl_give_a_bitstream_and_a_report(built, tmp_path):
+    assert ICE40_PREAMBLE in (tmp_path / "my build" / "hwres.bin").read_bytes()[:64]
+    assert built["bitstream"] == str(tmp_path / "my build" / "hwres.bin")
+    assert built["fmax_mhz"] > built["clock_mhz"] == 12
+    assert built["resources"]["rams"] == {"used": 2, "available": 16}
+    assert built["cycles_per_step"] <= 400
+
+
+def test_a_second_build_runs_no_tool(built, cli, board_file, echo_rtl, monkeypatch):
+    monkeypatch.setattr("subprocess.run", None)
+    again = cli("build", "--board", board_file(), "--rtl", echo_rtl, "--json")
+    assert again.json["sha256"] == built["sha256"]
+
+
+def test_missed_timing_fails_and_leaves_no_bitstream(cli, board_file, echo_rtl, tmp_path):
+    board = board_file("clock_mhz = 12", "clock_mhz = 270")
+    done = cli("build", "--board", board, "--rtl", echo_rtl, "-o", tmp_path / "out")
+    assert (done.code, "timing is missed" in done.stderr) == (1, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_design_that_is_too_large_is_refused_with_the_figures(cli, board_file, echo_rtl):
+    done = cli("build", "--board", board_file("[pins]", "[core]\nwords = 8192\n[pins]"), "--rtl", echo_rtl)
+    assert (done.code, "32 of 16 ICESTORM_RAM" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["icebreaker", "--spares", 200], "200 spare slots"),
+        (["icebreaker", "--bits", 8], "12"),
+        (["icebreaker", "--baud", 9_000_000], "cannot make 9000000 baud"),
+        (["stm32f405", "--protection", "correct"], "not correct"),
+    ],
+)
+def test_impossible_options_are_refused_before_any_tool_runs(cli, monkeypatch, options, complaint):
+    monkeypatch.setattr("subprocess.run", None)
+    done = cli("build", "--board", *options)
+    assert (done.code, complaint in done.stderr) == (2, True)
+
+
+def test_the_microcontroller_is_one_more_board(cli, tmp_path, need_module):
+    need_module("ziglang")
+    assert cli("build", "--board", "stm32f405", "-o", tmp_path).code == 0
+    command = cli("flash", tmp_path, "--dry-run", "--json").json["command"]
+    assert command == ["st-flash", "--reset", "write", str(tmp_path / "hwres.bin"), "0x8000000"]
+    assert (tmp_path / "hwres.bin").read_bytes()[3] == 0x20  # the first word is the stack's top, in RAM
+
+
+def test_a_build_folder_can_move_and_be_flashed(built, cli, flasher, tmp_path):
+    log, moved = flasher(), (tmp_path / "my build").rename(tmp_path / "moved; here")
+    assert cli("flash", moved, "--dry-run").code == 0
+    assert not log.exists()
+    assert cli("flash", moved).code == 0
+    assert log.read_text().splitlines() == ["--board", "ice40_generic", "--write-flash", f"{moved}/hwres.bin"]
+
+
+@pytest.mark.parametrize(
+    ("said", "advice"),
+    [
+        ("unable to open ftdi device: -3 (device not found)", "no board is on USB"),
+        ("unable to open ftdi device: -4 (usb_open() failed)", "udev rules"),
+        ("Error: cannot find board 'tangnano20k'", "install a newer one"),
+        ("something else", "openFPGALoader failed: something else"),
+    ],
+)
+def test_a_failed_flash_names_its_cause(built, cli, flasher, tmp_path, said, advice):
+    flasher(said, 1)
+    done = cli("flash", tmp_path / "my build")
+    assert (done.code, advice in done.stderr) == (2, True)
+
+
+def test_a_missing_flasher_is_reported_before_building(cli, monkeypatch):
+    monkeypatch.setenv("PATH", os.devnull)
+    done = cli("flash", "--board", "ulx3s")
+    assert done.code == 2
+    assert done.stderr.startswith("hwres: openFPGALoader is not on PATH")
+
+
+def test_a_changed_or_foreign_build_is_not_flashed(built, cli, flasher, tmp_path):
+    log, folder = flasher(), tmp_path / "my build"
+    assert "already built" in cli("flash", folder, "--protection", "none").stderr
+    (folder / "hwres.bin").write_bytes(b"")
+    assert "has changed" in cli("flash", folder).stderr
+    (folder / "build.json").write_text(json.dumps({"format": 2}))
+    assert "format is 2" in cli("flash", folder).stderr
+    assert "holds no build" in cli("flash", tmp_path).stderr
+    assert not log.exists()
+
+
+def test_volatile_spares_the_boards_flash(cli, tmp_path):
+    assert "--write-sram" in Flasher.of("ulx3s", volatile=True).command(tmp_path)
+    assert "only have its flash written" in cli("flash", "--board", "icebreaker", "--volatile").stderr

@@ -1,0 +1,40 @@
+"""`hwres doctor`, with a device on a pseudo-terminal."""
+
+import threading
+
+from hwres.device.hardware import Hardware
+from hwres.device.software import SoftwareDevice
+from hwres.device.terminal import Terminal
+
+
+def test_it_lists_what_is_missing_and_fetches_nothing(cli, tmp_path, monkeypatch):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache" / "file").write_bytes(bytes(1234))
+    monkeypatch.setenv("HWRES_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    done = cli("doctor", "--json")
+    found = {tool["name"]: tool["found"] for tool in done.json["tools"]}
+    assert (done.code, found["verilator"], found["openFPGALoader"]) == (0, None, None)
+    assert done.json["cache"]["bytes"] == 1234
+    assert "missing: apt install openfpgaloader" in cli("doctor").stdout
+
+
+def test_it_says_what_answers_on_the_port_named(cli):
+    with Terminal(SoftwareDevice(Hardware(bits=12, lanes=8, protection="none"))) as terminal:
+        server = threading.Thread(target=terminal.serve)
+        server.start()
+        try:
+            done = cli("doctor", terminal.path)
+        finally:
+            terminal.stop.set()
+            server.join()
+    assert done.code == 0
+    assert "12-bit words, 8 lanes" in done.stdout
+    assert "no model is committed" in done.stdout
+
+
+def test_a_port_that_does_not_open_is_an_error_after_the_report(cli, tmp_path):
+    done = cli("doctor", "--device", tmp_path / "nothing", "--json")
+    assert done.code == 2
+    assert "nothing" in done.json["error"]
+    assert done.json["tools"]
