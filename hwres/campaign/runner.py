@@ -66,7 +66,10 @@ def run_campaign(
                 else:
                     yield number, ids
 
-        job, began = Job(digest([repr(settings)]), replace(workload), options), time.perf_counter()
+        # Workers have other working folders, and compute for themselves what the workload has cached.
+        paths = {name: path.resolve() for name in ("rtl", "bench") if (path := getattr(options, name))}
+        job = Job(digest([repr(settings)]), replace(workload), replace(options, **paths))
+        began = time.perf_counter()
         parts = -(-manifest.faults // manifest.part_size) - len(folder.parts())
         if client:
             results = workers.on_cluster(client, job, pending())

@@ -1,18 +1,18 @@
 """Runs a campaign's parts in this process, on the local cores, or on a Dask cluster."""
 
-import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+import loky
 import numpy as np
 import pyarrow as pa
 
@@ -95,7 +95,7 @@ def _run_part(job: Job, part: Part) -> Result:
 def on_cores(worker: Worker, job: Job, parts: Iterator[Part], count: int) -> Generator[Result, None, None]:
     """Runs about `count` parts in this process, and in one more for each other core."""
     options = job.options
-    others = 0 if options.runs_on == "device" else (options.jobs or _cores()) - 1
+    others = 0 if options.runs_on == "device" else (options.jobs or loky.cpu_count()) - 1
     if not (others and options.jobs):
         for done, part in enumerate(parts, 1):
             began = time.perf_counter()
@@ -104,16 +104,14 @@ def on_cores(worker: Worker, job: Job, parts: Iterator[Part], count: int) -> Gen
                 break
         else:
             return
-    pool = ProcessPoolExecutor(others, multiprocessing.get_context("spawn"), _follow_parent)
+    # Unlike multiprocessing, loky does not run the caller's script again in each worker.
+    pool = loky.ProcessPoolExecutor(others, initializer=_follow_parent, initargs=(os.getpid(),))
     try:
         yield from _spread(pool, job, parts, lambda: 2 * others, worker)
     except BrokenProcessPool:
         raise CheckFailed("a worker process died; the same command resumes the campaign") from None
     finally:
-        # A part can take minutes, and nothing is lost with it.
-        for process in list(pool._processes.values()):
-            process.terminate()
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(kill_workers=True)
 
 
 def on_cluster(client: Any, job: Job, parts: Iterator[Part]) -> Generator[Result, None, None]:
@@ -121,10 +119,9 @@ def on_cluster(client: Any, job: Job, parts: Iterator[Part]) -> Generator[Result
     executor = client.get_executor(pure=False)
     try:
         yield from _spread(executor, job, parts, lambda: 2 * max(1, sum(client.nthreads().values())))
-    except require("distributed", "cluster").KilledWorker:
-        raise CheckFailed(
-            "one part has killed several workers; the same command resumes the campaign"
-        ) from None
+    except (require("distributed", "cluster").KilledWorker, CancelledError, OSError) as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise CheckFailed(f"the cluster gave up ({cause}); the same command resumes the campaign") from None
     finally:
         executor.shutdown(wait=False)
 
@@ -141,10 +138,6 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
         raise BadInput(f"no Dask scheduler at {scheduler}: {error}") from None
     with client:
         yield client
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _spread(
@@ -164,14 +157,13 @@ def _spread(
             yield future.result()
 
 
-def _follow_parent() -> None:
+def _follow_parent(parent: int) -> None:
     """Leave interruptions to the parent, and do not outlive it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = multiprocessing.parent_process()
-    assert parent
 
     def follow() -> None:
-        parent.join()
+        while os.getppid() == parent:
+            time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=follow, daemon=True).start()

@@ -161,6 +161,21 @@ def test_a_killed_campaign_resumes_to_what_one_process_gives(campaign, model_fil
     pd.testing.assert_frame_equal(results(tmp_path / "out"), results(tmp_path / "alone"))
 
 
+def test_a_script_with_no_main_guard_can_use_several_processes(model_file, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import hwres, numpy as np\n"
+        "from hwres.campaign.options import Options\n"
+        "from hwres.campaign.runner import run_campaign\n"
+        f"model = hwres.load({str(model_file)!r})\n"
+        "options = Options(faults=200, window=4, protection='none', jobs=2)\n"
+        "run_campaign(model, model.encode(np.zeros(20))[0], 'out', options)\n"
+    )
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert len(results(tmp_path / "out")) == 200
+
+
 def _is_running(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE
