@@ -6,6 +6,7 @@ quietly when tests fail or none ran. This module sets the same documented variab
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -86,7 +87,7 @@ class Simulation:
             "COCOTB_RESULTS_FILE": _RESULTS,
         }
         code = _stream(self.command, folder, env, on_line)
-        outcomes = _outcomes(folder / _RESULTS)
+        outcomes = _outcomes(folder)
         if not outcomes or (code and all(outcome.status != "failed" for outcome in outcomes)):
             what = f"ended with exit code {code}" if code else "ran no test"
             last = (folder / LOG).read_text().strip().splitlines()[-6:]
@@ -222,19 +223,20 @@ def _stream(
     return process.returncode
 
 
-def _outcomes(results: Path) -> list[Outcome]:
-    if not results.exists():
+def _outcomes(folder: Path) -> list[Outcome]:
+    if not (folder / _RESULTS).exists():
         return []
+    # cocotb gives the reason for a skip only in its log.
+    reasons = dict(re.findall(r" skipping (\S+): (.*)", (folder / LOG).read_text()))
     outcomes = []
-    for case in ElementTree.parse(results).iter("testcase"):
-        names, seconds = (case.get("classname", ""), case.get("name", "")), float(case.get("time", 0))
+    for case in ElementTree.parse(folder / _RESULTS).iter("testcase"):
+        module, name, seconds = case.get("classname", ""), case.get("name", ""), float(case.get("time", 0))
         end = next((child for child in case if child.tag in ("failure", "error", "skipped")), None)
         if end is None:
-            outcomes.append(Outcome(*names, "passed", seconds))
+            outcomes.append(Outcome(module, name, "passed", seconds))
+        elif end.tag == "skipped":
+            outcomes.append(Outcome(module, name, "skipped", seconds, reasons.get(f"{module}.{name}", "")))
         else:
             message = end.get("message") or end.get("type", "")
-            skipped = end.tag == "skipped"
-            outcomes.append(
-                Outcome(*names, "skipped" if skipped else "failed", seconds, message, end.text or "")
-            )
+            outcomes.append(Outcome(module, name, "failed", seconds, message, end.text or ""))
     return outcomes
