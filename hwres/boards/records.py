@@ -111,7 +111,7 @@ def find_board(name: PathLike) -> Board:
     if name in board_names():
         return read_settings(_BUILT_IN / f"{name}.toml", Board)
     if Path(name).suffix.lower() == ".toml" or Path(name).is_file():
-        return read_settings(name, Board)
+        return read_settings(Path(name), Board)
     if name == MICROCONTROLLER:
         raise BadInput(f"{name} is a microcontroller, and this needs an FPGA board")
     hint = suggestion(str(name), [*board_names(), MICROCONTROLLER])

@@ -89,7 +89,7 @@ def _summary(built: Build) -> str:
         timing = f" (Fmax {built.fmax_mhz:g} MHz{caveat})"
     lines = [
         f"{built.board}: {hardware.bits}-bit words, {hardware.lanes} lanes, "
-        f"protection {hardware.protection}, {'with' if hardware.injector else 'no'} injector, build {hardware.build:08x}",
+        f"protection {hardware.protection}, {'with' if hardware.injector else 'no'} injector",
         table(["resource", "used", "of", ""], usage),
         f"Clock {built.clock_mhz:g} MHz{timing}, serial link {built.baud} baud",
         f"Holds about {built.most_neurons} neurons at density 0.1",
@@ -101,4 +101,4 @@ def _summary(built: Build) -> str:
             f"{fit.neurons} neurons {core if timing else ''}leave {fit.spare_slots} spare slots",
             f"The link carries at most {checked:,} steps/s with every state, {audited:,} with outputs alone",
         ]
-    return "\n".join([*lines, f"Built {built.bitstream}"])
+    return "\n".join([*lines, f"Built {built.bitstream}, build hash {hardware.build:08x}"])
