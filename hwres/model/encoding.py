@@ -112,7 +112,7 @@ def smoothing_taps(sigma: float) -> Floats:
 def _rows(name: str, data: Any, columns: int, *, gaps: bool) -> Floats:
     if columns > 1 and np.shape(data) == (columns,):
         data = np.reshape(data, (1, columns))
-    return table(name, np.atleast_1d(data) if isinstance(data, Real) else data, columns, gaps=gaps)
+    return table(name, [float(data)] if isinstance(data, Real) else data, columns, gaps=gaps)
 
 
 def _writable(values: Floats) -> Floats:

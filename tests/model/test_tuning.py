@@ -75,7 +75,8 @@ def test_the_search_finds_a_minimum_within_its_trials_and_holds_what_is_given():
     assert {(hyper.leak, hyper.spectral_radius) for hyper in tried} == {(0.3, 2)}
 
 
-def test_a_tuned_reservoir_with_a_tenth_lost_is_four_times_better_than_the_papers():
+def test_a_tuned_reservoir_with_a_tenth_lost_is_four_times_better_than_the_papers(monkeypatch):
+    monkeypatch.setattr(refine, "STEPS", 600)
     u, y = task("narma10")
     done = []
     model = hwres.train(
