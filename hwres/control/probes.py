@@ -53,6 +53,8 @@ def examine_cells(device: Device, image: Image) -> Findings:
     if first:
         again, still = _hold_test(device, holding)
         unwritten &= still
+        if 0 in again and 0 not in faulty and _stray_writes(device, holding):
+            return Findings(shared=True)
         faulty = {cell: what for cell, what in first.items() if cell in again} | faulty
 
     occupied = image.cells[image.cells != NOWHERE]
@@ -162,6 +164,22 @@ def _hold_test(device: Device, image: Image) -> tuple[dict[int, str], bool]:
     if faulty and not device.commit():  # the program was upset on the way
         return {}, False
     return faulty, bool(unwritten[: model.neurons].any())
+
+
+def _stray_writes(device: Device, image: Image) -> bool:
+    """Whether cell 0 changes when no row writes it. Words that end no row name that cell."""
+    model, hardware, cells = image.model, image.hardware, np.array(image.placement.cells)
+    if model.neurons == 1:
+        return False
+    placement = replace(image.placement, cells=tuple(np.where(cells == 0, NOWHERE, cells).tolist()))
+    if not load_for_probe(
+        device, compile_model(replace(model, alive=model.alive & (cells != 0)), hardware, placement)
+    ):
+        return False
+    marker = model.formats.one // 7
+    state = np.zeros(model.neurons + model.outputs, np.int32)
+    _run(device, state, np.zeros((1, model.inputs), np.int32), other=marker)
+    return int(device.driver.read(Column.STATE, 0, 1)[0]) != marker
 
 
 def _lane_errors(device: Device, probe: Image, codes: Codes) -> Flags:

@@ -78,19 +78,24 @@ class Recovery:
         if found.cells:
             return self._replace_cells(context, found.cells, self._moves, corrected)
         if found.lanes:
-            return installer.without_lanes(context, found.lanes)
+            return self._without_lanes(context, code, found.lanes)
 
         mended = installer.mended
         context, lasting = self._lasting(context, code)
         if installer.mended != mended:
             return context
         if lasting and (accused := accused & frozenset(device.driver.health().lanes)):
-            return installer.without_lanes(context, accused)
+            return self._without_lanes(context, code, accused)
         if not (found.shared or corrected):
             found = probes.examine_lanes(device, image, _LANE_ROUNDS if lasting else 1)
             if found.lanes:
-                return installer.without_lanes(context, found.lanes)
+                return self._without_lanes(context, code, found.lanes)
         return self._last_resort(context, code, health) if lasting else None
+
+    def _without_lanes(self, context: Context, code: Codes, lanes: frozenset[int]) -> Context:
+        context = self._installer.install(self._installer.without_lanes(context, lanes))
+        probes.rerun(self._device, context, code)  # flushes the lane's last wrong product out of the pipeline
+        return context
 
     def _lasting(self, context: Context, code: Codes) -> tuple[Context, Symptom | None]:
         """The step's symptom if it is the same time after time, as it would not be for a run of upsets."""

@@ -168,3 +168,11 @@ def test_the_minus_one_rule_finds_only_neurons_stuck_there(henon):
     result = run(model, u[:40], faults, "model", recovery="prune", detector="minus-one")
     assert result.pruned == [3]
     assert not result.checked.any()
+
+
+@pytest.mark.parametrize("bit", range(77, 99))
+def test_a_stuck_bit_in_the_line_of_write_addresses_costs_no_neuron(bit):
+    model, u, _ = scenarios.trained(2)
+    result = run(model, u[:10], [f"stuck1:u_tags.line_q:{bit}@5"], protection="none", recovery="prune")
+    assert result.pruned == []
+    np.testing.assert_array_equal(result.predictions[: result.steps], model.predict(u[: result.steps]))
