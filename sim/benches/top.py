@@ -89,12 +89,15 @@ async def the_watchdog_ends_a_step_that_never_would(dut: Handle) -> None:
 async def the_controller_prunes_the_broken_neurons_and_no_other(dut: Handle) -> None:
     pins, _ = await _connect(dut)
     model, hardware = load(told().model or ""), told().hardware
-    if model.alive.sum() < 4 or len(model.train_u) < 3 * ROWS:
+    codes, _ = model.encode(model.train_u[: 3 * ROWS], model.train_y[: 3 * ROWS])
+    expected = golden.run(model, codes)
+    # Bits that are stuck at 1 would not show in a neuron that sits at the top of its range.
+    lively = np.flatnonzero(model.alive & (~expected[2 * ROWS :, : model.neurons] & 63).any(axis=0))
+    if len(lively) < 4 or len(codes) < 3 * ROWS:
         pytest.skip("this model has too few neurons or training rows to lose two")
-    flipped, stuck, crazed = seeded().choice(np.flatnonzero(model.alive), 3, replace=False).tolist()
+    flipped, stuck, crazed = seeded().choice(lively, 3, replace=False).tolist()
     device = await bridge(Device)(pins)
     controller = await bridge(Controller)(device, model, recovery="prune", patience=0)
-    codes, _ = model.encode(model.train_u[: 3 * ROWS], model.train_y[: 3 * ROWS])
 
     async def phase(number: int) -> Result:
         rows = slice(number * ROWS, (number + 1) * ROWS)
@@ -127,7 +130,7 @@ async def the_controller_prunes_the_broken_neurons_and_no_other(dut: Handle) -> 
     upset = await phase(1)
     assert upset.pruned == model.pruned_neurons, "a neuron was pruned for a flip"
     assert upset.events or hardware.protection == "none", "the flip went unnoticed"
-    expected, results = golden.run(model, codes[: 2 * ROWS]), (healthy, upset)
+    expected, results = expected[: 2 * ROWS], (healthy, upset)
     tally(
         compare(model, expected[:, : model.neurons], np.vstack([np.asarray(one.states) for one in results]))
     )

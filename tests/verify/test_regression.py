@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from hwres.device.rtl import Rtl
 from hwres.model.synthetic import random_model
 from hwres.verify import plan, units
-from hwres.verify.interfaces import KEPT
+from hwres.verify.interfaces import KEPT, interfaces
 
 QUICK = "12x2-none"
 
@@ -130,3 +131,12 @@ def test_bad_input_exits_2_before_anything_is_built(cli, tmp_path, monkeypatch, 
     done = cli("verify", *arguments)
     assert done.code == 2
     assert cause in done.stderr
+
+
+def test_the_manual_lists_every_port_and_parameter_that_must_be_kept():
+    page = (Path(__file__).parents[2] / "docs" / "regression.md").read_text()
+    headers = interfaces(Rtl.find())
+    for module in KEPT:
+        row = re.search(rf"^\| `{module}` \|.*", page, re.MULTILINE)[0]
+        assert set(re.findall(r"`(\w+_[io])`", row)) == {port for *_, port in headers[module].ports}
+        assert all(f"`{parameter}`" in page for parameter in headers[module].parameters)
