@@ -133,7 +133,7 @@ def _predictions(page: Page, story: RunStory, number: int) -> None:
             axes,
             [f.step for f in story.faults if steps[0] <= f.step <= steps[-1]],
             label="fault",
-            color=figures.ORANGE,
+            color=figures.PURPLE,
         )
         if repairs := [event.step for event in story.events if event.action not in ("none", "warn", "fail")]:
             top = {"transform": axes.get_xaxis_transform(), "clip_on": False}
