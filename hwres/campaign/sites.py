@@ -168,11 +168,15 @@ def check_names(rtl: Rtl, hardware: Hardware) -> None:
     if faults := found.read_text().splitlines():
         more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
         raise BadInput(
-            f"{rtl.folder}: {faults[0]}{more}; a campaign finds flip-flops as *_q and memories as mem"
+            f"{rtl.folder}: {faults[0]}{more}; "
+            "a campaign finds flip-flops as plain vectors named *_q, and memories as mem"
         )
 
 
 def _misnamed(netlist: Any) -> Iterator[str]:
+    # Simulation knows a register's width by its first packed dimension alone.
+    nested = {each["addr"] for each in _nodes(netlist, "PACKARRAYDTYPE")}
+    nested |= {each["addr"] for each in _nodes(netlist, "UNPACKARRAYDTYPE") if each["refDTypep"] in nested}
     for module in _nodes(netlist, "MODULE"):
         stored, local = set(), set()
         for block in _nodes(module, "ALWAYS"):
@@ -189,6 +193,8 @@ def _misnamed(netlist: Any) -> Iterator[str]:
             holds = at in stored and (at in delayed or not scratch)
             if holds != (name == "mem" or name.endswith("_q")):
                 yield f"{name} in {module['origName']} {'holds state' if holds else 'holds no state'}"
+            elif holds and variable["dtypep"] in nested:
+                yield f"{name} in {module['origName']} has several packed dimensions"
 
 
 def _nodes(tree: Any, kind: str) -> Iterator[Any]:

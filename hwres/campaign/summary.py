@@ -114,7 +114,9 @@ def _counted(table: pa.Table) -> pa.Table:
     flags["failed"] = pc.or_(flags["corrupt"], flags["hang"])
     flags["silent_hang"] = pc.and_(flags["hang"], table["silent"])
     counts = {name: (flags[name] if name in flags else table[name]).cast(pa.int64()) for name in COUNTS}
-    return pa.table({key: table[key] for key in _KEYS} | counts)
+    # A register's parity is bit 0 of a site of its own, and is not that register's bit 0.
+    bit = pc.if_else(pc.ends_with(table["site"], "parity_q"), None, table["bit"])
+    return pa.table({key: table[key] for key in _KEYS} | {"bit": bit} | counts)
 
 
 def _summed(tables: Iterable[pa.Table | None]) -> pa.Table:

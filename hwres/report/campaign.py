@@ -45,7 +45,9 @@ def percent(estimate: Estimate | None) -> str:
     value, low, high = (_digits(each) for each in (estimate.value, estimate.low, estimate.high))
     # The joiners keep the limits on one line.
     return (
-        f"{value}% ({low}\N{WORD JOINER}\N{EN DASH}\N{WORD JOINER}{high})" if estimate.value else f"< {high}%"
+        f"{value}% ({low}\N{WORD JOINER}\N{EN DASH}\N{WORD JOINER}{high})"
+        if estimate.value
+        else f"<\N{NO-BREAK SPACE}{high}%"
     )
 
 

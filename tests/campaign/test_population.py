@@ -57,6 +57,7 @@ def test_the_shipped_rtl_keeps_its_own_naming_rule():
     ("addition", "complaint"),
     [
         ("logic seen; always_ff @(posedge clk_i) seen <= rx_i;", "seen in hwres_top holds state"),
+        ("logic [1:0][7:0] two_q; always_ff @(posedge clk_i) two_q <= '0;", "two_q .* several packed"),
         ("logic copy_q; assign copy_q = rx_i;", "copy_q in hwres_top holds no state"),
     ],
 )
