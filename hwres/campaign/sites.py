@@ -29,11 +29,12 @@ class Role(IntEnum):
     STATE = 4
     MODEL = 5  # a memory that steps only read
     BUFFER = 6  # of requests: each rewrites all that it reads
+    INTAKE = 7  # as CONTROL, but between requests it holds only noise, which the next one flushes
 
     @property
     def lasts(self) -> bool:
         """Whether a difference here, between two requests, is latent damage."""
-        return self not in (Role.FLOW, Role.ALARM, Role.BUFFER)
+        return self not in (Role.FLOW, Role.ALARM, Role.BUFFER, Role.INTAKE)
 
 
 _COLUMNS = {
@@ -50,6 +51,7 @@ _REGISTER_ROLES = {
     r"u_injector\.u_(key|noise|no_scrub)\.|u_sequencer\.u_current\.": Role.SETTING,
     r"u_engine\.|u_core\.u_answer\.|u_sequencer\.u_pc\.|u_bridge\.u_word\.|\.reported_q$": Role.FLOW,
     r"u_frame\.u_(octet|crc)\.|u_deframe\.u_crc\.|^u_[rt]x\.u_shift\.|^u_fifo\.": Role.FLOW,
+    r"u_deframe\.": Role.INTAKE,
 }
 
 

@@ -11,7 +11,7 @@
 constexpr int kDivisor = 4;  // the fastest line that the UART takes
 
 // What a difference from the fault-free run means. As Role in hwres/campaign/sites.py.
-enum Role : uint8_t { kControl, kFlow, kAlarm, kSetting, kState, kModel, kBuffer };
+enum Role : uint8_t { kControl, kFlow, kAlarm, kSetting, kState, kModel, kBuffer, kIntake };
 
 inline uint64_t word_of(const Site& site, int word) {
   uint64_t value = 0;

@@ -198,7 +198,7 @@ class Trial {
     const Checkpoint& same_step = reference_.checkpoints[number];
     if (host_.request != same_step.host.request) return;
     const unsigned roles = board_.differing_roles(same_step.registers);
-    if (roles & 1 << kControl) return;
+    if (roles & (1 << kControl | 1 << kIntake)) return;
     reference_.compare_memories(board_, number, differences_);
     if (!within_golden_model(number)) return;
     if (sound_ == step - 1) offer(step, roles);

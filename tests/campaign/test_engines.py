@@ -92,6 +92,7 @@ def test_shortcuts_change_no_column(simulate, verdicts, protection):
     simulation = simulate(protection)
     faults = drawn(simulation, 66, kinds=KINDS) + drawn(simulation, 160, kinds=("flip", "mbu"), seed=1)
     faults += drawn(simulation, 60, sites=("u_config", "u_program.mem", "u_buffer.mem", "u_sequencer"))
+    faults += drawn(simulation, 20, sites=("u_fifo.u_tail", "u_rx.u_phase"))
     before = simulation.simulated
     expected = verdicts(RtlEngine(simulation, Method.RESTART), faults)
     plain, auto = simulation.simulated - before, AutoEngine(simulation)
