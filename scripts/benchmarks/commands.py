@@ -1,10 +1,8 @@
 """Whole commands with warm caches, start-up included, on a small input and on a large one."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,17 +32,23 @@ COMMANDS = (
     ("forecast f1 --target max_error", "forecast f2 --target max_error"),
     ("doctor",),
 )
+# A child inherits its parent's peak memory, so a small process stands in between.
+METER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def timed(folder: str, *arguments: str) -> tuple[float, int]:
     """Seconds, and the peak memory in MB."""
-    began = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, *arguments], cwd=folder, **quiet) as process:
-        message = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, message.decode()
-    return time.perf_counter() - began, usage.ru_maxrss // (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    done = subprocess.run(
+        [sys.executable, "-c", METER, *arguments], cwd=folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    seconds, peak = done.stdout.split()
+    return float(seconds), int(peak) >> (20 if sys.platform == "darwin" else 10)
 
 
 def compare() -> Iterator[Comparison]:
