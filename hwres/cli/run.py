@@ -55,7 +55,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Stream DATA through a device, check what it sends against the golden model, and repair its faults."""
-    from hwres.control.checkpoint import open_state
+    from hwres.control.checkpoint import FILES, open_state
     from hwres.control.controller import Controller
     from hwres.control.stream import Stream
     from hwres.data.columns import Columns
@@ -64,7 +64,7 @@ def command(
 
     if out is None and data == "-" and not as_json:
         out = "-"
-    _check_paths(model_path, data, out, report, as_json)
+    _check_paths(model_path, data, out, report, [state / name for name in FILES] if state else [], as_json)
     faults, model = [parse(spec) for spec in fault or []], load(model_path)
     series = None
     if data != "-":
@@ -168,11 +168,13 @@ def command(
         raise DeviceFailed(f"the device failed at step {steps}: {stream.failure}")
 
 
-def _check_paths(model: Path, data: str, out: str | None, report: Path | None, as_json: bool) -> None:
+def _check_paths(
+    model: Path, data: str, out: str | None, report: Path | None, kept: list[Path], as_json: bool
+) -> None:
     if out == "-" and as_json:
         raise BadInput("--out - and --json would share stdout; give --out a file")
     files = [Path(path) for path in (out, report) if path not in (None, "-") and path]
     for path in files:
         check_output(path, [model, data])
-    if len({path.resolve() for path in files}) < len(files):
-        raise BadInput("--out and --report name the same file")
+    if len({path.resolve() for path in files + kept}) < len(files + kept):
+        raise BadInput("--out, --report and the files of --state must all be different files")

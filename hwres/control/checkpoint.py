@@ -26,6 +26,7 @@ from hwres.records.events import LOG_NAME, Event, as_lines
 FORMAT = 1
 MODEL_NAME = "model.npz"
 _CHECKPOINT = "checkpoint.npz"
+FILES = (LOG_NAME, MODEL_NAME, _CHECKPOINT)
 _ARRAYS = ("state", "recent", "smoothing", "targets")
 
 
