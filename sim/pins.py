@@ -23,8 +23,7 @@ class UartPins(Transport):
 
     def __init__(self, dut: Handle, hardware: Hardware, divisor: int) -> None:
         self.dut, self.divisor = dut, divisor
-        # Long enough for the watchdog to bite, so that silence means a hang.
-        self.patience = 16 * max(hardware.model_columns * hardware.words, hardware.buffer)
+        self.patience = hardware.longest_silence
         for pin in (dut.rx_i, dut.tx_o):
             logging.getLogger(f"cocotb.{pin._path}").setLevel(logging.WARNING)  # or each byte is logged
         baud = 1e9 / (divisor * PERIOD_NS)

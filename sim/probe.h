@@ -45,7 +45,8 @@ inline std::vector<Site> find_sites(VerilatedContext& context) {
     for (const auto& [name, variable] : *scope->varsp()) {
       if (variable.isParam()) continue;
       const int stride = variable.entSize();
-      const int width = variable.packedRanges().empty() ? 1 : variable.packedRanges()[0].elements();
+      int width = 1;
+      for (const VerilatedRange& range : variable.packedRanges()) width *= range.elements();
       sites.push_back({prefix + name, static_cast<uint8_t*>(variable.datap()), width,
                        static_cast<int>(variable.totalSize()) / stride, stride, variable.udims() > 0});
     }

@@ -9,7 +9,7 @@ namespace {
 
 struct Pending {
   BitFault fault;
-  int tag;
+  int64_t tag;
   int64_t delay;  // cycles after the core next becomes busy; negative once the fault has begun
   bool counting;
 };
@@ -55,28 +55,29 @@ void hwres_close(Simulator* sim) {
 
 void hwres_reset(Simulator* sim) { sim->reset(); }
 
-uint64_t hwres_cycles(Simulator* sim) { return sim->cycles; }
+int64_t hwres_cycles(Simulator* sim) { return sim->cycles; }
 
-size_t hwres_run(Simulator* sim, const uint8_t* in, size_t size, size_t* used, uint8_t* out, size_t room,
-                 uint64_t patience) {
+int64_t hwres_run(Simulator* sim, const uint8_t* in, int64_t size, size_t* used, uint8_t* out, int64_t room,
+                  int64_t patience) {
   return sim->run(in, size, *used, out, room, patience, [sim] { sim->inject(); });
 }
 
 const char* hwres_sites(Simulator* sim) { return sim->listing.c_str(); }
 
-int hwres_peek(Simulator* sim, int site, int word, int bit) {
+int64_t hwres_peek(Simulator* sim, int64_t site, int64_t word, int64_t bit) {
   return *sim->sites[site].byte(word, bit) >> bit % 8 & 1;
 }
 
-void hwres_inject(Simulator* sim, int site, int word, int bit, int kind, uint32_t seed, int64_t delay, int tag) {
+void hwres_inject(Simulator* sim, int64_t site, int64_t word, int64_t bit, int64_t kind, int64_t seed, int64_t delay,
+                  int64_t tag) {
   sim->faults.push_back({BitFault(sim->sites[site], word, bit, kind, seed), tag, delay, false});
 }
 
-void hwres_flip(Simulator* sim, int site, int word, int bit, uint64_t cycle) {
+void hwres_flip(Simulator* sim, int64_t site, int64_t word, int64_t bit, int64_t cycle) {
   sim->flips.emplace(cycle, BitFault(sim->sites[site], word, bit, kFlip, 0));
 }
 
-void hwres_release(Simulator* sim, int tag) {
+void hwres_release(Simulator* sim, int64_t tag) {
   auto& faults = sim->faults;
   faults.erase(std::remove_if(faults.begin(), faults.end(), [tag](const Pending& each) { return each.tag == tag; }),
                faults.end());

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwres.device.hardware import Hardware
-from hwres.device.simulator import Simulator, Site
+from hwres.device.simulator import Simulator
+from hwres.device.sites import Site
 from hwres.device.transport import Transport
 from hwres.model import checks
 

@@ -15,10 +15,11 @@ from hwres.control.context import Context
 from hwres.control.controller import Controller
 from hwres.control.detection import Symptom
 from hwres.control.revival import OnHang
-from hwres.device.device import Device, Upset
+from hwres.device.device import Device
 from hwres.device.hardware import Hardware
 from hwres.device.image import TANH_ROWS
 from hwres.device.protocol import Alarm, Column
+from hwres.device.shadow import Upset
 from hwres.device.transport import NoAnswer
 from hwres.model import checks, golden
 from hwres.model.formats import Codes, Floats

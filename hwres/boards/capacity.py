@@ -65,5 +65,4 @@ def most_neurons(hardware: Hardware, spares: int = 0) -> int:
 
 def _step_bytes(image: Image, cells: int) -> int:
     words = image.model.inputs + image.model.outputs + cells
-    frame = framing.TRAILER.size + framing.CRC_BYTES + len(framing.END)
-    return words * image.hardware.word_bytes(Column.STATE) + frame
+    return words * image.hardware.word_bytes(Column.STATE) + framing.REPLY_OVERHEAD

@@ -1,8 +1,6 @@
 """A board's synthesised netlist, simulated with Yosys's cell models, as a transport on its UART pins."""
 
 import ctypes
-import weakref
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -11,6 +9,7 @@ from hwres.boards.families import TOP
 from hwres.boards.synthesis import Design, synthesise
 from hwres.device.transport import Transport
 from hwres.errors import BadInput
+from hwres.toolchain.library import Instance
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library
 
@@ -42,30 +41,18 @@ class Netlist(Transport):
             include_dirs=[models[board.family][-1].parent],
             flags=_FLAGS,
         )
-        self._library = library = ctypes.CDLL(str(path))
-        library.pins_open.restype, library.pins_open.argtypes = c_void_p, [c_int]
-        library.pins_write.argtypes = [c_void_p, c_char_p, c_size_t]
-        library.pins_read.restype = c_size_t
-        library.pins_read.argtypes = [c_void_p, c_char_p, c_size_t, c_int]
-        self._handle = c_void_p(library.pins_open(_DIVISOR))
-        self._release = weakref.finalize(self, library.pins_close, self._handle)
-        self._patience = 8 * design.hardware.model_columns * design.hardware.words  # the longest COMMIT
+        self._pins = Instance(path, "pins", {"write": "-pi", "read": "ipii", "reset": "-"}, _DIVISOR)
+        self._patience = design.hardware.longest_silence
 
     def write(self, data: bytes) -> None:
-        self._library.pins_write(self._live, data, len(data))
+        self._pins.write(data, len(data))
 
     def read(self, limit: int) -> bytes:
         out = ctypes.create_string_buffer(limit)
-        return ctypes.string_at(out, self._library.pins_read(self._live, out, limit, self._patience))
+        return ctypes.string_at(out, self._pins.read(out, limit, self._patience))
 
     def reset(self) -> None:
-        self._library.pins_break(self._live)
+        self._pins.reset()
 
     def close(self) -> None:
-        self._release()
-
-    @property
-    def _live(self) -> c_void_p:
-        if not self._release.alive:
-            raise BadInput("the netlist simulation has been closed")
-        return self._handle
+        self._pins.close()

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hwres.campaign.kernels import BATCH, TANH_PATCHES, Copies, Program, is_regular, run_copies
+from hwres.campaign.kernels import BATCH, TANH_PATCHES, Copies, is_regular, run_copies
 from hwres.campaign.simulation import Simulation
 from hwres.campaign.verdicts import Observations, Seen
 from hwres.device.codes import Words, signed
 from hwres.device.interpreter import execute
-from hwres.device.protocol import Column, Config, Link
+from hwres.device.program import decode
+from hwres.device.protocol import Column, Link
 from hwres.model.formats import Codes
 
 
@@ -35,7 +36,8 @@ class Continuation:
         self._memory = np.zeros((hardware.model_columns, hardware.words), np.int64)
         for column, words in enumerate(image.memory):
             self._memory[column, : len(words)] = words & ((1 << hardware.data_bits(column)) - 1)
-        self._program = self._decoded()
+        # A freshly compiled program fills the words from 0 on, so a word's address is its place in it.
+        self._program = decode(self._memory, hardware.cell_bits, hardware.bits)
         self._waiting: list[Damaged] = []
 
         # Loading the kernels, or compiling them, is no part of a campaign's time.
@@ -98,7 +100,8 @@ class Continuation:
         workload, hardware, memory = self._workload, self._workload.hardware, self._memory.copy()
         for place, data in damaged.words.items():
             memory[place] = data
-        if not is_regular(memory, hardware.cell_bits, hardware.bits, hardware.step_cycles(0, 0, 0)):
+        program = decode(memory, hardware.cell_bits, hardware.bits)
+        if not is_regular(program, hardware.cells, hardware.step_cycles(0, 0, 0)):
             return False
         table, injector = np.zeros(hardware.cells, np.int64), np.zeros(3, np.int64)
         if damaged.entry:
@@ -106,10 +109,8 @@ class Continuation:
             injector[:2] = Link.KEY, noise
         state = damaged.state & ((1 << hardware.bits) - 1)
         codes = workload.codes[damaged.step : damaged.stop].astype(np.int64)
-        outputs = np.zeros((len(codes), workload.model.outputs), np.int64)
-        execute(
-            memory, state, injector, table, codes, outputs, np.zeros((len(codes), 0), np.int64), hardware.bits
-        )
+        outputs = np.zeros((len(codes), workload.model.outputs), np.int32)
+        execute(memory, state, injector, table, codes, outputs, hardware.bits)
         errors = np.abs(signed(outputs, hardware.bits) - workload.expected[damaged.step : damaged.stop])
         judged = errors[: max(0, damaged.horizon - damaged.step)]
         self._conclude(damaged, judged.max(axis=0, initial=0), signed(state, hardware.bits), into)
@@ -120,22 +121,4 @@ class Continuation:
         healthy = signed(self._simulation.state_after(damaged.stop), self._workload.model.bits)
         into.seen[damaged.number, Seen.LATENT] |= bool(
             damaged.words or damaged.entry or (state != healthy).any()
-        )
-
-    def _decoded(self) -> Program:
-        hardware, memory = self._workload.hardware, self._memory
-        # A freshly compiled program fills the words from 0 on, so a word's address is its place.
-        count, config = self._workload.image.words, memory[Column.CONFIG].tolist()
-        words, terms = memory[Column.PROGRAM, :count], memory[Column.TERMS :, :count].T.copy()
-        return Program(
-            actions=words >> hardware.cell_bits & 7,
-            targets=words & (hardware.cells - 1),
-            cells=(terms >> hardware.bits) * hardware.lanes + np.arange(hardware.lanes),
-            weights=signed(terms, hardware.bits),
-            tanh=memory[Column.TANH],
-            readout=int(np.argmax(words >> (hardware.cell_bits + 3) & 1)) + 1,
-            leak=config[Config.LEAK],
-            first_input=config[Config.INPUT_INDEX] * hardware.lanes,
-            first_output=config[Config.OUTPUT_CELL],
-            bits=hardware.bits,
         )

@@ -12,7 +12,7 @@ from hwres.device.driver import Driver
 from hwres.device.image import Image
 from hwres.device.protocol import Column, Injector, Link, Op
 from hwres.device.saboteur import Saboteur
-from hwres.device.targets import check_below, targets
+from hwres.device.targets import targets
 from hwres.errors import BadInput
 from hwres.faults.spec import BIT_SITES, RAW_KINDS, WEIGHT_KINDS, Fault
 
@@ -55,7 +55,7 @@ def damage_of(fault: Fault, image: Image, sites: Sites) -> Damage:
     if _is_named(fault):
         site, mask = sites.named(fault.site), sum(1 << bit for bit in fault.bits)
         assert site.column is not None
-        rows = [sites.row_of(site, word, fault.step) for word in _words(fault, site)]
+        rows = dict.fromkeys(sites.row_of(site, word, fault.step) for word, _ in site.bits_of(fault))
         return Damage([Edit(site.column, row, fault.kind, mask) for row in rows], lasting)
 
     edits = [Edit(place.column, place.row, fault.kind, place.mask) for place in targets(fault, image)]
@@ -100,10 +100,7 @@ def pokes_of(fault: Fault, image: Image, sites: Sites) -> list[Poke]:
         )
     if _is_named(fault):
         site, kind = sites.named(fault.site), RAW_KINDS.index(fault.kind)
-        return [
-            Poke(site.number, word, bit, kind, kind > 0) for word in _words(fault, site) for bit in fault.bits
-        ]
-
+        return [Poke(site.number, *place, kind, kind > 0) for place in site.bits_of(fault)]
     damage, pokes = damage_of(fault, image, sites), []
     for edit in damage.edits:
         site, word = sites.word_at(edit.column, edit.row, fault.step)
@@ -124,10 +121,3 @@ def _poked(site: Site, word: int, kind: str, mask: int, held: bool = False) -> l
 
 def _is_named(fault: Fault) -> bool:
     return fault.site != "neuron" and fault.site not in BIT_SITES
-
-
-def _words(fault: Fault, site: Site) -> range:
-    words = range(fault.index or 0, (fault.index or 0) + fault.words)
-    check_below(fault, "word", words.stop - 1, site.words)
-    check_below(fault, "bit", fault.bits.stop - 1, site.width)
-    return words

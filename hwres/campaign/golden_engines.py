@@ -31,7 +31,7 @@ class AutoEngine(GoldenEngine):
 
     def __init__(self, simulation: Simulation) -> None:
         super().__init__(simulation)
-        self.handed_over = self.declined = 0
+        self.handed_over = 0
         names = ["u_sequencer.u_current", *(f"u_config.u_{row.name.lower()}" for row in _SETTINGS)]
         names += ["u_injector.u_key", "u_injector.u_noise"] * self.workload.hardware.injector
         # Between steps, a register's copies agree.
@@ -55,7 +55,6 @@ class AutoEngine(GoldenEngine):
             if damaged and self.golden.add(damaged, into):
                 self.handed_over += 1
             else:
-                self.declined += 1
                 self.simulation.run(fault, Method.CONVERGE, into, number)
         self.golden.flush(into)
 

@@ -5,33 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from hwres.device.codes import Words
-from hwres.device.interpreter import spoilt
-from hwres.device.protocol import Action, Column, Config, Mode
+from hwres.device.injector import stirred, struck
+from hwres.device.program import Program, signed_word
+from hwres.device.protocol import Action
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
 from hwres.model.formats import Codes
 from hwres.model.jit import helper, inline, kernel
+from hwres.model.layout import Indices
 
 BATCH = 64
 TANH_PATCHES = 2
 
 
-class Program(NamedTuple):
-    """The healthy program, a row for each word in the order of execution."""
-
-    actions: Words
-    targets: Words  # the cell that the word writes
-    cells: Words  # (words, lanes)
-    weights: Codes  # (words, lanes)
-    tanh: Words  # slope and base of each segment
-    readout: int  # the first word that reads the new state
-    leak: int
-    first_input: int  # a cell, as is `first_output`
-    first_output: int
-    bits: int
-
-
 class Copies(NamedTuple):
-    """How each of BATCH copies differs from it."""
+    """How each of BATCH copies differs from the healthy program."""
 
     first: Words  # the step that it starts with
     steps: Words  # how many it runs, and
@@ -42,11 +29,6 @@ class Copies(NamedTuple):
     spoilt_cell: Words  # the injector's, or -1
     table_entry: Words
     noise: Words
-
-
-@inline
-def _signed(word: Int, bits: Int) -> Int:
-    return (np.int64(word) << (64 - bits)) >> (64 - bits)
 
 
 @kernel
@@ -112,15 +94,13 @@ def run_copies(
             for item in range(expected.shape[1] if t < copies.judged[b] else 0):
                 error = new[program.first_output + item * lanes, b] - expected[copies.first[b] + t, item]
                 errors[b, item] = max(errors[b, item], abs(error))
-            noise = copies.noise[b] ^ copies.noise[b] << 7 & 0xFFFF
-            noise ^= noise >> 9
-            copies.noise[b] = noise ^ noise << 8 & 0xFFFF
+            copies.noise[b] = stirred(copies.noise[b])
             for cell in range(len(new) if t + 1 == copies.steps[b] else 0):
                 final[0, cell, b], final[1, cell, b] = new[cell, b], old[cell, b]
 
 
 @helper
-def _add_terms(acc: Words, source: Codes, cells: Words, weights: Codes, word: int) -> None:
+def _add_terms(acc: Words, source: Codes, cells: Indices, weights: Codes, word: int) -> None:
     for lane in range(0, cells.shape[1], 2):
         one, other = np.uint64(cells[word, lane]), np.uint64(cells[word, lane + 1])
         first, second = weights[word, lane], weights[word, lane + 1]
@@ -156,37 +136,24 @@ def _activate(new: Codes, cell: Int, z: Codes, found: Words, own: Codes, leak: i
 def _inject(new: Codes, cell: int, copies: Copies, bits: int) -> None:
     for b in range(BATCH):
         if copies.spoilt_cell[b] == cell:
-            word, entry, noise = int(new[cell, b]), copies.table_entry[b], copies.noise[b]
-            if entry >> bits == Mode.FORCE.value:
-                word = entry
-            elif entry >> bits == Mode.BYZANTINE.value:
-                word = entry ^ (noise << 16 | noise)
-            new[cell, b] = _signed(spoilt(word & ((1 << bits) - 1), entry, noise, bits), bits)
+            word = struck(np.int64(new[cell, b]), copies.table_entry[b], copies.noise[b], bits)
+            new[cell, b] = signed_word(word, bits)
 
 
 @kernel
-def is_regular(memory: Words, cell_bits: int, bits: int, latency: int) -> bool:
+def is_regular(program: Program, cells: int, latency: int) -> bool:
     """Whether a damaged program ends, and never reads a cell whose new value is still in the pipeline.
 
     Only then does running it a word at a time give what the core does.
     """
-    lanes, words = memory.shape[0] - Column.TERMS.value, memory.shape[1]
-    written = np.full(1 << cell_bits, -latency - 1, np.int64)
-    address, phase = memory[Column.CONFIG.value, Config.START.value], 0
-    for cycle in range(2 * words):
-        word = memory[Column.PROGRAM.value, address]
-        cell, action = word & ((1 << cell_bits) - 1), word >> cell_bits & 7
-        if phase and action != Action.IDLE.value:
-            for lane in range(lanes):
-                source = (memory[Column.TERMS.value + lane, address] >> bits) * lanes + lane
-                if cycle - written[source] <= latency:
-                    return False
-            if action == Action.OUTPUT.value:
-                written[cell & -lanes : (cell & -lanes) + lanes] = cycle
-            elif action > Action.OUTPUT.value:
-                written[cell] = cycle
-        phase += word >> (cell_bits + 3) & 1
-        if phase == 2:
-            return True
-        address = (address + 1 + (word >> (cell_bits + 4))) & (words - 1)
-    return False
+    lanes = program.cells.shape[1]
+    written = np.full(cells, -latency - 1, np.int64)
+    for word in range(program.readout, len(program.actions)):
+        action, target = program.actions[word], program.targets[word]
+        if action != Action.IDLE.value and (word - written[program.cells[word]] <= latency).any():
+            return False
+        if action == Action.OUTPUT.value:
+            written[target & -lanes : (target & -lanes) + lanes] = word
+        elif action > Action.OUTPUT.value:
+            written[target] = word
+    return program.ends

@@ -1,10 +1,7 @@
 """The compiled `hwres_top` of sim/campaign/, loaded with a workload and holding its fault-free run."""
 
-import ctypes
-import weakref
-from ctypes import c_char_p, c_int64, c_void_p
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwres.campaign.damage import pokes_of
-from hwres.campaign.sites import TOP, Role, Site, Sites, check_names
+from hwres.campaign.naming import check_names
+from hwres.campaign.sites import TOP, Role, Site, Sites
 from hwres.campaign.verdicts import Observations, Seen
 from hwres.campaign.workload import Workload
 from hwres.device.codes import Words
@@ -24,6 +22,7 @@ from hwres.device.transport import Transport
 from hwres.errors import BadInput, CheckFailed
 from hwres.faults.spec import Fault
 from hwres.toolchain.cache import digest
+from hwres.toolchain.library import Instance
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library
 
@@ -31,6 +30,16 @@ DIVISOR = 4  # clock cycles in a bit on the line, as in sim/campaign/board.h
 _CHECKPOINT_BYTES = 96 << 20
 _SHORTEST_INTERVAL = 64
 _MOST_PATCHES = 8
+_SIGNATURES = {
+    "sites": "s",
+    "exchange": "ipipii",
+    "record": "-ppppppppp",
+    "trial": "ippipppp",
+    "trace": "-sii",
+    "rewind": "-ip",
+    "peek": "iip",
+    "access": "iiiiip",
+}
 
 
 class Method(IntEnum):
@@ -84,10 +93,8 @@ class Simulation:
     def __init__(self, workload: Workload, waves: str = "") -> None:
         self.workload = workload
         self.simulated = 0  # clock cycles, over all faults
-        self._library = _load(compiled(workload, waves))
-        self._handle = self._library.campaign_open()
-        weakref.finalize(self, self._library.campaign_close, self._handle)
-        self.sites = Sites(self._library.campaign_sites(self._handle).decode(), workload.hardware)
+        self._board = Instance(compiled(workload, waves), "campaign", _SIGNATURES)
+        self.sites = Sites(self._board.sites(), workload.hardware)
         # The golden model is handed the words of these sites, each from that place on.
         carried = [
             site for role in (Role.STATE, Role.SETTING) for site in self.sites.all if site.role == role
@@ -95,7 +102,7 @@ class Simulation:
         *firsts, total = accumulate((site.words for site in carried), initial=0)
         self.carried_at, self._carried = dict(zip(carried, firsts, strict=True)), np.zeros(total, np.int64)
         self._hand_over = np.zeros(2 + 3 * _MOST_PATCHES, np.int64)
-        workload.load(Device(_Line(self._library, self._handle, workload.longest_silence)))
+        workload.load(Device(_Line(self._board, workload.hardware.longest_silence)))
         # The cycles in which each step's computation begins and is over, and in which each request begins.
         self.begins, self.rests, self.requests = self._record()
 
@@ -139,8 +146,8 @@ class Simulation:
         )
         into.errors[number] = 0
         arrays = (into.seen[number], into.errors[number], self._hand_over, self._carried)
-        self.simulated += self._library.campaign_trial(
-            self._handle, _packed(order), _packed(pokes), len(pokes), *map(_address, arrays)
+        self.simulated += self._board.trial(
+            _packed(order), _packed(pokes), len(pokes), *map(_address, arrays)
         )
         step, patches = self._hand_over[:2].tolist()
         if step < 0:
@@ -149,11 +156,11 @@ class Simulation:
 
     def trace(self, path: Path, cycles: range) -> None:
         """Have the next fault that is run write these cycles to a waveform."""
-        self._library.campaign_trace(self._handle, bytes(path), cycles.start, cycles.stop)
+        self._board.trace(bytes(path), cycles.start, cycles.stop)
 
     def rewind(self, cycle: int) -> Words:
         """Go to the fault-free run at one of `begins` or `requests`, and return its carried words."""
-        self._library.campaign_rewind(self._handle, int(cycle), _address(self._carried))
+        self._board.rewind(int(cycle), _address(self._carried))
         return self._carried.copy()
 
     def state_in(self, carried: Words, current: int) -> Words:
@@ -174,18 +181,16 @@ class Simulation:
 
     def peek(self, site: Site) -> list[int]:
         """A site's words."""
-        data = np.zeros(self._library.campaign_peek(self._handle, site.number, None), np.uint8)
-        self._library.campaign_peek(self._handle, site.number, _address(data))
+        data = np.zeros(self._board.peek(site.number, None), np.uint8)
+        self._board.peek(site.number, _address(data))
         return [int.from_bytes(word.tobytes(), "little") for word in data.reshape(site.words, -1)]
 
     def next_access(self, site: Site, word: int, first: int, stop: int) -> tuple[Access, int]:
         """What the fault-free run first does with a memory word from step `first` up to `stop`, and when."""
-        when = c_int64()
+        when = np.zeros(1, np.int64)
         end = self.begins[stop] if stop < len(self.begins) else self.requests[-1]
-        access = self._library.campaign_access(
-            self._handle, site.number, word, int(self.begins[first]), int(end), ctypes.addressof(when)
-        )
-        return Access(access), int(self.begins.searchsorted(when.value, "right")) - 1
+        access = self._board.access(site.number, word, int(self.begins[first]), int(end), _address(when))
+        return Access(access), int(self.begins.searchsorted(when[0], "right")) - 1
 
     def _record(self) -> tuple[Words, Words, Words]:
         workload, sites = self.workload, self.sites.all
@@ -208,8 +213,7 @@ class Simulation:
             np.zeros(len(workload.requests) + 1, np.int64),
         )
         filled: list[NDArray[Any]] = [seen.seen, seen.errors, times, starts]
-        self._library.campaign_record(
-            self._handle,
+        self._board.record(
             _packed(shape),
             bytes(site.role for site in sites),
             b"".join(workload.requests),
@@ -246,15 +250,12 @@ def compiled(workload: Workload, waves: str = "") -> Path:
 class _Line(Transport):
     """The design's UART pins, for loading it as a board would be."""
 
-    def __init__(self, library: ctypes.CDLL, handle: int, patience: int) -> None:
-        self._library, self._handle, self._patience = library, handle, patience
-        self._answer = b""
+    def __init__(self, board: Instance, patience: int) -> None:
+        self._board, self._patience, self._answer = board, patience, b""
 
     def write(self, data: bytes) -> None:
         out = np.zeros(1 << 12, np.uint8)
-        size = self._library.campaign_exchange(
-            self._handle, data, len(data), _address(out), len(out), self._patience
-        )
+        size = self._board.exchange(data, len(data), _address(out), len(out), self._patience)
         self._answer += out[:size].tobytes()
 
     def read(self, limit: int) -> bytes:
@@ -268,27 +269,3 @@ def _packed(numbers: Any) -> bytes:
 
 def _address(array: NDArray[Any]) -> int:
     return array.ctypes.data
-
-
-@cache
-def _load(path: Path) -> ctypes.CDLL:
-    library = ctypes.CDLL(str(path))
-    types: dict[str, type | None] = {"p": c_void_p, "i": c_int64, "s": c_char_p, "-": None}
-    # The result, then the arguments.
-    signatures = {
-        "open": "p",
-        "close": "-p",
-        "sites": "sp",
-        "exchange": "ippipii",
-        "record": "-pppppppppp",
-        "trial": "ipppipppp",
-        "trace": "-psii",
-        "rewind": "-pip",
-        "peek": "ipip",
-        "access": "ipiiiip",
-    }
-    for name, letters in signatures.items():
-        function = getattr(library, f"campaign_{name}")
-        function.restype, *arguments = (types[letter] for letter in letters)
-        function.argtypes = arguments
-    return library

@@ -1,20 +1,13 @@
 """The flip-flops and memories of `hwres_top`, and what a difference in each of them means."""
 
-import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
+from hwres.device import sites
 from hwres.device.hardware import Hardware
 from hwres.device.protocol import Column
-from hwres.device.rtl import Rtl
 from hwres.errors import BadInput
-from hwres.toolchain.cache import cached_build
-from hwres.toolchain.tools import verilator
 
 TOP = "hwres_top"
 
@@ -55,15 +48,8 @@ _REGISTER_ROLES = {
 }
 
 
-@dataclass(frozen=True)
-class Site:
-    """A register (one word) or a memory, by its name from `hwres_top` down."""
-
-    number: int
-    name: str
-    width: int
-    words: int
-    memory: bool
+class Site(sites.Site):
+    """With what its name says of it."""
 
     @cached_property
     def lane(self) -> int:
@@ -81,16 +67,9 @@ class Site:
         if self.name.endswith("u_deframe.u_buffer.mem"):
             return Role.BUFFER
         if self.memory:
-            return (
-                Role.CONTROL
-                if self.column is None
-                else Role.STATE
-                if self.column == Column.RAW
-                else Role.MODEL
-            )
-        return next(
-            (role for rule, role in _REGISTER_ROLES.items() if re.search(rule, self.name)), Role.CONTROL
-        )
+            return {None: Role.CONTROL, int(Column.RAW): Role.STATE}.get(self.column, Role.MODEL)
+        fitting = (role for rule, role in _REGISTER_ROLES.items() if re.search(rule, self.name))
+        return next(fitting, Role.CONTROL)
 
     @cached_property
     def register(self) -> str:
@@ -113,13 +92,8 @@ class Site:
 class Sites:
     """A design's sites, found by name or by the protocol's address."""
 
-    def __init__(self, listing: str, hardware: Hardware) -> None:
-        lines = [line.split() for line in listing.splitlines()]
-        self.all = [
-            Site(number, name, int(width), int(words), memory == "1")
-            for number, (name, width, words, memory) in enumerate(lines)
-        ]
-        self._hardware = hardware
+    def __init__(self, listing: bytes, hardware: Hardware) -> None:
+        self.all, self._hardware = Site.listed(listing), hardware
         self._named = {site.name: site for site in self.all}
         self._banks = {(site.column, site.lane): site for site in self.all if site.column is not None}
 
@@ -152,60 +126,3 @@ class Sites:
             return word
         buffer, index = divmod(word, self._hardware.depth)
         return ((step ^ buffer) & 1) * self._hardware.cells + index * self._hardware.lanes + site.lane
-
-
-def check_names(rtl: Rtl, hardware: Hardware) -> None:
-    """Refuse a design whose state is not exactly its `*_q` and `mem` variables, by which sites are found."""
-    tool = verilator()
-    options = ["--json-only", "--top-module", TOP, "-Wno-fatal", "--Mdir", "."]
-    options += [f"-G{name}={value}" for name, value in hardware.parameters.items()]
-
-    def elaborate(folder: Path) -> None:
-        tool.run([*options, f"-I{rtl.folder}", *rtl.sources], cwd=folder)
-        tree = folder / f"V{TOP}.tree.json"
-        (folder / "misnamed").write_text("\n".join(sorted(set(_misnamed(json.loads(tree.read_bytes()))))))
-        tree.unlink()
-
-    found = cached_build("names", [tool.version, *options, Path(__file__)], elaborate) / "misnamed"
-    if faults := found.read_text().splitlines():
-        more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
-        raise BadInput(
-            f"{rtl.folder}: {faults[0]}{more}; "
-            "a campaign finds flip-flops as plain vectors named *_q, and memories as mem"
-        )
-
-
-def _misnamed(netlist: Any) -> Iterator[str]:
-    # Simulation knows a register's width by its first packed dimension alone.
-    nested = {each["addr"] for each in _nodes(netlist, "PACKARRAYDTYPE")}
-    nested |= {each["addr"] for each in _nodes(netlist, "UNPACKARRAYDTYPE") if each["refDTypep"] in nested}
-    for module in _nodes(netlist, "MODULE"):
-        stored, local = set(), set()
-        for block in _nodes(module, "ALWAYS"):
-            clocked = any(item["edgeType"] in ("POS", "NEG", "BOTH") for item in _nodes(block, "SENITEM"))
-            if clocked or block["keyword"] == "always_latch":
-                stored |= {use["varp"] for use in _nodes(block, "VARREF") if use["access"] != "RD"}
-                local |= {variable["addr"] for variable in _nodes(block, "VAR")}
-        delayed = {
-            use["varp"] for each in _nodes(module, "ASSIGNDLY") for use in _nodes(each["lhsp"], "VARREF")
-        }
-        for variable in _nodes(module, "VAR"):
-            name, at = variable["name"], variable["addr"]
-            scratch = at in local or variable.get("dtypeName") in ("int", "integer") or name.startswith("__V")
-            holds = at in stored and (at in delayed or not scratch)
-            if holds != (name == "mem" or name.endswith("_q")):
-                yield f"{name} in {module['origName']} {'holds state' if holds else 'holds no state'}"
-            elif holds and variable["dtypep"] in nested:
-                yield f"{name} in {module['origName']} has several packed dimensions"
-
-
-def _nodes(tree: Any, kind: str) -> Iterator[Any]:
-    pending = [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, list):
-            pending += node
-        elif isinstance(node, dict):
-            pending += node.values()
-            if node.get("type") == kind:
-                yield node

@@ -70,7 +70,7 @@ class Workload:
 
     @cached_property
     def block(self) -> int:
-        room = self.hardware.buffer - framing.HEADER.size - framing.CRC_BYTES
+        room = self.hardware.buffer - framing.REQUEST_OVERHEAD
         if room < self._sample_bytes:
             raise DoesNotFit(f"a sample of {self._sample_bytes} bytes does not fit the request buffer")
         return min(_BLOCK, room // self._sample_bytes)
@@ -78,7 +78,7 @@ class Workload:
     @property
     def request_bytes(self) -> int:
         """How much of the request buffer is in use."""
-        return framing.HEADER.size + self.block * self._sample_bytes + framing.CRC_BYTES
+        return framing.REQUEST_OVERHEAD + self.block * self._sample_bytes
 
     @cached_property
     def requests(self) -> list[bytes]:
@@ -101,18 +101,13 @@ class Workload:
     def patience(self) -> int:
         """Cycles of silence that make a hang. A watchdog bites sooner, and no step takes as long."""
         hardware = self.hardware
-        return 8 * hardware.words if hardware.protection == "none" else self.longest_silence
-
-    @property
-    def longest_silence(self) -> int:
-        """More cycles than a COMMIT of every word takes, which is what the watchdog allows for."""
-        return 16 * max(self.hardware.model_columns * self.hardware.words, self.hardware.buffer)
+        return 8 * hardware.words if hardware.protection == "none" else hardware.longest_silence
 
     @property
     def babble(self) -> int:
         """Bytes without a good frame that make a hang: more than a whole reply can have."""
-        frame = self.model.outputs * self.hardware.word_bytes(Column.STATE) + framing.TRAILER.size
-        return 2 * self.block * (frame + framing.CRC_BYTES + 1)
+        payload = self.model.outputs * self.hardware.word_bytes(Column.STATE)
+        return 2 * self.block * (payload + framing.REPLY_OVERHEAD)
 
     @cached_property
     def error_units(self) -> Floats:

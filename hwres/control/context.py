@@ -43,7 +43,7 @@ class Context:
         """After accepting these rows."""
         if not len(codes):
             return self
-        rows = np.hstack([codes[-REMEMBERED:], trace[-REMEMBERED:, self.model.neurons :]])
+        rows = np.concatenate([codes[-REMEMBERED:], trace[-REMEMBERED:, self.model.neurons :]], axis=1)
         recent = np.concatenate([self.recent, rows])[-REMEMBERED:]
         return replace(self, position=self.position + len(codes), state=trace[-1].copy(), recent=recent)
 

@@ -1,5 +1,6 @@
 """The closed loop as users call it: rows in the data's own units in, checked predictions out."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -76,6 +77,7 @@ class Controller:
         self.device = device
         self._on_event = on_event
         self._events: list[Event] = []
+        self._encoder = model.encoder()
         policy = Policy(recovery, check, audit_every, detector, on_hang, patience)
         self._loop = Loop(device, model, policy, self._log)
         self._loop.on_symptom = on_symptom
@@ -103,7 +105,9 @@ class Controller:
     ) -> Result:
         """Run the next rows. Measured feedback needs their targets `y`, or `measured`: those, delayed."""
         start, model = self.context, self.model
-        encoder, known = model.encoder(), start.targets
+        if self._encoder.model is not model:
+            self._encoder = model.encoder()
+        encoder, known = self._encoder, start.targets
         encoder.history = start.smoothing
         if model.feedback == "measured" and measured is None:
             if y is None:
@@ -114,7 +118,7 @@ class Controller:
 
         outputs = np.zeros((len(codes), model.outputs), np.int32)
         kept = np.zeros((len(codes), model.neurons), np.int32) if states else None
-        valid, checked = np.zeros((2, len(codes)), np.bool_)
+        valid, checked = np.zeros(len(codes), np.bool_), np.zeros(len(codes), np.bool_)
         self._events, done, failure = [], 0, None
         try:
             while done < len(codes):
@@ -135,8 +139,9 @@ class Controller:
             encoder.history = start.smoothing
             if done:
                 encoder.push(checks.table("u", model.by_name(u), model.features, gaps=False)[:done])
-        targets = known[: done + len(start.targets)][-len(start.targets) :]
-        self._loop.carry(replace(self.context, smoothing=encoder.history, targets=targets))
+        if encoder.history is not start.smoothing or known is not start.targets:
+            targets = known[: done + len(start.targets)][-len(start.targets) :]
+            self._loop.carry(replace(self.context, smoothing=encoder.history, targets=targets))
 
         predictions = model.decode(outputs)
         predictions[done:] = np.nan
@@ -144,9 +149,13 @@ class Controller:
         return Result(predictions, valid, checked, clipped, self._events, self.model, done, failure, kept)
 
     def step(self, row: ArrayLike, measured: ArrayLike | None = None) -> Result:
-        """Run one live row. `measured` is the newest known target, for measured feedback."""
-        fed = np.full(self.model.outputs, np.nan) if measured is None else measured
-        return self.run(np.reshape(row, (1, -1)), measured=np.reshape(fed, (1, -1)))
+        """Run one live row. `measured` is the newest known target, for measured feedback.
+
+        A row of a DataFrame is read by its names, as the whole would be.
+        """
+        named = self.model.by_name(row.to_frame().T if hasattr(row, "to_frame") else row)
+        fed = [math.nan] * self.model.outputs if measured is None else measured
+        return self.run(np.asarray(named).reshape(1, -1), measured=np.asarray(fed).reshape(1, -1))
 
     def _log(self, event: Event) -> None:
         self._events.append(event)

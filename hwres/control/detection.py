@@ -47,7 +47,7 @@ def first_symptom(
 ) -> Symptom | None:
     """`wrong` is shaped like the block's trace. If `tolerant`, alarms for what was corrected do not count."""
     alarms = block.alarms & np.uint8(Alarm.UNCORRECTED | Alarm.RESET) if tolerant else block.alarms
-    if not wrong.any() and not alarms.any():
+    if not (np.count_nonzero(wrong) or np.count_nonzero(alarms)):
         return None
     row = int((wrong.any(axis=1) | (alarms != 0)).argmax())
     neurons = np.flatnonzero(wrong[row, : model.neurons]).tolist()

@@ -9,7 +9,7 @@ from hwres.control.detection import DETECTORS, Symptom
 from hwres.control.memory import Installer, SharedFault
 from hwres.control.recovery import RECOVERIES, Recovery
 from hwres.control.revival import OnHang, revive
-from hwres.device.device import Device
+from hwres.device.device import LOST_BLOCKS, Device
 from hwres.device.transport import NoAnswer, NotCommitted
 from hwres.errors import BadInput
 from hwres.model import checks
@@ -21,7 +21,6 @@ OnSymptom = Callable[[Context, Codes, Symptom], None] | None
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 16, 4096  # rows; what follows a fault in a block is run in vain
 _FRUITLESS = 8  # repairs at one row that change nothing, before the device is given up
-_LOST_BLOCKS = 64  # in a row
 _LINK_EVENTS = 1000  # rows between reports of a bad link
 
 
@@ -112,7 +111,7 @@ class Loop:
                 self.on_symptom(self.context, codes[len(attempt.trace)], attempt.symptom)
         elif not len(attempt.trace):
             self._losses += 1
-            if self._losses % _LOST_BLOCKS == 0:
+            if self._losses % LOST_BLOCKS == 0:
                 raise NoAnswer("no step gets through")
         self._report_link()
         return attempt

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hwres.control.context import Context
-from hwres.device.device import Device, Place
+from hwres.device.device import Device
 from hwres.device.image import Image, compile_model
 from hwres.device.protocol import Alarm, Column, Config
+from hwres.device.shadow import Place
 from hwres.errors import DeviceFailed
 from hwres.records.events import Event
 

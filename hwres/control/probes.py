@@ -6,11 +6,10 @@ import numpy as np
 
 from hwres.control.context import Context
 from hwres.control.detection import Symptom, first_symptom, mismatches
-from hwres.device.device import Block, Device
+from hwres.device.device import Device
 from hwres.device.image import Image, compile_model
 from hwres.device.placement import NOWHERE, Placement
 from hwres.device.protocol import Column
-from hwres.device.transport import NoAnswer
 from hwres.model.formats import Codes, Flags
 from hwres.model.synthetic import random_model
 
@@ -19,7 +18,6 @@ _HOLD_STEPS = 12
 _LANE_STEPS = 64
 _LANE_NEURONS = 24
 _WHOLE_BANK = 4  # cells; fewer that all fail are no evidence against their lane
-_LOST_BLOCKS = 64
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Findings:
 def rerun(device: Device, context: Context, code: Codes) -> Symptom | None:
     """Run the failed step again from the last verified state, on both buffers."""
     for _ in range(_RERUNS):
-        block = _run(device, context.state, code[None])
+        block = device.run(context.state, code[None], stream=False)
         wrong = mismatches(context.model, code[None], context.state, block.trace)
         if symptom := first_symptom(context.model, wrong, block, context.tolerant):
             return symptom
@@ -89,28 +87,12 @@ def examine_lanes(device: Device, image: Image, rounds: int) -> Findings:
     return Findings()
 
 
-def load_for_probe(device: Device, image: Image) -> bool:
+def _loaded(device: Device, image: Image) -> bool:
     """Load an image, allowing for one upset or for stuck words that it does not use."""
     if device.load(image):
         return True
     device.corrupted()
     return device.load(image)
-
-
-def _run(device: Device, state: Codes, codes: Codes, other: int | None = None) -> Block:
-    """Steps outside the stream, however many requests and rewinds they take."""
-    traces, alarms, done, losses, lost = [], [], 0, 0, True
-    while done < len(codes):
-        if lost:
-            device.set_state(state, done, other=other)
-        block = device.step(codes[done:], stream=False)
-        traces.append(block.trace)
-        alarms.append(block.alarms)
-        done, lost = done + len(block.trace), block.lost
-        state, losses = (block.trace[-1], 0) if len(block.trace) else (state, losses + 1)
-        if losses > _LOST_BLOCKS:
-            raise NoAnswer("no step gets through")
-    return Block(np.concatenate(traces), np.concatenate(alarms), False)
 
 
 def _pattern_test(device: Device, image: Image) -> dict[int, str]:
@@ -137,7 +119,7 @@ def _hold_test(device: Device, image: Image) -> tuple[dict[int, str], bool]:
 
     Also says whether some cell was not written at all, which is the fault of the shared write port.
     """
-    if not load_for_probe(device, image):
+    if not _loaded(device, image):
         return {}, False
     model = image.model
     marker, pattern = model.formats.one // 7, model.formats.one // 3
@@ -146,7 +128,7 @@ def _hold_test(device: Device, image: Image) -> tuple[dict[int, str], bool]:
     device.driver.clear_alarms()
     for value in (pattern, ~pattern):
         state = np.full(model.neurons + model.outputs, value, np.int32)
-        traces.append(_run(device, state, codes, other=marker).trace)
+        traces.append(device.run(state, codes, other=marker, stream=False).trace)
         wrongs.append(mismatches(model, codes, state, traces[-1]))
     trace, wrong = np.concatenate(traces), np.concatenate(wrongs)[:, : model.neurons]
 
@@ -172,20 +154,20 @@ def _stray_writes(device: Device, image: Image) -> bool:
     if model.neurons == 1:
         return False
     placement = replace(image.placement, cells=tuple(np.where(cells == 0, NOWHERE, cells).tolist()))
-    if not load_for_probe(
+    if not _loaded(
         device, compile_model(replace(model, alive=model.alive & (cells != 0)), hardware, placement)
     ):
         return False
     marker = model.formats.one // 7
     state = np.zeros(model.neurons + model.outputs, np.int32)
-    _run(device, state, np.zeros((1, model.inputs), np.int32), other=marker)
+    device.run(state, np.zeros((1, model.inputs), np.int32), other=marker, stream=False)
     return int(device.driver.read(Column.STATE, 0, 1)[0]) != marker
 
 
 def _lane_errors(device: Device, probe: Image, codes: Codes) -> Flags:
     state = np.zeros(probe.model.neurons + 1, np.int32)
-    if load_for_probe(device, probe):
-        wrong = mismatches(probe.model, codes, state, _run(device, state, codes, other=0).trace)
+    if _loaded(device, probe):
+        wrong = mismatches(probe.model, codes, state, device.run(state, codes, other=0, stream=False).trace)
         if not wrong.any() or device.commit():  # else a weight was upset on the way
             return wrong
     return np.zeros((len(codes), len(state)), np.bool_)

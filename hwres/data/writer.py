@@ -1,11 +1,13 @@
 """Writing CSV in which users' text stays text when a spreadsheet opens it."""
 
+import math
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,7 +24,7 @@ def cell(value: object) -> str:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
-        return "" if value != value else repr(value)
+        return repr(value) if math.isinf(value) else _numbers([value])[0]
     if isinstance(value, int):
         return str(int(value))
     text = "" if value is None else str(value)
@@ -71,13 +73,11 @@ def write_csv(path: PathLike, header: Sequence[str] = (), *, live: bool = False)
 
 
 def _cells(column: NDArray[Any] | Sequence[Any]) -> list[str]:
-    if not isinstance(column, np.ndarray) or column.dtype.kind not in "biuf":
+    if not isinstance(column, np.ndarray) or column.dtype.kind not in "biuf" or np.isinf(column).any():
         return list(map(cell, column))
-    # Predictions take few distinct values, being fixed-point, and flags take two: spell each once.
-    distinct, codes = np.unique(
-        column.view(np.uint8) if column.dtype == bool else column, return_inverse=True
-    )
-    spelt = np.array(list(map(repr, distinct.tolist())), dtype=object)
-    spelt[np.isnan(distinct)] = ""
-    texts: list[str] = spelt[codes].tolist()
-    return texts
+    return _numbers((column.view(np.uint8) if column.dtype == bool else column).tolist())
+
+
+def _numbers(values: list[float]) -> list[str]:
+    """The shortest spelling of each that reads back the same, several times as fast as `repr`."""
+    return msgspec.json.encode(values)[1:-1].replace(b"null", b"").decode().split(",")

@@ -19,9 +19,12 @@ def encode(hardware: Hardware, column: int, data: ArrayLike) -> Words:
     return words
 
 
-def signed(words: Words, bits: int) -> NDArray[np.int32]:
+def signed(words: NDArray[np.integer], bits: int) -> NDArray[np.int32]:
     """The low `bits` of each word, as two's complement."""
-    return (words.astype(np.int32) << (32 - bits)) >> (32 - bits)
+    values = words.astype(np.int32)
+    values <<= 32 - bits
+    values >>= 32 - bits
+    return values
 
 
 @cache

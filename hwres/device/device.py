@@ -10,20 +10,19 @@ from numpy.typing import NDArray
 from hwres.device.codes import Words, encode, signed
 from hwres.device.driver import Driver
 from hwres.device.hardware import Hardware
-from hwres.device.image import CONFIG_ROWS, TANH_ROWS, Image, compile_model
-from hwres.device.placement import NOWHERE, Placement
+from hwres.device.image import Image, compile_model
+from hwres.device.placement import NOWHERE
 from hwres.device.protocol import Column
 from hwres.device.saboteur import Saboteur
+from hwres.device.shadow import OnUpsets, Place, Shadow
 from hwres.device.sizing import sized_for
-from hwres.device.transport import Transport
+from hwres.device.transport import NoAnswer, Transport
 from hwres.errors import BadInput, DoesNotFit
 from hwres.faults.spec import Fault, parse
 from hwres.model.formats import Codes
 from hwres.model.model import Model
 
-Place = tuple[int, int]  # column and row of model memory
-_UNKNOWN = -1
-_BRIDGED_GAP = 6  # unchanged words that cost less to send again than a new request does
+LOST_BLOCKS = 64  # in a row, after which a link is given up
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,6 @@ class Block:
     trace: Codes  # states, then outputs; the states are 0 unless they were asked for
     alarms: NDArray[np.uint8]
     lost: bool
-
-
-@dataclass(frozen=True)
-class Upset:
-    """A code word of model memory that has changed since it was last written or read."""
-
-    column: int
-    row: int
-    expected: int
-    read: int
 
 
 class Device:
@@ -62,12 +51,12 @@ class Device:
     ) -> None:
         self.spares = spares
         self.holder: object = None  # for a client to note whose state the device holds; any change clears it
-        self.on_upsets: Callable[[list[Upset]], None] | None = None  # told of each column read back changed
+        self.on_upsets: OnUpsets = None
         self._make = None if isinstance(source, Transport) else source
         self._base = hardware or Hardware()
         self._driver = Driver(source) if isinstance(source, Transport) else None
         self._image: Image | None = None
-        self._shadow: Words | None = None  # what model memory holds, as far as is known
+        self._shadow: Shadow | None = None
         self._saboteur = Saboteur(lambda: self.driver, lambda: self.image)
         self._step = 0
 
@@ -133,48 +122,28 @@ class Device:
         self._image, self.holder = image, None
         if self._shadow is None:
             self._saboteur.restore()
-            self._shadow = np.full((len(image.memory), self.hardware.words), _UNKNOWN, np.int64)
-        for column, words in enumerate(self._held()):
-            wanted, used = image.memory[column, : len(words)], image.used[column, : len(words)]
-            stale = np.flatnonzero((words == _UNKNOWN) | (used & (words != wanted)))
-            for run in (
-                np.split(stale, np.flatnonzero(np.diff(stale) > _BRIDGED_GAP) + 1) if len(stale) else ()
-            ):
-                rows = slice(int(run[0]), int(run[-1]) + 1)
-                words[rows] = np.where(used[rows] | (words[rows] == _UNKNOWN), wanted[rows], words[rows])
-                self.driver.write(column, rows.start, self._saboteur.spoilt(column, rows.start, words[rows]))
+            self._shadow = Shadow(self.driver, self._saboteur.spoilt)
+        self._shadow.write(image)
         return self.commit()
 
     def commit(self) -> bool:
         """Have the device sum its model memory. It will step only if that is as last written or read back."""
-        rows = self.image.memory.shape[1]
-        return self.driver.commit(np.array([np.resize(words, rows) for words in self._held()]))
+        assert self._shadow
+        return self._shadow.commit(self.image)
 
     def corrupted(self) -> dict[Place, int]:
         """Read model memory back, and return the wrong bits of each word that the model uses."""
-        wrong: dict[Place, int] = {}
-        for column, words in enumerate(self._held()):
-            self._read_back(column, words)
-            errors = (words ^ self.image.memory[column, : len(words)]) * self.image.used[column, : len(words)]
-            wrong |= {(column, int(row)): int(errors[row]) for row in np.flatnonzero(errors)}
-        return wrong
+        assert self._shadow
+        return self._shadow.corrupted(self.image, self.on_upsets)
 
     def scan(self, background: int) -> bool:
         """Read back every word of the model memories, in use or not, for `on_upsets`.
 
         Words that hold nothing known are first given `background` as data. True if there were none.
         """
-        assert self._shadow is not None
-        complete, self.holder = True, None
-        for column in range(Column.TANH, len(self._shadow)):
-            words = self._shadow[column, : TANH_ROWS if column == Column.TANH else None]
-            known = int((words != _UNKNOWN).sum())  # loads write from row 0 on
-            self._read_back(column, words[:known])
-            if known < len(words):
-                filling = encode(self.hardware, column, np.full(len(words) - known, background))
-                self.driver.write(column, known, filling)
-                words[known:], complete = filling, False
-        return complete
+        assert self._shadow
+        self.holder = None
+        return self._shadow.scan(background, self.on_upsets)
 
     def set_state(self, state: Codes, step: int, *, other: int | None = None) -> None:
         """Make `state` the one that step number `step` starts from.
@@ -212,17 +181,20 @@ class Device:
         self._step += len(words)
         return Block(self._trace(words), alarms, len(words) < count)
 
-    def _read_back(self, column: int, words: Words) -> None:
-        """Bring `words`, the start of a column of the shadow, up to date."""
-        read = self.driver.read(column, 0, len(words))
-        if self.on_upsets and len(changed := np.flatnonzero(read != words)):
-            # What was upset on its way out is right the second time.
-            first, count = int(changed[0]), int(changed[-1] - changed[0]) + 1
-            again = self.driver.read(column, first, count)[changed - first]
-            read[changed] = np.where(again == read[changed], again, words[changed])
-            if rows := np.flatnonzero(read != words).tolist():
-                self.on_upsets([Upset(column, row, int(words[row]), int(read[row])) for row in rows])
-        words[:] = read
+    def run(self, state: Codes, codes: Codes, *, other: int | None = None, stream: bool = True) -> Block:
+        """Run all of `codes` from `state` as steps 0 on, however many requests and rewinds that takes."""
+        traces, alarms, done, losses, lost = [], [], 0, 0, True
+        while done < len(codes):
+            if lost:
+                self.set_state(state, done, other=other)
+            block = self.step(codes[done:], stream=stream)
+            traces.append(block.trace)
+            alarms.append(block.alarms)
+            done, lost = done + len(block.trace), block.lost
+            state, losses = (block.trace[-1], 0) if len(block.trace) else (state, losses + 1)
+            if losses > LOST_BLOCKS:
+                raise NoAnswer("no step gets through")
+        return Block(np.concatenate(traces), np.concatenate(alarms), False)
 
     def _write_cells(self, first: int, values: NDArray[np.integer]) -> None:
         # As code words, so that the check bits cover the way in and the injector's stuck bits apply.
@@ -230,25 +202,17 @@ class Device:
 
     def _trace(self, words: Words) -> Codes:
         """Rows of outputs and cells as a trace."""
-        model, cells = self.image.model, self.image.cells
-        values = signed(words, model.bits)
-        trace = np.zeros((len(words), model.neurons + model.outputs), np.int32)
-        trace[:, model.neurons :] = values[:, : model.outputs]
-        if words.shape[1] > model.outputs:
-            trace[:, : model.neurons] = values[:, model.outputs + cells] * (cells != NOWHERE)
+        model, values = self.image.model, signed(words, self.image.model.bits)
+        if values.shape[1] == model.outputs:
+            return np.hstack([np.zeros((len(values), model.neurons), np.int32), values])
+        trace = values.take(self.image.trace_order, axis=1)
+        trace[:, self.image.homeless] = 0
         return trace
-
-    def _held(self) -> list[Words]:
-        """Views of the shadow, each as long as the part of its column that COMMIT sums."""
-        assert self._shadow is not None
-        lengths = [CONFIG_ROWS, TANH_ROWS, *[self.image.memory.shape[1]] * (len(self._shadow) - 2)]
-        return [words[:length] for words, length in zip(self._shadow, lengths, strict=True)]
 
     def _compiled(self, model: Model) -> Image:
         image = compile_model(model, self.hardware)
-        if self.spares and self.spares > (
-            free := len(Placement.initial(model).free_cells(model, self.hardware))
-        ):
+        free = len(image.placement.free_cells(model, self.hardware))
+        if (self.spares or 0) > free:
             raise DoesNotFit(
                 f"{self.spares} spare slots were asked for, and this model leaves the device {free}"
             )

@@ -6,6 +6,7 @@ number it has passed.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,11 +17,14 @@ from hwres.device.hardware import Hardware
 from hwres.device.protocol import PROTECTIONS, Alarm, Column, Info, Link, Op, Status
 from hwres.device.transport import NoAnswer, NotCommitted, Transport
 from hwres.errors import BadInput
+from hwres.model.formats import Codes
 
 _TRIES = 48  # for a request that gets damaged replies
 _SILENCES = 3  # in a row, after which the device is taken to be hung
 _SMALLEST, _LARGEST = 24, 1 << 17  # bytes of payload in a request or a reply
-_OVERHEAD = framing.TRAILER.size + framing.CRC_BYTES + 1
+_REFUSALS = {Op.STEP: (Status.NOT_COMMITTED, Status.OUT_OF_STEP), Op.COMMIT: (Status.BAD_CHECKSUM,)}
+# As plain integers, since each is looked at for every frame.
+_OK, _BAD_FRAME, _MORE = int(Status.OK), int(Status.BAD_FRAME), int(Link.MORE)
 
 
 @dataclass(frozen=True)
@@ -33,13 +37,29 @@ class Health:
     place: tuple[int, int] | None  # column and row of the first memory error
 
 
-@dataclass(frozen=True)
-class _Reply:
+class _Request(NamedTuple):
+    """A request's fields, and that `frames` frames with `length` bytes of payload each should come back."""
+
+    op: Op
+    column: int = 0
+    row: int = 0
+    stop: int = 0
+    size: int = 1
+    payload: bytes = b""
+    length: int = 0
+    frames: int = 1
+
+    @property
+    def reply_bytes(self) -> int:
+        return self.frames * (self.length + framing.REPLY_OVERHEAD)
+
+
+class _Reply(NamedTuple):
     """The frames that arrived whole and in order, up to the first that did not."""
 
     payloads: list[bytes]
     alarms: list[int]
-    status: int = Status.OK
+    status: int
 
 
 class Driver:
@@ -52,6 +72,8 @@ class Driver:
         self._silences = 0
         self._budget = _LARGEST
         self.hardware = self.identify()
+        self._room = self.hardware.buffer - framing.REQUEST_OVERHEAD
+        self._value_bytes = self.hardware.word_bytes(Column.STATE)
 
     def identify(self) -> Hardware:
         info = self._info()
@@ -79,7 +101,8 @@ class Driver:
         while (done := len(data) // size) < count:
             for _ in self._tries():
                 first, part = row + done, min(count - done, self._budget // size)
-                if payloads := self._send(Op.READ, column, first, first + part, size, part * size).payloads:
+                request = _Request(Op.READ, column, first, first + part, size, length=part * size)
+                if payloads := self._send(request).payloads:
                     data += payloads[0]
                     break
         return framing.unpack(data, size)
@@ -90,7 +113,7 @@ class Driver:
         while done < len(data):
             for _ in self._tries():
                 part = data[done : done + min(self._room, self._budget) // size * size]
-                if self._send(op, column, row + done // size, 0, size, 0, part).payloads:
+                if self._send(_Request(op, column, row + done // size, size=size, payload=part)).payloads:
                     done += len(part)
                     break
 
@@ -98,37 +121,34 @@ class Driver:
         """Commit the model if the device's model columns hold `memory` (columns, rows)."""
         size = max(map(self.hardware.word_bytes, range(len(memory))))
         expected = framing.checksum(framing.pack(memory, size))
-        return self._ask(Op.COMMIT, 0, 0, memory.shape[1], size, 0, expected).status == Status.OK
+        request = _Request(Op.COMMIT, stop=memory.shape[1], size=size, payload=expected)
+        return self._ask(request).status == Status.OK
 
     def seek(self, step: int) -> None:
-        self._ask(Op.SEEK, 0, step, 0, 1, 0)
+        self._ask(_Request(Op.SEEK, row=step))
 
     def capacity(self, inputs: int, outputs: int, cells: int) -> int:
         """How many steps one request should carry now."""
-        size = self.hardware.word_bytes(Column.STATE)
-        reply = (outputs + cells) * size + _OVERHEAD
+        size = self._value_bytes
+        reply = (outputs + cells) * size + framing.REPLY_OVERHEAD
         return max(1, min(self._room // (inputs * size), self._budget // reply))
 
-    def step(self, first: int, codes: ArrayLike, outputs: int, cells: int) -> tuple[Words, NDArray[np.uint8]]:
+    def step(self, first: int, codes: Codes, outputs: int, cells: int) -> tuple[Words, NDArray[np.uint8]]:
         """Run samples; for each, its outputs then the first `cells` state cells, and its alarm byte.
 
         If fewer rows come back than went, the device has run an unknown number of the rest.
         """
-        size = self.hardware.word_bytes(Column.STATE)
-        length, steps = (outputs + cells) * size, np.shape(codes)[0]
-        reply = self._ask(Op.STEP, Column.STATE, first, cells, size, length, framing.pack(codes, size), steps)
+        size = self._value_bytes
+        payload, length = framing.pack(codes, size), (outputs + cells) * size
+        reply = self._ask(_Request(Op.STEP, Column.STATE, first, cells, size, payload, length, len(codes)))
         if reply.status == Status.NOT_COMMITTED:
             raise NotCommitted("the device has no committed model")
         rows = len(reply.payloads) if reply.status == Status.OK else 0
         words = framing.unpack(b"".join(reply.payloads[:rows]), size).reshape(rows, outputs + cells)
         return words, np.array(reply.alarms[:rows], np.uint8)
 
-    @property
-    def _room(self) -> int:
-        return self.hardware.buffer - framing.HEADER.size - framing.CRC_BYTES
-
     def _info(self) -> list[int]:
-        reply = self._ask(Op.READ, Column.INFO, 0, len(Info), 2, 2 * len(Info))
+        reply = self._ask(_Request(Op.READ, Column.INFO, stop=len(Info), size=2, length=2 * len(Info)))
         info: list[int] = framing.unpack(reply.payloads[0], 2).tolist()
         return info
 
@@ -141,76 +161,59 @@ class Driver:
                 raise NoAnswer("the device does not answer")
         raise NoAnswer(f"{_TRIES} replies in a row were damaged")
 
-    def _ask(
-        self,
-        op: Op,
-        column: int,
-        row: int,
-        stop: int,
-        size: int,
-        length: int,
-        payload: bytes = b"",
-        frames: int = 1,
-    ) -> _Reply:
+    def _ask(self, request: _Request) -> _Reply:
         for _ in self._tries():
-            reply = self._send(op, column, row, stop, size, length, payload, frames)
+            reply = self._send(request)
             if reply.payloads:
                 break
-            if frames > 1 and not self._silences:
+            if request.frames > 1 and not self._silences:
                 # Too long for this link, perhaps: let the caller come back with a shorter block.
                 break
         return reply
 
-    def _send(
-        self,
-        op: Op,
-        column: int,
-        row: int,
-        stop: int,
-        size: int,
-        length: int,
-        payload: bytes = b"",
-        frames: int = 1,
-    ) -> _Reply:
-        """One exchange, in which `frames` frames with `length` bytes of payload each should come back."""
+    def _send(self, request: _Request) -> _Reply:
+        """One exchange. Requests grow while the link carries them, and shrink when it does not."""
+        op, column, row, stop, size, payload, _, frames = request
         self._number = (self._number + 1) & 0xFF
         self.transport.write(framing.request(op, self._number, column, row, stop, size, payload))
+        reply = self._receive(request)
+        if len(reply.payloads) == frames or (reply.payloads and reply.status != _OK):
+            self._budget = min(_LARGEST, self._budget + self._budget // 8 + 8)
+        else:
+            self.damaged += 1
+            self._budget = max(_SMALLEST, min(self._budget, max(len(payload), request.reply_bytes)) // 2)
+        return reply
+
+    def _receive(self, request: _Request) -> _Reply:
+        op, _, first, _, _, _, length, frames = request
+        counted, refusals, trailer = op == Op.STEP, _REFUSALS.get(op, ()), framing.TRAILER
         payloads: list[bytes] = []
         alarms: list[int] = []
-        seen, status, outcome = 0, Status.OK.value, Status.OK.value
-        for raw in self._frames(2 * frames * (length + _OVERHEAD) + 256):
+        seen, status, outcome = 0, _OK, _OK
+        for raw in self._frames(2 * request.reply_bytes + 256):
             body = framing.unframe(raw)
-            if body is None or len(body) < framing.TRAILER.size:
+            if body is None or (end := len(body) - trailer.size) < 0:
                 seen += 1
                 # Noise can cut a frame in two, and the device may then still be sending.
-                if seen == frames and len(raw) >= length + _OVERHEAD - 2:
+                if seen == frames and len(raw) >= length + framing.REPLY_OVERHEAD - 2:
                     break
                 continue
-            end = len(body) - framing.TRAILER.size
-            number, step, flags, alarm = framing.TRAILER.unpack_from(body, end)
-            status = flags & ~Link.MORE
-            if status == Status.BAD_FRAME:
+            number, step, flags, alarm = trailer.unpack_from(body, end)
+            status = flags & ~_MORE
+            if status == _BAD_FRAME:
                 break
             if number != self._number:
                 continue  # a late reply to an earlier request
             # An upset can make a device run on past the last sample. Its step counter then gives it away.
-            in_order = seen == len(payloads) < frames and (op != Op.STEP or step == (row + seen) & 0xFFFF)
-            refused = not seen and status in _REFUSALS.get(op, ())
-            if refused or (in_order and end == length and status == Status.OK):
+            in_order = seen == len(payloads) < frames and (not counted or step == (first + seen) & 0xFFFF)
+            if (in_order and end == length and status == _OK) or (not seen and status in refusals):
                 payloads.append(body[:end])
                 alarms.append(alarm)
                 outcome = status
             seen += 1
-            if not flags & Link.MORE:
+            if not flags & _MORE:
                 break
         self._silences = 0 if seen or status else self._silences + 1
-        if len(payloads) == frames or (payloads and outcome != Status.OK):
-            self._budget = min(_LARGEST, self._budget + self._budget // 8 + 8)
-        else:
-            self.damaged += 1
-            self._budget = max(
-                _SMALLEST, min(self._budget, max(len(payload), frames * (length + _OVERHEAD))) // 2
-            )
         return _Reply(payloads, alarms, outcome)
 
     def _frames(self, limit: int) -> Iterator[bytes]:
@@ -222,6 +225,3 @@ class Driver:
             yield from filter(None, whole)
         if rest:
             yield rest
-
-
-_REFUSALS = {Op.STEP: (Status.NOT_COMMITTED, Status.OUT_OF_STEP), Op.COMMIT: (Status.BAD_CHECKSUM,)}

@@ -14,6 +14,8 @@ END = bytes([Link.END])
 HEADER = struct.Struct(">BBBHH")  # size << 4 | operation, number, column, row, stop
 TRAILER = struct.Struct(">BHBB")  # number, step, status, alarms
 CRC_BYTES = 4
+REQUEST_OVERHEAD = HEADER.size + CRC_BYTES  # bytes of a device's buffer
+REPLY_OVERHEAD = TRAILER.size + CRC_BYTES + len(END)  # bytes on the line
 
 _ESC = bytes([Link.ESC])
 _ESCAPED_END = bytes([Link.ESC, Link.ESC_END])
@@ -50,7 +52,8 @@ def request(op: int, number: int, column: int, row: int, stop: int, size: int, p
 
 def pack(words: ArrayLike, size: int) -> bytes:
     """The low `size` bytes of each word."""
-    return np.ascontiguousarray(words, ">i8").reshape(-1, 1).view(np.uint8)[:, 8 - size :].tobytes()
+    wide = np.asarray(words).astype(f">u{1 << (size - 1).bit_length()}", order="C")
+    return wide.reshape(-1, 1).view(np.uint8)[:, -size:].tobytes()
 
 
 def unpack(data: bytes, size: int) -> Words:

@@ -70,6 +70,11 @@ class Hardware:
         """The columns that COMMIT sums are those below this number."""
         return Column.TERMS + self.lanes
 
+    @property
+    def longest_silence(self) -> int:
+        """Clock cycles by which any request is answered or the watchdog has bitten, even a full COMMIT."""
+        return 16 * max(self.model_columns * self.words, self.buffer)
+
     def data_bits(self, column: int) -> int:
         """The width of a column's words without check bits."""
         if Column.TERMS <= column < self.model_columns:

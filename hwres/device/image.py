@@ -54,6 +54,16 @@ class Image:
         """How many cells, from 0, hold every neuron."""
         return int(self.cells.max()) + 1
 
+    @cached_property
+    def homeless(self) -> Words:
+        """The neurons that have no cell."""
+        return np.flatnonzero(self.cells == NOWHERE)
+
+    @cached_property
+    def trace_order(self) -> Words:
+        """For each column of a trace, its place among a step's outputs and cells."""
+        return np.append(self.model.outputs + self.cells, np.arange(self.model.outputs))
+
     @property
     def common_cells(self) -> range:
         """The cells of the constant, then the inputs, then the outputs."""

@@ -3,108 +3,92 @@
 import numpy as np
 
 from hwres.device.codes import Words
-from hwres.device.protocol import Action, Column, Config, Injector, Link, Mode
+from hwres.device.injector import stirred, struck
+from hwres.device.program import NO_CELL, Program, decode, signed_word
+from hwres.device.protocol import Action, Column, Config, Injector, Link
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
-from hwres.model.jit import inline, kernel
-
-
-@inline
-def _signed(word: Int, bits: Int) -> Int:
-    return (np.int64(word) << (64 - bits)) >> (64 - bits)
-
-
-@kernel
-def spoilt(word: int, entry: int, noise: int, bits: int) -> int:
-    """A word as the injector's table `entry` lets it into a state cell."""
-    mode, mask = entry >> bits & 7, entry & ((1 << bits) - 1)
-    if mode == Mode.STUCK0.value:
-        return word & ~mask
-    if mode == Mode.STUCK1.value:
-        return word | mask
-    return word ^ mask if mode == Mode.INTERMITTENT.value and noise & 3 == 0 else word
-
-
-@inline
-def _neuron(total: Int, old: Int, memory: Words, bits: Int) -> Int:
-    z = argument(total, bits)
-    entry = memory[Column.TANH.value, segment(z, bits)]
-    target = interpolated(z, entry & ((1 << (bits - 1)) - 1), entry >> (bits - 1), bits)
-    if total < 0 and z == 0:  # the sign is the sum's, which shows if the table's first entry is spoilt
-        target = -target
-    return leaked(target, old, memory[Column.CONFIG.value, Config.LEAK.value], bits)
+from hwres.model.formats import Codes
+from hwres.model.jit import helper, kernel
 
 
 @kernel
 def execute(
-    memory: Words,
-    state: Words,
-    injector: Words,
-    table: Words,
-    codes: Words,
-    outputs: Words,
-    cells: Words,
-    bits: int,
+    memory: Words, state: Words, injector: Words, table: Words, codes: Words, out: Codes, bits: int
 ) -> int:
-    """Step through `codes`, filling `outputs` and `cells` (steps, ...), and return how many steps finished.
+    """Step through `codes`, and return how many steps finished. One whose program never ends does not.
 
     `memory` is (model columns, words) without check bits. `state` is (2, cells), the current buffer
-    first. A step does not finish if its program never ends.
+    first. Each step's row of `out` gets its outputs, and then as many state cells as there is room for.
     """
-    lanes, words, count = memory.shape[0] - Column.TERMS.value, memory.shape[1], state.shape[1]
-    config, word_mask, cell_bits = memory[Column.CONFIG.value], (1 << bits) - 1, int(np.log2(count))
+    count, word_mask = state.shape[1], (1 << bits) - 1
+    program = decode(memory, int(np.log2(count)), bits)
+    lanes, outputs = program.cells.shape[1], memory[Column.CONFIG.value, Config.OUTPUT_LAST.value] + 1
     armed, noise = injector[Injector.KEY.value] == Link.KEY.value, injector[Injector.NOISE.value]
-    old, new = state[0], state[1]
+    entries = table if armed else table[:0]
+    closing = np.flatnonzero(program.actions != Action.MORE.value)
+    neurons, readout = closing[closing < program.readout], closing[closing >= program.readout]
+    old, new = np.empty(count, np.int32), np.empty(count, np.int32)
+    for cell in range(count):
+        old[cell], new[cell] = signed_word(state[0, cell], bits), signed_word(state[1, cell], bits)
+
     finished = 0
     for step in range(len(codes)):
         for item in range(codes.shape[1]):
-            first = (config[Config.INPUT_INDEX.value] + item) * lanes % count
-            state[:, first : first + lanes] = codes[step, item] & word_mask
-        address, total, phase, source = config[Config.START.value], 0, 0, old
-        for _ in range(2 * words):
-            word = memory[Column.PROGRAM.value, address]
-            cell, action = word & (count - 1), word >> cell_bits & 7
-            own = 0
-            for lane in range(lanes):
-                if config[Config.LANE_MASK.value] >> lane & 1 and action != Action.IDLE.value:
-                    term = memory[Column.TERMS.value + lane, address]
-                    value = _signed(source[(term >> bits) * lanes + lane], bits)
-                    total += _signed(term, bits) * value
-                    if lane == cell & (lanes - 1):
-                        own = value
-            if action == Action.OUTPUT.value:
-                first = cell & -lanes
-                new[first : first + lanes] = saturated(rounded(total, bits // 2), bits) & word_mask
-            elif action > Action.OUTPUT.value:
-                result = 0 if action == Action.PRUNED.value else saturated(own, bits)
-                if action == Action.NEURON.value:
-                    result = _neuron(total, own, memory, bits)
-                entry = table[cell] if armed else 0
-                if entry >> bits == Mode.FORCE.value:
-                    result = entry
-                elif entry >> bits == Mode.BYZANTINE.value:
-                    result = entry ^ (noise << 16 | noise)
-                new[cell] = spoilt(result & word_mask, entry, noise, bits)
-            if action != Action.MORE.value:
-                total = total >> (bits - 1) if action == Action.CARRY.value else 0
-            address = (address + 1 + (word >> (cell_bits + 4))) & (words - 1)
-            if word >> (cell_bits + 3) & 1:
-                phase, source, total = phase + 1, new, 0
-                if phase == 2:
-                    break
-        if phase < 2:
+            first = (program.first_input + item * lanes) % count
+            for cell in range(first, first + lanes):
+                old[cell] = new[cell] = signed_word(codes[step, item], bits)
+        _run_rows(program, 0, neurons, old, new, entries, noise)
+        _run_rows(program, program.readout, readout, new, new, entries, noise)
+        if not program.ends:
             break
         old, new = new, old
-        for item in range(outputs.shape[1]):
-            outputs[step, item] = old[(config[Config.OUTPUT_CELL.value] + item * lanes) % count]
-        for row in range(cells.shape[1]):
-            cells[step, row] = new[row & (count - 1)] if row & count else old[row & (count - 1)]
-        if armed:
-            noise ^= noise << 7 & 0xFFFF
-            noise ^= noise >> 9
-            noise ^= noise << 8 & 0xFFFF
+        for item in range(outputs):
+            out[step, item] = old[(program.first_output + item * lanes) % count] & word_mask
+        for row in range(out.shape[1] - outputs):
+            cell = row & (count - 1)
+            out[step, outputs + row] = (new[cell] if row & count else old[cell]) & word_mask
+        noise = stirred(noise) if armed else noise
         finished += 1
-    if finished % 2:
-        for cell in range(count):
-            old[cell], new[cell] = new[cell], old[cell]
+
+    for cell in range(count):
+        state[0, cell], state[1, cell] = old[cell] & word_mask, new[cell] & word_mask
     injector[Injector.NOISE.value] = noise
     return finished
+
+
+@helper
+def _run_rows(
+    program: Program, first: Int, closing: Words, source: Codes, new: Codes, entries: Words, noise: Int
+) -> None:
+    """Run the words from `first` on. `closing` lists those that end a row."""
+    lanes, bits = program.cells.shape[1], program.bits
+    cells, weights = program.cells.reshape(-1), program.weights.reshape(-1)
+    total, term, one = 0, np.uint64(first * lanes), np.uint64(1)
+    for word in closing:
+        # Lanes come in pairs.
+        while term < np.uint64((word + 1) * lanes):
+            total += weights[term] * source[cells[term]] + weights[term + one] * source[cells[term + one]]
+            term += one + one
+        action, target = program.actions[word], program.targets[word]
+        if action == Action.OUTPUT.value:
+            for cell in range(target & -lanes, (target & -lanes) + lanes):
+                new[cell] = saturated(rounded(total, bits // 2), bits)
+        elif action > Action.OUTPUT.value:
+            own = 0 if program.owners[word] == NO_CELL else source[program.owners[word]]
+            result = 0 if action == Action.PRUNED.value else saturated(own, bits)
+            if action == Action.NEURON.value:
+                result = _neuron(total, own, program.tanh, program.leak, bits)
+            if len(entries) and entries[target]:
+                result = signed_word(struck(result, entries[target], noise, bits), bits)
+            new[target] = result
+        total = total >> (bits - 1) if action == Action.CARRY.value else 0
+
+
+@helper
+def _neuron(total: Int, old: Int, tanh: Words, leak: Int, bits: Int) -> Int:
+    z = argument(total, bits)
+    entry = tanh[segment(z, bits)]
+    target = interpolated(z, entry & ((1 << (bits - 1)) - 1), entry >> (bits - 1), bits)
+    if z == 0 and total < 0:  # the sign is the sum's, which shows if the table's first entry is spoilt
+        target = -target
+    return leaked(target, old, leak, bits)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from hwres.device.driver import Driver
 from hwres.device.image import Image
 from hwres.device.protocol import Column
-from hwres.device.simulator import Simulator, Site
+from hwres.device.simulator import Simulator
+from hwres.device.sites import Site
 from hwres.device.targets import check_below, rtl_memory, targets
 from hwres.errors import BadInput
 from hwres.faults.spec import BIT_SITES, Fault
@@ -32,23 +33,18 @@ class RtlFaults:
 
     def bits(self, fault: Fault, image: Image) -> list[tuple[Site, int, int]]:
         """Each bit that the fault is in, as site, word and bit."""
-        simulator, hardware = self._simulator(fault), image.hardware
+        simulator = self._simulator(fault)
         if fault.site == "lane":
-            check_below(fault, "index", fault.index or 0, hardware.lanes)
-            site, words = simulator.site(f"g_lane[{fault.index}].u_lane.u_multiply.product_q"), range(1)
-        elif fault.site in BIT_SITES:
+            check_below(fault, "index", fault.index or 0, image.hardware.lanes)
+            site = simulator.site(f"g_lane[{fault.index}].u_lane.u_multiply.product_q")
+            return [(site, *place) for place in site.bits_of(fault, range(1))]
+        if fault.site in BIT_SITES:
             return self._in_model(fault, image)
-        else:
-            site, words = (
-                simulator.site(fault.site),
-                range(fault.index or 0, (fault.index or 0) + fault.words),
-            )
-            if site.memory != (fault.index is not None):
-                form = "a memory: give INDEX:BIT" if site.memory else "a register: give only BIT"
-                raise BadInput(f"fault '{fault}': {site.name} is {form}")
-        check_below(fault, "word", words.stop - 1, site.words)
-        check_below(fault, "bit", fault.bits.stop - 1, site.width)
-        return [(site, word, bit) for word in words for bit in fault.bits]
+        site = simulator.site(fault.site)
+        if site.memory != (fault.index is not None):
+            form = "a memory: give INDEX:BIT" if site.memory else "a register: give only BIT"
+            raise BadInput(f"fault '{fault}': {site.name} is {form}")
+        return [(site, *place) for place in site.bits_of(fault)]
 
     def _in_model(self, fault: Fault, image: Image) -> list[tuple[Site, int, int]]:
         simulator, hardware = self._simulator(fault), image.hardware

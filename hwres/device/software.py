@@ -8,9 +8,11 @@ from hwres.device import framing
 from hwres.device.codes import Words
 from hwres.device.hardware import Hardware
 from hwres.device.image import CONFIG_ROWS, TANH_ROWS
-from hwres.device.interpreter import execute, spoilt
+from hwres.device.injector import spoilt
+from hwres.device.interpreter import execute
 from hwres.device.protocol import Alarm, Column, Config, Info, Injector, Link, Op, Status
 from hwres.device.transport import Transport
+from hwres.model.formats import Codes
 
 _LARGEST_WORD = 4
 
@@ -32,10 +34,7 @@ class SoftwareDevice(Transport):
         self._swapped = False
         self.reset()
         # Compile the kernels now: a host on a serial port would take the wait for a hang.
-        nothing = np.zeros((0, 1), np.int64)
-        execute(
-            self._memory, self._state, self._injector, self._table, nothing, nothing, nothing, hardware.bits
-        )
+        self._execute(np.zeros((0, 1), np.int64), np.zeros((0, 1), np.int32))
         spoilt(0, 0, 0, hardware.bits)
 
     def reset(self) -> None:
@@ -51,7 +50,7 @@ class SoftwareDevice(Transport):
         *whole, rest = (self._received + data).split(framing.END)
         self._received = rest[: 2 * self._hardware.buffer + 2]
         for raw in whole:
-            if not self._hung and framing.unescaped_length(raw) >= framing.HEADER.size + framing.CRC_BYTES:
+            if not self._hung and framing.unescaped_length(raw) >= framing.REQUEST_OVERHEAD:
                 self._serve(framing.unframe(raw))
 
     def read(self, limit: int) -> bytes:
@@ -91,29 +90,40 @@ class SoftwareDevice(Transport):
     def _run(self, column: int, first: int, stop: int, size: int, words: Words, whole: bool) -> None:
         if not self._committed or first != self._step:
             return self._reply(Status.OUT_OF_STEP if self._committed else Status.NOT_COMMITTED)
-        inputs, outputs = self._memory[Column.CONFIG, [Config.INPUT_LAST, Config.OUTPUT_LAST]] + 1
+        config = self._memory[Column.CONFIG, :CONFIG_ROWS].tolist()
+        inputs, outputs = config[Config.INPUT_LAST] + 1, config[Config.OUTPUT_LAST] + 1
         steps, whole = len(words) // inputs, whole and len(words) % inputs == 0
-        results, cells = np.zeros((steps, outputs), np.int64), np.zeros((steps, stop), np.int64)
-        codes = words[: steps * inputs].reshape(steps, inputs)
-        finished = execute(
-            self._memory, self._state, self._injector, self._table, codes, results, cells, self._hardware.bits
-        )
+        results = np.empty((steps, outputs + stop), np.int32)
+        finished = self._execute(words[: steps * inputs].reshape(steps, inputs), results)
         self._swapped ^= bool(finished % 2)
         if column not in (Column.STATE, Column.RAW):
-            cells[:] = self._load(column, _rows(0, stop))
-        data, length = framing.pack(np.hstack([results, cells]), size), (outputs + stop) * size
-        for step in range(finished):
-            more = Link.MORE if step + 1 < steps or not whole else 0
-            self._reply(Status.OK | more, data[step * length : (step + 1) * length])
-            self._step = (self._step + 1) & 0xFFFF
+            results[:, outputs:] = self._load(column, _rows(0, stop))
+        self._reply_steps(framing.pack(results[:finished], size), finished, whole and finished == steps)
         self._hung = finished < steps
         if not whole and not self._hung:
             # The core has taken the inputs that did come.
             banks, begun = self._state.reshape(2, self._hardware.depth, -1), words[steps * inputs :]
-            indices = self._memory[Column.CONFIG, Config.INPUT_INDEX] + np.arange(len(begun))
+            indices = config[Config.INPUT_INDEX] + np.arange(len(begun))
             banks[:, indices % self._hardware.depth] = begun[:, None] % (1 << self._hardware.bits)
             self._reply(Status.BAD_REQUEST)
         return None
+
+    def _execute(self, codes: Words, results: Codes) -> int:
+        bits = self._hardware.bits
+        return execute(self._memory, self._state, self._injector, self._table, codes, results, bits)
+
+    def _reply_steps(self, data: bytes, steps: int, last: bool) -> None:
+        """A frame for each step's share of `data`. With `last`, no other follows them."""
+        length, first, alarms = len(data) // max(steps, 1), self._step, int(self._alarms)
+        flags = [int(Link.MORE)] * (steps - last) + [0] * last
+        self._replies += b"".join(
+            framing.frame(
+                data[at * length : (at + 1) * length]
+                + framing.TRAILER.pack(self._number, (first + at) & 0xFFFF, flags[at], alarms)
+            )
+            for at in range(steps)
+        )
+        self._step = (first + steps) & 0xFFFF
 
     def _reply(self, status: int, payload: bytes = b"") -> None:
         self._replies += framing.frame(

@@ -76,7 +76,7 @@ def table(name: str, data: ArrayLike, columns: int | None = None, *, gaps: bool 
     if columns is not None and values.shape[1] != columns:
         raise BadInput(f"{name} has {values.shape[1]} columns, and the model takes {columns}")
     bad = np.isinf(values) if gaps else ~np.isfinite(values)
-    if bad.any():
+    if np.count_nonzero(bad):
         row, column = np.argwhere(bad)[0]
         raise BadInput(f"{name} holds {values[row, column]} at row {row}, column {column}")
     return np.ascontiguousarray(values)

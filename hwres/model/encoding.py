@@ -68,7 +68,7 @@ class Encoder:
     """
 
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self.model = model
         self._taps = smoothing_taps(model.smooth)
         self.history: Floats = np.full((len(self._taps) - 1, model.features), model.input_scaling.mean)
 
@@ -78,7 +78,7 @@ class Encoder:
         `measured` is the target, already delayed; NaN or None means not known yet. A model with
         several input columns also takes one row as a 1-D array.
         """
-        model = self._model
+        model = self.model
         values = _rows("u", model.by_name(u), model.features, gaps=False)
         if model.feedback == "measured" and measured is not None:
             fed = _rows("y", measured, model.outputs, gaps=True)

@@ -8,7 +8,6 @@ from hwres.device.device import Block, Device
 from hwres.device.hardware import Hardware
 from hwres.device.image import Image, compile_model
 from hwres.device.protocol import Alarm
-from hwres.device.transport import NoAnswer
 from hwres.errors import CheckFailed, DoesNotFit
 from hwres.model import golden
 from hwres.model.formats import Codes
@@ -116,17 +115,7 @@ def run_case(device: Device, case: Case) -> Block:
     if not device.load(case.image):
         raise Mismatch("COMMIT failed: the device's memory does not hold the model that was written")
     device.driver.clear_alarms()
-    blocks, state, done, losses = [Block(case.state[None][:0], np.zeros(0, np.uint8), True)], case.state, 0, 0
-    while done < len(case.codes):
-        if blocks[-1].lost:
-            device.set_state(state, done, other=0)
-        blocks.append(block := device.step(case.codes[done:]))
-        done += len(block.trace)
-        state, losses = (block.trace[-1], 0) if len(block.trace) else (state, losses + 1)
-        if losses > 32:
-            raise NoAnswer("no step gets through")
-    traces, alarms = zip(*((block.trace, block.alarms) for block in blocks), strict=True)
-    return Block(np.concatenate(traces), np.concatenate(alarms), False)
+    return device.run(case.state, case.codes, other=0)
 
 
 def run_exactly(device: Device, case: Case) -> int:

@@ -57,29 +57,29 @@ struct Pins {
 
 extern "C" {
 
-Pins* pins_open(int divisor) { return new Pins(divisor); }
+Pins* pins_open(int64_t divisor) { return new Pins(divisor); }
 
 void pins_close(Pins* pins) {
   Verilated::threadContextp(&pins->context);
   delete pins;
 }
 
-void pins_break(Pins* pins) {
+void pins_reset(Pins* pins) {
   pins->hold(false, kBreakBits);
   pins->hold(true, kRestBits);
   pins->received.clear();
 }
 
-void pins_write(Pins* pins, const uint8_t* data, size_t size) {
-  for (size_t i = 0; i < size; ++i) {
+void pins_write(Pins* pins, const uint8_t* data, int64_t size) {
+  for (int64_t i = 0; i < size; ++i) {
     const int framed = 1 << 9 | data[i] << 1;
     for (int bit = 0; bit < 10; ++bit) pins->hold(framed >> bit & 1, 1);
   }
 }
 
 // Runs until a frame has ended, `out` is full, or no byte has come for `patience` cycles.
-size_t pins_read(Pins* pins, uint8_t* out, size_t room, int patience) {
-  size_t size = 0;
+int64_t pins_read(Pins* pins, uint8_t* out, int64_t room, int64_t patience) {
+  int64_t size = 0;
   while (size < room && !(size && out[size - 1] == kEnd)) {
     for (int quiet = 0; pins->received.empty() && quiet < patience; ++quiet) pins->tick();
     if (pins->received.empty()) break;

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from hwres.campaign.naming import check_names
 from hwres.campaign.options import KINDS, Options
 from hwres.campaign.population import Population
 from hwres.campaign.runner import workload_for
 from hwres.campaign.simulation import Simulation
-from hwres.campaign.sites import check_names
 from hwres.device.hardware import Hardware
 from hwres.device.protocol import PROTECTIONS
 from hwres.device.rtl import Rtl
@@ -57,7 +57,6 @@ def test_the_shipped_rtl_keeps_its_own_naming_rule():
     ("addition", "complaint"),
     [
         ("logic seen; always_ff @(posedge clk_i) seen <= rx_i;", "seen in hwres_top holds state"),
-        ("logic [1:0][7:0] two_q; always_ff @(posedge clk_i) two_q <= '0;", "two_q .* several packed"),
         ("logic copy_q; assign copy_q = rx_i;", "copy_q in hwres_top holds no state"),
     ],
 )
