@@ -2,7 +2,7 @@
 
 import sys
 
-from hwres.cli import main
+from hwres.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

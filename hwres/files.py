@@ -71,6 +71,20 @@ def atomic_write(path: PathLike, mode: str = "w") -> Iterator[IO[Any]]:
         yield file
 
 
+@contextmanager
+def exclusive(folder: Path, user: str) -> Iterator[None]:
+    """Make `folder`, and keep a second `user`, such as a run, out of it."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise BadInput(f"another {user} is using {folder}") from None
+    with lock:
+        yield
+
+
 def _is_stream(path: Path) -> bool:
     return path.is_char_device() or path.is_fifo()
 

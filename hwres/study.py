@@ -16,7 +16,7 @@ from hwres.model.capacity import forgetting_curve
 from hwres.model.formats import Floats
 from hwres.model.metrics import mae, nrmse, r2
 from hwres.model.model import Model
-from hwres.model.training import train
+from hwres.model.training import checked_series, train, training_rows
 
 SHARES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 MAX_REPEATS = 1000
@@ -127,10 +127,8 @@ def study(
     lose = checks.real("lose", lose, 0, 1)
     first = checks.whole("seed", seed, 0, 2**63)
     seeds = tuple(range(first, first + checks.whole("repeats", repeats, 1, MAX_REPEATS)))
-    inputs, targets = checks.table("u", u), checks.table("y", y, gaps=True)
-    if len(inputs) != len(targets):
-        raise BadInput(f"u has {len(inputs)} rows and y has {len(targets)}")
-    rows = round(checks.real("split", split, 0, 1, above=True) * len(targets))
+    inputs, targets = checked_series(u, y)
+    rows = training_rows(len(targets), split)
     _check_test_rows(targets[rows:])
 
     def repeat(seed: int) -> Study:

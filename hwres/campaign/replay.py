@@ -1,5 +1,6 @@
 """Runs one fault of a finished campaign again, in the RTL and with no shortcut."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,23 +22,34 @@ WAVE_CYCLES = 20_000
 _LEAD = 200  # cycles of waveform before the fault
 
 
+@dataclass(frozen=True)
+class Replay:
+    """A fault's stored row and its row now, which should agree if they come from the same sources."""
+
+    stored: dict[str, Any]
+    row: dict[str, Any]
+    same_rtl: bool
+
+
 def replay(
     path: PathLike,
     fault_id: int,
     waves: Path | None = None,
     cycles: int = WAVE_CYCLES,
     rtl: Path | None = None,
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fault's stored row, and its row now. `waves`, a .fst or .vcd file, gets `cycles` after the fault.
+) -> Replay:
+    """`waves`, a .fst or .vcd file, gets `cycles` after the fault.
 
-    `rtl` replaces the campaign's sources, to see whether a change has mended the design.
+    `rtl` replaces the campaign's sources, to see whether a change has mended the design. A campaign on the
+    RTL of another release of hwres is replayed on this one's.
     """
     folder = Folder(path)
     manifest, stored = folder.manifest(), folder.row(fault_id)
     if waves and check_output(waves).suffix not in (".fst", ".vcd"):
         raise BadInput(f"a waveform's name must end in .fst or .vcd, and {waves} does not")
     sources = Rtl.find(rtl or manifest.rtl)
-    if not rtl and f"{sources.build:08x}" != manifest.settings["rtl"]:
+    same_rtl = f"{sources.build:08x}" == manifest.settings["rtl"]
+    if manifest.rtl and not (rtl or same_rtl):
         raise BadInput(
             f"the campaign ran on RTL with hash {manifest.settings['rtl']}, and {sources.folder} now has "
             f"{sources.build:08x}; name the sources to use with --rtl"
@@ -55,7 +67,7 @@ def replay(
     else:
         simulation.run(fault, Method.THROUGH, seen, 0)
     verdicts = seen.verdicts(np.array([fault.step]), workload, manifest.settings["tolerance"])
-    return stored, stored | {name: values.tolist()[0] for name, values in verdicts.items()}
+    return Replay(stored, stored | {name: values.tolist()[0] for name, values in verdicts.items()}, same_rtl)
 
 
 def _workload(folder: Folder, settings: Settings, rtl: Rtl) -> Workload:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from hwres.boards.clocks import clock_for
 from hwres.boards.records import find_board
@@ -22,13 +21,11 @@ from hwres.device.hardware import Hardware
 from hwres.device.rtl import Rtl
 from hwres.device.sizing import sized_for
 from hwres.errors import BadInput
-from hwres.files import PathLike, atomic_write, check_output_dir
+from hwres.files import PathLike, atomic_write, check_output_dir, exclusive
 from hwres.model.formats import Codes
 from hwres.model.model import Model
 from hwres.records.results import INPUTS, MODEL, REPORT, RESULTS, Folder, Settings, read_part
 from hwres.toolchain.cache import digest
-
-_LOCK = ".lock"
 
 
 def run_campaign(
@@ -52,7 +49,9 @@ def run_campaign(
         _check_folder(folder, settings)
         client = stack.enter_context(workers.cluster(options.scheduler))
         worker = Worker(workload, options, device)
-        stack.enter_context(_locked(folder))
+        stack.enter_context(exclusive(folder.path, "campaign"))
+        for scratch in (folder.path / RESULTS).glob(".*.partial.parquet"):
+            scratch.unlink()
         _check_folder(folder, settings)
         if not folder.exists:
             folder.write_manifest(manifests.describe(worker, settings, command))
@@ -132,19 +131,6 @@ def _check_folder(folder: Folder, settings: Settings) -> None:
         for name in (RESULTS, MODEL, INPUTS, REPORT):
             if (folder.path / name).exists():
                 raise BadInput(f"{folder.path} is no campaign's folder and already has {name}; give another")
-
-
-@contextmanager
-def _locked(folder: Folder) -> Iterator[None]:
-    folder.path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder.path / _LOCK).acquire(timeout=0)
-    except Timeout:
-        raise BadInput(f"another campaign is running in {folder.path}") from None
-    with lock:
-        for scratch in (folder.path / RESULTS).glob(".*.partial.parquet"):
-            scratch.unlink()
-        yield
 
 
 def _store_inputs(folder: Folder, workload: Workload) -> None:

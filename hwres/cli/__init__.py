@@ -6,6 +6,7 @@ module that is asked for is imported. It reports a failure by raising an error f
 it has emitted its result.
 """
 
+import gc
 import io
 import os
 import sys
@@ -51,6 +52,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python flushes stdout again as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE if isinstance(error, BrokenPipeError) else 2
+    return code
+
+
+def program() -> int:
+    """`main` for a process of its own.
+
+    Imports make a great many objects that are never freed. Sweeping them as they come, and again on the
+    way out, would take a fifth of a short command's time.
+    """
+    gc.set_threshold(200_000)
+    code = main()
+    gc.freeze()
     return code
 
 

@@ -11,20 +11,22 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer.core import TyperGroup
 
-from hwres.cli import devices
+from hwres.cli.devices import DEFAULT_BAUD, BaudOption, DesignOptions
+from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, note, plain, progress, table
+from hwres.cli.paths import (
+    DataArgument,
+    MissingOption,
+    ModelArgument,
+    ReportOption,
+    check_outputs,
+    series_of,
+)
 from hwres.errors import BadInput, DeviceFailed
 from hwres.files import check_output
 
 if TYPE_CHECKING:
-    from hwres.data.series import Series
-    from hwres.model.model import Model
     from hwres.records.beam import Entry
-
-ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A file or a built-in task, to loop.")]
-MissingOption = Annotated[list[str] | None, typer.Option(metavar="MARKER", help="Stands for no value.")]
-ReportOption = Annotated[Path | None, typer.Option(metavar="HTML", help="Write a page of the results.")]
 
 
 class _Modes(TyperGroup):
@@ -46,6 +48,7 @@ app = typer.Typer(
 
 
 @app.command()
+@with_groups
 def simulate(
     model_path: ModelArgument,
     data: DataArgument,
@@ -62,28 +65,27 @@ def simulate(
     report: ReportOption = None,
     missing: MissingOption = None,
     device: Annotated[Literal["sim"], typer.Option(hidden=True)] = "sim",
-    protection: devices.ProtectionOption = None,
-    spares: devices.SparesOption = None,
-    board: devices.BoardOption = None,
-    rtl: devices.RtlOption = None,
+    *,
+    design: DesignOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Upset the simulated RTL at random while the controller repairs it: availability, MTTF and FIT."""
     from hwres.beam import simulation, wording
+    from hwres.model.store import load
 
     clock, rate = simulation.Beam.clock_mhz, simulation.Beam.baud
-    if board:
+    if design.board:
         from hwres.boards.records import find_board
 
-        found = find_board(board)
-        clock, rate = found.wanted_mhz(protection or "detect"), found.baud
+        found = find_board(design.board)
+        clock, rate = found.wanted_mhz(design.protection or "detect"), found.baud
     clock, rate = clock if clock_mhz is None else clock_mhz, rate if baud is None else baud
     beam = simulation.Beam(flux, sigma_ff, sigma_ram, upsets, spacing, clock, rate, restart, seed)
-    if report:
-        check_output(report, [model_path, data, board])
-    model, series = _workload(model_path, data, missing)
+    check_outputs([report], [model_path, data, design.board])
+    model = load(model_path)
+    series = series_of(model, data, missing)
     with (
-        devices.open_device(device, rate, protection, spares, board, rtl) as node,
+        design.open(device, rate) as node,
         progress("Irradiating", upsets) as advance,
     ):
         outcome = simulation.simulate(node, model, series.u, series.y, beam, check=check, progress=advance)
@@ -105,6 +107,7 @@ def simulate(
 
 
 @app.command()
+@with_groups
 def record(
     model_path: ModelArgument,
     data: DataArgument,
@@ -120,19 +123,20 @@ def record(
     ] = None,
     patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a port to come back.")] = 10.0,
     missing: MissingOption = None,
-    baud: devices.BaudOption = devices.DEFAULT_BAUD,
-    protection: devices.ProtectionOption = None,
-    spares: devices.SparesOption = None,
-    board: devices.BoardOption = None,
-    rtl: devices.RtlOption = None,
+    baud: BaudOption = DEFAULT_BAUD,
+    *,
+    design: DesignOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Loop DATA through a board until Ctrl-C, and log each upset, hang and dead time. Injects nothing."""
     from hwres.beam.recorder import Recorder
+    from hwres.beam.runs import CLASSES
+    from hwres.model.store import load
     from hwres.records.beam import open_log
 
     log = check_output(log or f"beam-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.jsonl", [model_path, data])
-    model, series = _workload(model_path, data, missing)
+    model = load(model_path)
+    series = series_of(model, data, missing)
 
     def show(entry: "Entry") -> None:
         if entry.kind == "scan" and recorder.counts["scan"] == 1:
@@ -140,7 +144,7 @@ def record(
         elif entry.kind not in ("start", "scan", "dead", "value", "stop"):
             note(str(entry))
 
-    with devices.open_device(device, baud, protection, spares, board, rtl) as target:
+    with design.open(device, baud) as target:
         recorder = Recorder(
             target,
             model,
@@ -153,8 +157,6 @@ def record(
         )
         with open_log(log) as file, _stopped_by_signals(recorder.stop):
             recorder.run(file, seconds)
-    from hwres.beam.runs import CLASSES
-
     events = {name: recorder.counts[name] for name in CLASSES}
     facts = {"log": log, "steps": recorder.steps, "seconds": recorder.seconds, "dead_seconds": recorder.dead}
     summary = (
@@ -183,8 +185,7 @@ def analyse(
     if fluence is None and (let is not None or source.suffix == ".jsonl"):
         raise BadInput("a single log needs its --fluence")
     runs = read_sheet(source, missing) if fluence is None else [Run(source.stem, source, fluence, let)]
-    if report:
-        check_output(report, [source, *(run.log for run in runs)])
+    check_outputs([report], [source, *(run.log for run in runs)])
     found = analysis.analyse(runs, fluence_error)
     if report:
         from hwres.report.beam import analysis_page
@@ -195,18 +196,6 @@ def analyse(
     ]
     parts += [table(*wording.fits(found))] * bool(found.weibull)
     emit(as_json, {**plain(found), "report": report}, "\n\n".join([*parts, *found.notes]))
-
-
-def _workload(model_path: Path, data: str, missing: list[str] | None) -> tuple["Model", "Series"]:
-    from hwres.data.columns import Columns
-    from hwres.data.series import series_for
-    from hwres.model.store import load
-
-    model = load(model_path)
-    series = series_for(data, Columns.of(model), missing)
-    for text in series.notes:
-        note(text)
-    return model, series
 
 
 @contextmanager

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hwres.cli.devices import ProtectionOption, RtlOption, SparesOption
+from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, note, plain, table
 from hwres.files import check_output_dir
 
@@ -15,53 +17,50 @@ if TYPE_CHECKING:
     from hwres.boards.builds import Build
 
 BOARD_HELP = "icebreaker, ulx3s, tangnano20k, stm32f405, or a TOML file."
-BitsOption = Annotated[int | None, typer.Option("--bits", help="Word width: 12, 16 or 18.  [default: 16]")]
-NoInjectorOption = Annotated[bool, typer.Option("--no-injector", help="Leave the fault injector out.")]
-BuiltBaudOption = Annotated[int | None, typer.Option("--baud", min=1, help="[default: the board's]")]
 
 
+@dataclass(frozen=True)
+class BuildOptions:
+    """What to build, on whichever board."""
+
+    protection: ProtectionOption = None
+    bits: Annotated[int | None, typer.Option(help="Word width: 12, 16 or 18.  [default: 16]")] = None
+    no_injector: Annotated[bool, typer.Option("--no-injector", help="Leave the fault injector out.")] = False
+    spares: SparesOption = None
+    baud: Annotated[int | None, typer.Option(min=1, help="[default: the board's]")] = None
+    rtl: RtlOption = None
+
+    def build(self, board: str) -> Build:
+        from hwres.boards.builds import build
+
+        return build(
+            board,
+            protection=self.protection,
+            bits=16 if self.bits is None else self.bits,
+            injector=not self.no_injector,
+            spares=self.spares,
+            baud=self.baud,
+            rtl=self.rtl,
+            announce=note,
+        )
+
+
+@with_groups
 def command(
     board: Annotated[str, typer.Option("--board", metavar="BOARD", help=BOARD_HELP)],
     out: Annotated[
         Path | None, typer.Option("-o", "--out", metavar="DIR", help="Copy the build here from the cache.")
     ] = None,
-    protection: ProtectionOption = None,
-    bits: BitsOption = None,
-    no_injector: NoInjectorOption = False,
-    spares: SparesOption = None,
-    baud: BuiltBaudOption = None,
-    rtl: RtlOption = None,
+    *,
+    options: BuildOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Build for a board, and report resources, timing and capacity. Missed timing exits with 1."""
     if out is not None:
         check_output_dir(out)
-    built = build_with(board, protection, bits, no_injector, spares, baud, rtl)
+    built = options.build(board)
     built = built if out is None else built.save(out)
     emit(as_json, _result(built), _summary(built))
-
-
-def build_with(
-    board: str,
-    protection: str | None,
-    bits: int | None,
-    no_injector: bool,
-    spares: int | None,
-    baud: int | None,
-    rtl: Path | None,
-) -> Build:
-    from hwres.boards.builds import build
-
-    return build(
-        board,
-        protection=protection,
-        bits=16 if bits is None else bits,
-        injector=not no_injector,
-        spares=spares,
-        baud=baud,
-        rtl=rtl,
-        announce=note,
-    )
 
 
 def _result(built: Build) -> dict[str, Any]:

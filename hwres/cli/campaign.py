@@ -11,7 +11,7 @@ import typer
 
 from hwres.cli.devices import BoardOption, ProtectionOption, RtlOption, SparesOption
 from hwres.cli.output import JsonOption, emit, note, progress, table
-from hwres.cli.train_options import DataArgument
+from hwres.cli.paths import DataArgument, MissingOption, ModelArgument, series_of
 from hwres.errors import CheckFailed
 from hwres.files import check_output
 
@@ -32,7 +32,7 @@ def _flag(name: str, text: str) -> Any:
 
 def command(
     context: typer.Context,
-    model_path: Annotated[Path, typer.Argument(metavar="MODEL")],
+    model_path: ModelArgument,
     data: DataArgument,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="For the results and the report.")],
     faults: Annotated[int | None, _option("N", "How many faults to draw.  [default: 10000]")] = None,
@@ -55,6 +55,7 @@ def command(
     ] = False,
     seed: Annotated[int | None, _option("N", "[default: 0]")] = None,
     steps: Annotated[int | None, _option("N", "Use at most this many rows.  [default: 10000]")] = None,
+    missing: MissingOption = None,
     window: Annotated[int | None, _option("N", "Steps to watch after a fault.  [default: 256]")] = None,
     tolerance: Annotated[
         float | None, _option("E", "Largest tolerable error, in deviations of the target.  [default: 0.05]")
@@ -90,16 +91,12 @@ def command(
     given = dict(locals())
     from hwres.campaign.runner import run_campaign
     from hwres.campaign.summary import summarise
-    from hwres.data.columns import Columns
-    from hwres.data.series import series_for
     from hwres.model.store import load
     from hwres.records.results import REPORT
     from hwres.report.campaign import campaign_page
 
     options, model = _options(given, config), load(model_path)
-    series = series_for(data, Columns.of(model))
-    for text in series.notes:
-        note(text)
+    series = series_of(model, data, missing)
     if len(series) > options.steps and steps is None:
         note(f"using the first {options.steps:,} of {len(series):,} rows; --steps sets how many")
     if options.rtl and not options.trust_rtl and options.runs_on in ("auto", "rtl"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -33,19 +34,28 @@ BoardOption = Annotated[
 RtlOption = Annotated[Path | None, typer.Option("--rtl", metavar="DIR", help="Your own copy of the Verilog.")]
 
 
-def board_hardware(board: str | None, protection: str | None) -> Hardware | None:
-    """The parameters of a board's bitstream, if a board was named."""
-    if board is None:
-        return None
-    from hwres.boards import records
+@dataclass(frozen=True)
+class DesignOptions:
+    """Which RTL, with which parameters. A connected device must match those that are given."""
 
-    return records.board_hardware(board, protection)
+    protection: ProtectionOption = None
+    spares: SparesOption = None
+    board: BoardOption = None
+    rtl: RtlOption = None
 
+    @property
+    def hardware(self) -> Hardware | None:
+        """The parameters of the board's bitstream, if a board was named."""
+        if self.board is None:
+            return None
+        from hwres.boards.records import board_hardware
 
-def open_device(
-    device: str, baud: int, protection: str | None, spares: int | None, board: str | None, rtl: Path | None
-) -> Device:
-    from hwres.device.connect import connect
+        return board_hardware(self.board, self.protection)
 
-    hardware = board_hardware(board, protection)
-    return connect(device, baud=baud, protection=protection, spares=spares, hardware=hardware, rtl=rtl)
+    def open(self, device: str, baud: int) -> Device:
+        from hwres.device.connect import connect
+
+        protection, spares, hardware = self.protection, self.spares, self.hardware
+        return connect(
+            device, baud=baud, protection=protection, spares=spares, hardware=hardware, rtl=self.rtl
+        )

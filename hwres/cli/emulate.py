@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.cli.devices import BoardOption, ProtectionOption, RtlOption, SparesOption, board_hardware
+from hwres.cli.devices import DesignOptions
+from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit
 from hwres.errors import BadInput
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _DEPTH, _WORDS = 512, 32768
 
 
+@with_groups
 def command(
     backend: Annotated[
         Literal["sim", "model", "firmware"], typer.Option(help="What answers. The firmware runs under QEMU.")
@@ -27,10 +29,8 @@ def command(
     upset_rate: Annotated[
         float, typer.Option(min=0, help="Random flips of each bit a second, to rehearse a beam test.")
     ] = 0.0,
-    protection: ProtectionOption = None,
-    spares: SparesOption = None,
-    board: BoardOption = None,
-    rtl: RtlOption = None,
+    *,
+    design: DesignOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Print a serial port's path, then answer on it as a board would, until stopped."""
@@ -41,17 +41,17 @@ def command(
     from hwres.device.terminal import Terminal
     from hwres.model.formats import Formats
 
-    width = Formats(bits or 16).bits
-    hardware = board_hardware(board, protection) or (
+    width, protection, rtl = Formats(bits or 16).bits, design.protection, design.rtl
+    hardware = design.hardware or (
         firmware_hardware(width, protection)
         if backend == "firmware"
         else Hardware(bits=width, depth=_DEPTH, words=_WORDS)
     )
     if bits not in (None, hardware.bits):
-        raise BadInput(f"{board} has {hardware.bits}-bit words, not {bits}")
-    if (spares or 0) >= hardware.cells:
+        raise BadInput(f"{design.board} has {hardware.bits}-bit words, not {bits}")
+    if (design.spares or 0) >= hardware.cells:
         raise BadInput(
-            f"{spares} spare slots were asked for, and the device has {hardware.cells} cells in all"
+            f"{design.spares} spare slots were asked for, and the device has {hardware.cells} cells in all"
         )
     if upset_rate and backend != "sim":
         raise BadInput("--upset-rate needs the sim backend")

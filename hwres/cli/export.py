@@ -5,14 +5,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from hwres.cli.devices import BoardOption, ProtectionOption, RtlOption, board_hardware
+from hwres.cli.devices import BoardOption, DesignOptions, ProtectionOption, RtlOption
 from hwres.cli.output import JsonOption, emit
+from hwres.cli.paths import ModelArgument
 from hwres.errors import BadInput
 from hwres.files import check_output_dir
 
 
 def command(
-    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `hwres train`.")],
+    model_file: ModelArgument,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The folder to write into.")],
     language: Annotated[Literal["c", "verilog"], typer.Option("--format", help="What to write.")] = "c",
     name: Annotated[str, typer.Option(help="Begins file names and identifiers.")] = "reservoir",
@@ -27,7 +28,8 @@ def command(
     from hwres.model.store import load
 
     check_output_dir(out)
-    if language == "c" and (protection, spares, board, rtl) != (None,) * 4:
+    design = DesignOptions(protection, spares, board, rtl)
+    if language == "c" and design != DesignOptions():
         raise BadInput("--protection, --spares, --board and --rtl are for --format verilog")
     if board is not None and spares is not None:
         raise BadInput("--board fixes the core's size, so it leaves no choice of --spares")
@@ -41,7 +43,7 @@ def command(
         from hwres.device.rtl import Rtl
         from hwres.export.verilog import smallest_core, verilog_files
 
-        hardware = board_hardware(board, protection) or smallest_core(model, protection, spares)
+        hardware = design.hardware or smallest_core(model, protection, spares)
         files = verilog_files(model, name, hardware, Rtl.find(rtl))
         test = f"iverilog -g2012 -s {name}_tb -o {name}_tb *.sv && vvp {name}_tb"
     paths = write(files, out, [model_file])

@@ -6,23 +6,21 @@ from typing import Annotated
 
 import typer
 
-from hwres.cli.build import BOARD_HELP, BitsOption, BuiltBaudOption, NoInjectorOption, build_with
-from hwres.cli.devices import DEFAULT_BAUD, ProtectionOption, RtlOption, SparesOption
+from hwres.cli.build import BOARD_HELP, BuildOptions
+from hwres.cli.devices import DEFAULT_BAUD
+from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, progress
 from hwres.errors import BadInput
 
 
+@with_groups
 def command(
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="A folder from `hwres build`.")
     ] = None,
     board: Annotated[str | None, typer.Option("--board", metavar="BOARD", help=BOARD_HELP)] = None,
-    protection: ProtectionOption = None,
-    bits: BitsOption = None,
-    no_injector: NoInjectorOption = False,
-    spares: SparesOption = None,
-    baud: BuiltBaudOption = None,
-    rtl: RtlOption = None,
+    *,
+    options: BuildOptions,
     volatile: Annotated[
         bool, typer.Option("--volatile", help="Configure the FPGA and leave the board's flash as it is.")
     ] = False,
@@ -33,16 +31,15 @@ def command(
     from hwres.boards.builds import Build
     from hwres.boards.flashing import Flasher
 
-    options = protection, bits, no_injector, spares, baud, rtl
     if (folder is None) == (board is None):
         raise BadInput("give either a build folder or --board")
-    if folder is not None and any(option not in (None, False) for option in options):
+    if folder is not None and options != BuildOptions():
         raise BadInput(f"{folder} is already built; to change its options, give --board in its place")
     built = None if folder is None else Build.load(folder)
     flasher = Flasher(built.family, built.loader, volatile) if built else Flasher.of(str(board), volatile)
     if not dry_run:
         flasher.require()
-    built = built or build_with(str(board), *options)
+    built = built or options.build(str(board))
     words = flasher.command(built.bitstream)
     text = shlex.join(words)
     if not dry_run:

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from hwres.cli.output import JsonOption, emit, note, progress, table
-from hwres.errors import BadInput
-from hwres.files import check_output, check_output_dir
-
-if TYPE_CHECKING:
-    from hwres.data.series import Series
-    from hwres.fleet.plan import Plan
+from hwres.cli.paths import STDOUT, ReportOption, check_outputs, noted, series_of
+from hwres.files import check_output_dir
 
 app = typer.Typer(help="Let several devices stand in for one another.", rich_markup_mode=None)
 
@@ -31,9 +27,8 @@ def plan(
 
     check_output_dir(out)
     settings = read_fleet(toml)
-    for path in plan_files(out, len(settings.node)):
-        check_output(path, [toml, *(node.data for node in settings.node)])
-    series = {node.name: _noted(node.read(settings.horizon)) for node in settings.node}
+    check_outputs(plan_files(out, len(settings.node)), [toml, *(node.data for node in settings.node)])
+    series = {node.name: noted(node.read(settings.horizon)) for node in settings.node}
     with progress("Planning", len(series)) as advance:
         made = make_plan(settings, series, advance)
     made.save(out)
@@ -84,7 +79,7 @@ def run(
     out: Annotated[
         str | None, typer.Option(metavar="CSV", help="Every row, and who served it; - for stdout.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="HTML", help="A page about the run.")] = None,
+    report: ReportOption = None,
     fail: Annotated[
         list[str] | None,
         typer.Option(metavar="NODE@STEP[-END]", help="Take a device to be down. Repeatable."),
@@ -101,13 +96,9 @@ def run(
 
     service = Service(policy, share, pace, retry, [Outage.parse(text) for text in fail or ()], seed)
     stored = load_plan(folder)
-    inputs: list[str | Path] = [*plan_files(folder, len(stored.own)), *(n.data for n in stored.record.nodes)]
-    if out == "-" and as_json:
-        raise BadInput("--out - and --json both want stdout")
-    outputs = [check_output(path, inputs).resolve() for path in (out, report) if path and path != "-"]
-    if len(set(outputs)) < len(outputs):
-        raise BadInput("--out and --report name the same file")
-    series = _streams(stored)
+    nodes = stored.record.nodes
+    check_outputs([out, report], [*plan_files(folder, len(nodes)), *(node.data for node in nodes)], as_json)
+    series = {node.name: series_of(stored.own[node.name], node.data, seed=node.seed) for node in nodes}
     fleet = Fleet(stored, series, service, lambda event: note(str(event)))
     with ExitStack() as stack:
         header = ["node", "step", "target", "prediction", "served_by"]
@@ -141,26 +132,7 @@ def run(
     ]
     summary = f"Served {fleet.load.total():,} rows. Failovers: {fleet.failovers}\n"
     summary += table(["stream", "test RMSE", "rows by server"], lines)
-    if out == "-":
+    if out == STDOUT:
         note(summary)
     else:
         emit(as_json, result, summary)
-
-
-def _streams(stored: Plan) -> dict[str, Series]:
-    """Each node's data as it is now, read as it was for the plan."""
-    from hwres.data.series import series_for
-
-    streams = {}
-    for node in stored.record.nodes:
-        model = stored.own[node.name]
-        streams[node.name] = series = _noted(series_for(node.data, model.columns, seed=node.seed))
-        if series.y is None and model.feedback == "measured":
-            raise BadInput(f"{node.data} has lost its target, which the model feeds back")
-    return streams
-
-
-def _noted(series: Series) -> Series:
-    for text in series.notes:
-        note(text)
-    return series

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hwres.cli.output import JsonOption, emit, note, progress, table
-from hwres.cli.train_options import MissingOption
+from hwres.cli.paths import STDOUT, MissingOption, check_outputs
 from hwres.errors import BadInput
-from hwres.files import check_output
 
 if TYPE_CHECKING:
     from hwres.forecast.job import Forecast
@@ -52,12 +51,7 @@ def command(
 
     if load and (target or inputs or save or log is not None):
         raise BadInput("--load keeps the forecaster as it is: leave out --target, --inputs, --log and --save")
-    if out == "-" and as_json:
-        raise BadInput("--out - and --json cannot share stdout")
-    if save and out and save.resolve() == Path(out).resolve():
-        raise BadInput("--save and --out name the same file")
-    for path in filter(None, [save, Path(out) if out and out != "-" else None]):
-        check_output(path, [data, load, *_records_in(Path(data))])
+    check_outputs([out, save], [data, load, *_records_in(Path(data))], as_json)
     with progress("Forecasting"):
         if load:
             done = job.apply(Forecaster.load(load), data, missing)
@@ -71,7 +65,7 @@ def command(
     if out:
         _write(done, out)
     result = _result(done)
-    if out == "-":
+    if out == STDOUT:
         note(_summary(done, result))
     else:
         emit(as_json, result, _summary(done, result))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hwres.cli.devices import RtlOption
-from hwres.cli.output import JsonOption, emit, table
+from hwres.cli.output import JsonOption, emit, note, table
 from hwres.errors import CheckFailed
 
 _COMPARED = ("outcome", "alarm", "latency", "max_error")
@@ -27,7 +27,10 @@ def command(
     """Run one fault of a campaign again in the RTL, with no shortcut. --rtl tries it on other sources."""
     from hwres.campaign.replay import replay
 
-    stored, row = replay(folder, fault_id, waves, cycles, rtl)
+    again = replay(folder, fault_id, waves, cycles, rtl)
+    stored, row = again.stored, again.row
+    if not (rtl or again.same_rtl):
+        note("this campaign ran on the RTL of another release of hwres, so its results may differ")
     changed = [name for name in _COMPARED if stored[name] != row[name]]
     shown = [
         (name, stored[name], row[name])
@@ -36,5 +39,5 @@ def command(
     cells = [["-" if cell is None else cell for cell in line] for line in shown]
     lines = [row["spec"], table(["", "stored", "now"], cells), *([f"Wrote {waves}"] if waves else [])]
     emit(as_json, row | {"reproduced": not changed, "waves": waves}, "\n".join(lines))
-    if changed and not rtl:
+    if changed and again.same_rtl:
         raise CheckFailed(f"the replay gives another {' and '.join(changed)} than the campaign stored")

@@ -1,26 +1,39 @@
 """`hwres run`: a series through a device, checked and repaired."""
 
+import math
 import sys
 from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.cli import devices
+from hwres.cli.devices import DEFAULT_BAUD, BaudOption, DesignOptions, DeviceOption
+from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, note, progress
+from hwres.cli.paths import (
+    STDOUT,
+    MissingOption,
+    ModelArgument,
+    ReportOption,
+    check_outputs,
+    series_of,
+)
 from hwres.errors import BadInput, DeviceFailed
-from hwres.files import check_output
 from hwres.records.events import Event
+
+if TYPE_CHECKING:
+    from hwres.control.stream import Stream
 
 _LISTED_EVENTS = 10_000  # the newest; the log in --state has them all
 
 
+@with_groups
 def command(
-    model_path: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    model_path: ModelArgument,
     data: Annotated[str, typer.Argument(metavar="DATA", help="A file, a built-in task, or - for live rows.")],
-    device: devices.DeviceOption = "sim",
+    device: DeviceOption = "sim",
     fault: Annotated[
         list[str] | None,
         typer.Option(metavar="SPEC", help="Inject KIND:SITE[:INDEX][:BIT]@STEP. Repeatable."),
@@ -38,7 +51,7 @@ def command(
     out: Annotated[
         str | None, typer.Option("--out", "-o", metavar="CSV", help="Predictions; - is stdout.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="HTML", help="Write a page about the run.")] = None,
+    report: ReportOption = None,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the event log and repaired model, and resume.")
     ] = None,
@@ -46,12 +59,10 @@ def command(
         str | None, typer.Option(metavar="COMMAND", help="Reconfigures or power-cycles a hung device.")
     ] = None,
     patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a port to come back.")] = 10.0,
-    missing: Annotated[list[str] | None, typer.Option(metavar="MARKER", help="Stands for no value.")] = None,
-    baud: devices.BaudOption = devices.DEFAULT_BAUD,
-    protection: devices.ProtectionOption = None,
-    spares: devices.SparesOption = None,
-    board: devices.BoardOption = None,
-    rtl: devices.RtlOption = None,
+    missing: MissingOption = None,
+    baud: BaudOption = DEFAULT_BAUD,
+    *,
+    design: DesignOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Stream DATA through a device, check what it sends against the golden model, and repair its faults."""
@@ -63,18 +74,13 @@ def command(
     from hwres.model.store import load
 
     if out is None and data == "-" and not as_json:
-        out = "-"
-    _check_paths(model_path, data, out, report, [state / name for name in FILES] if state else [], as_json)
+        out = STDOUT
+    check_outputs([out, report], [model_path, data], as_json)
+    check_outputs([out, report, *(state / name for name in FILES if state)], [])
     faults, model = [parse(spec) for spec in fault or []], load(model_path)
-    series = None
-    if data != "-":
-        from hwres.data.series import series_for
-
-        series = series_for(data, Columns.of(model), missing)
-        for text in series.notes:
-            note(text)
-        for late in (each for each in faults if each.step >= len(series)):
-            raise BadInput(f"fault '{late}' would never happen: the data has {len(series)} rows")
+    series = None if data == "-" else series_of(model, data, missing)
+    if series is not None and (late := [each for each in faults if each.step >= len(series)]):
+        raise BadInput(f"fault '{late[0]}' would never happen: the data has {len(series)} rows")
     recording = None
     if report:
         from hwres.report.run import Recording
@@ -84,7 +90,7 @@ def command(
 
     with ExitStack() as stack:
         folder = stack.enter_context(open_state(state, model)) if state else None
-        board_or_sim = stack.enter_context(devices.open_device(device, baud, protection, spares, board, rtl))
+        board_or_sim = stack.enter_context(design.open(device, baud))
         for each in faults:
             board_or_sim.inject(each)
         controller = Controller(
@@ -109,7 +115,7 @@ def command(
             pieces = stream.pieces(series)
         advance = (
             None
-            if series is None or out == "-"
+            if series is None or out == STDOUT
             else stack.enter_context(progress("Running", len(series) - resumed))
         )
         for first, piece, result in stream.run(pieces, states=bool(report)):
@@ -120,61 +126,36 @@ def command(
                 advance(result.steps)
         hardware = board_or_sim.hardware
 
-    done, pruned, nrmse = stream.progress, controller.model.pruned_neurons, stream.score.nrmse
-    steps = controller.context.position
     if report and recording:
-        from hwres.report.page import Tile
-        from hwres.report.run import RunStory, run_page
+        from hwres.report.run import stream_page
 
-        tiles = [
-            Tile("NRMSE", nrmse),
-            Tile("Steps", steps, f"{done.invalid:,} not valid", "bad" if done.invalid else "plain"),
-            Tile("States checked", done.checked),
-            Tile("Pruned", len(pruned), f"of {model.neurons} neurons", "warn" if pruned else "plain"),
-        ]
         settings = {"model": model_path, "data": data, "device": device, "recovery": recovery, "check": check}
         settings |= {name: str(value) for name, value in vars(hardware).items()}
-        subtitle = f"{model.neurons} neurons on {device}"
-        story = RunStory(
-            f"Run of {Path(data).name}",
-            subtitle,
-            tiles,
-            recording,
-            faults,
-            list(events),
-            settings,
-            stream.failure,
-        )
-        run_page(story).write(report)
+        stream_page(stream, recording, faults, list(events), settings).write(report)
+    _conclude(stream, list(events), out, as_json)
+
+
+def _conclude(stream: "Stream", events: list[Event], out: str | None, as_json: bool) -> None:
+    done, nrmse, context = stream.progress, stream.score.nrmse, stream.controller.context
+    steps, pruned = context.position, context.model.pruned_neurons
     if done.clipped:
         note(f"{done.clipped:,} rows had an input beyond the model's range, and were clipped")
     summary = f"{steps:,} steps ({done.invalid:,} not valid), {done.checked:,} states checked"
-    summary += f", NRMSE {nrmse:.4g}" * (nrmse == nrmse) + f", pruned {', '.join(map(str, pruned))}" * bool(
-        pruned
-    )
+    summary += "" if math.isnan(nrmse) else f", NRMSE {nrmse:.4g}"
+    summary += f", pruned {', '.join(map(str, pruned))}" if pruned else ""
     facts = {
         "steps": steps,
         "states_checked": done.checked,
         "nrmse": nrmse,
         "pruned": pruned,
-        "events": list(events),
+        "events": events,
+        "invalid": done.invalid,
+        "clipped": done.clipped,
+        "failure": stream.failure,
     }
-    facts |= {"invalid": done.invalid, "clipped": done.clipped, "failure": stream.failure}
-    if out == "-":
+    if out == STDOUT:
         note(summary)
     else:
         emit(as_json, facts, summary)
     if stream.failure:
         raise DeviceFailed(f"the device failed at step {steps}: {stream.failure}")
-
-
-def _check_paths(
-    model: Path, data: str, out: str | None, report: Path | None, kept: list[Path], as_json: bool
-) -> None:
-    if out == "-" and as_json:
-        raise BadInput("--out - and --json would share stdout; give --out a file")
-    files = [Path(path) for path in (out, report) if path not in (None, "-") and path]
-    for path in files:
-        check_output(path, [model, data])
-    if len({path.resolve() for path in files + kept}) < len(files + kept):
-        raise BadInput("--out, --report and the files of --state must all be different files")

@@ -9,22 +9,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, progress, table
-from hwres.cli.train_options import DataArgument, TrainOptions, with_train_options
+from hwres.cli.paths import DataArgument, ReportOption, check_outputs
+from hwres.cli.train_options import TrainOptions
 from hwres.errors import BadInput
-from hwres.files import check_output
 
 if TYPE_CHECKING:
     from hwres.study import Study
 
 
-@with_train_options
+@with_groups
 def command(
     data: DataArgument,
     *,
     lose: Annotated[float, typer.Option(help="The share of neurons that each repeat loses.")] = 0.1,
     repeats: Annotated[int, typer.Option(help="How many reservoirs, with seeds from --seed on.")] = 5,
-    report: Annotated[Path | None, typer.Option(metavar="HTML", help="Write a page of plots.")] = None,
+    report: ReportOption = None,
     options: TrainOptions,
     as_json: JsonOption = False,
 ) -> None:
@@ -34,8 +35,7 @@ def command(
 
     if len(options.widths) > 1:
         raise BadInput("a study takes one --bits; `hwres train` compares several")
-    if report:
-        check_output(report, [data])
+    check_outputs([report], [data])
     series = options.read(data)
     assert series.y is not None
     assert series.last is not None

@@ -4,36 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, note, progress, table
-from hwres.cli.train_options import DataArgument, TrainOptions, with_train_options
+from hwres.cli.paths import DataArgument, check_outputs
+from hwres.cli.train_options import TrainOptions
 from hwres.errors import DoesNotFit
-from hwres.files import check_output
 
 if TYPE_CHECKING:
     from hwres.data.series import Series
     from hwres.device.hardware import Hardware
     from hwres.model.model import Model
+    from hwres.model.widths import WidthScore
 
 
-@dataclass(frozen=True)
-class Score:
-    """One model's errors on the test rows, and how many of those rows it had to clip."""
-
-    bits: int
-    nrmse: float
-    mae: float
-    baseline_nrmse: float
-    test_rows: int
-    clipped: int
-
-
-@with_train_options
+@with_groups
 def command(
     data: DataArgument,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="MODEL", help="The model file to write.")],
@@ -44,26 +34,32 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Train a model on the first part of DATA and test it on the rest."""
-    check_output(out, [data])
+    from hwres.model.metrics import nrmse
+    from hwres.model.widths import WidthScore
+
+    check_outputs([out], [data, board])
     hardware = _board_hardware(board, options.widths[0]) if board else None
     series = options.read(data)
-    rows = options.training_rows(series)
-    models = []
+    assert series.y is not None
+    assert series.last is not None
+    rows, scores = options.training_rows(series), []
     for bits in options.widths:
         with progress(f"Training at {bits} bits", 1) as advance:
-            models.append(options.train(series, bits=bits, progress=_by_steps(advance)))
-    scores = [_score(model, series, rows) for model in models]
-    model, score = models[0], scores[0]
+            model = options.train(series, bits=bits, progress=_by_steps(advance))
+        scores.append(WidthScore.of(model, series.u, series.y))
+    score, baseline = scores[0], nrmse(series.last[rows:], series.y[rows:])
+    model = score.model
     model.save(out)
     if score.clipped:
         note(f"{score.clipped:,} test rows lay far outside the training rows' range and were clipped")
-    if score.nrmse > score.baseline_nrmse:
+    if score.nrmse > baseline:
         note("the model does worse than repeating the last value; try --tune, --inputs or a larger --split")
     result = {
         "model": out,
         "rows": len(series),
         "train_rows": rows,
-        **asdict(score),
+        **{name: getattr(score, name) for name in ("bits", "nrmse", "mae", "test_rows", "clipped")},
+        "baseline_nrmse": baseline,
         "validation_nrmse": model.validation_nrmse,
         "neurons": model.neurons,
         "target": series.columns.target,
@@ -71,7 +67,7 @@ def command(
         "widths": [{"bits": each.bits, "nrmse": each.nrmse, "mae": each.mae} for each in scores],
         "notes": series.notes,
     }
-    lines = [_summary(model, series, rows, scores, out)]
+    lines = [_summary(series, scores, baseline, out)]
     if board and hardware:
         result["board"], verdict = _fit(model, board, hardware)
         lines.append(verdict)
@@ -111,30 +107,9 @@ def _by_steps(advance: Callable[[float], None]) -> Callable[[float], None]:
     return report
 
 
-def _score(model: Model, series: Series, rows: int) -> Score:
-    """The reservoir runs on from the training rows, so the test rows need no washout of their own."""
-    import numpy as np
-
-    from hwres.model import golden
-    from hwres.model.metrics import mae, nrmse
-
-    assert series.y is not None
-    assert series.last is not None
-    codes, clipped = model.encode(series.u, series.y)
-    predicted = model.decode(golden.outputs(model, codes)[0])[rows:]
-    wanted = series.y[rows:]
-    return Score(
-        model.bits,
-        nrmse(predicted, wanted),
-        mae(predicted, wanted),
-        nrmse(series.last[rows:], wanted),
-        int(np.isfinite(wanted).any(axis=1).sum()),
-        int(clipped[rows:].sum()),
-    )
-
-
-def _summary(model: Model, series: Series, rows: int, scores: list[Score], out: Path) -> str:
+def _summary(series: Series, scores: list[WidthScore], baseline: float, out: Path) -> str:
     score, columns = scores[0], series.columns
+    model, rows = score.model, len(score.model.train_u)
     lines = [
         f"Trained {model.neurons} neurons on {rows:,} of {len(series):,} rows to predict "
         f"{', '.join(columns.target)} from {', '.join(columns.inputs)} at horizon {columns.horizon}."
@@ -145,7 +120,7 @@ def _summary(model: Model, series: Series, rows: int, scores: list[Score], out: 
     else:
         lines.append(
             f"NRMSE on {score.test_rows:,} test rows: {score.nrmse:.4g} "
-            f"(repeating the last value: {score.baseline_nrmse:.4g})"
+            f"(repeating the last value: {baseline:.4g})"
         )
     if len(scores) > 1:
         lines.append(table(["bits", "NRMSE", "MAE"], [(each.bits, each.nrmse, each.mae) for each in scores]))

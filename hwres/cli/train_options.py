@@ -1,39 +1,18 @@
-"""The options that say how to read data and train on it, for every command that trains.
-
-@with_train_options
-def command(data: DataArgument, options: TrainOptions, as_json: JsonOption = False) -> None:
-    series = options.read(data)
-    model = options.train(series)
-"""
+"""The options that say how to read data and train on it, for every command that trains."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hwres.cli.output import note
+from hwres.cli.paths import MissingOption, noted
 from hwres.errors import BadInput
 
 if TYPE_CHECKING:
     from hwres.data.series import Series
     from hwres.model.model import Model
-
-DataArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA",
-        help="A CSV, TSV, spreadsheet, Parquet or .npy file, or henon, narma10, mso or mackey-glass.",
-    ),
-]
-MissingOption = Annotated[
-    list[str] | None,
-    typer.Option("--missing", metavar="MARKER", help="A cell that means no value, such as -200. Repeatable."),
-]
 
 _PASSED_ON = (
     "horizon",
@@ -105,14 +84,13 @@ class TrainOptions:
         """The series in DATA. What was done to it goes to stderr."""
         from hwres.data.series import read_series
 
-        series = read_series(data, self.target, self.inputs, self.horizon, self.missing)
-        for text in series.notes:
-            note(text)
-        return series
+        return noted(read_series(data, self.target, self.inputs, self.horizon, self.missing))
 
     def training_rows(self, series: Series) -> int:
         """How many of the first rows train."""
-        return round(self.split * len(series))
+        from hwres.model.training import training_rows
+
+        return training_rows(len(series), self.split)
 
     def keywords(self) -> dict[str, Any]:
         """The keywords for `hwres.train`."""
@@ -130,26 +108,6 @@ class TrainOptions:
         rows = self.training_rows(series)
         keywords: dict[str, Any] = self.keywords() | {"columns": series.columns.to_dict()} | changes
         return train(series.u[:rows], series.y[:rows], **keywords)
-
-
-def with_train_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of `TrainOptions` in place of a command's parameter `options`."""
-
-    @functools.wraps(command)
-    def gathered(**values: Any) -> None:
-        options = TrainOptions(**{field.name: values.pop(field.name) for field in fields(TrainOptions)})
-        command(options=options, **values)
-
-    own = inspect.signature(command, eval_str=True).parameters.values()
-    shared = inspect.signature(TrainOptions, eval_str=True).parameters.values()
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for entry in own
-        for parameter in (shared if entry.name == "options" else [entry])
-    ]
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered
 
 
 def _setting(text: str) -> tuple[str, float]:

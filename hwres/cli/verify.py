@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.cli import devices
+from hwres.cli.devices import DEFAULT_BAUD, BaudOption, DesignOptions
+from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, progress, table
+from hwres.cli.paths import (
+    check_outputs,
+)
 from hwres.errors import BadInput, CheckFailed
-from hwres.files import check_output
 
 if TYPE_CHECKING:
     from hwres.toolchain.cocotb import Outcome
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 _WAVES = Path("hwres-waves")
 
 
+@with_groups
 def command(
     model: Annotated[
         Path | None, typer.Argument(metavar="[MODEL]", help="Run this model too, on a core sized for it.")
@@ -44,11 +48,9 @@ def command(
     device: Annotated[
         str | None, typer.Option("--device", metavar="DEVICE", help="Self-test this board instead.")
     ] = None,
-    baud: devices.BaudOption = devices.DEFAULT_BAUD,
-    protection: devices.ProtectionOption = None,
-    spares: devices.SparesOption = None,
-    board: devices.BoardOption = None,
-    rtl: devices.RtlOption = None,
+    baud: BaudOption = DEFAULT_BAUD,
+    *,
+    design: DesignOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Check the RTL against the golden model with cocotb, or self-test a board."""
@@ -57,36 +59,34 @@ def command(
     from hwres.verify.regression import Options, run_regression
     from hwres.verify.results import full_name, write_junit
 
-    if junit:
-        check_output(junit, [model])
+    check_outputs([junit], [model, design.board])
     if device is not None and (simulator or waves):
         raise BadInput(
             f"--{'simulator' if simulator else 'waves'} is for the cocotb benches, not for --device"
         )
     with progress("Verifying") as advance:
         if device is None:
-            hardware, folder = devices.board_hardware(board, protection), _WAVES if waves else None
             options = Options(
-                model,
-                simulator or "verilator",
-                seed,
-                keywords,
-                folder,
-                rtl,
-                protection,
-                spares,
-                hardware,
-                jobs,
+                model=model,
+                simulator=simulator or "verilator",
+                seed=seed,
+                keywords=keywords,
+                waves=_WAVES if waves else None,
+                rtl=design.rtl,
+                protection=design.protection,
+                spares=design.spares,
+                board=design.hardware,
+                jobs=jobs,
             )
             report = run_regression(options, advance)
         else:
             loaded = hwres.load(model) if model else None
-            with devices.open_device(device, baud, protection, spares, board, rtl) as opened:
+            with design.open(device, baud) as opened:
                 report = bring_up(opened, loaded, seed=seed, keywords=keywords, advance=advance)
 
-    given = {"simulator": simulator, "device": device, "baud": None if baud == devices.DEFAULT_BAUD else baud}
-    given |= {"protection": protection, "spares": spares, "board": board, "seed": seed}
-    words = ["hwres", "verify", *([str(model)] if model else []), *(["--rtl", str(rtl)] if rtl else [])]
+    given = {"simulator": simulator, "device": device, "baud": None if baud == DEFAULT_BAUD else baud}
+    given |= {**vars(design), "seed": seed}
+    words = ["hwres", "verify", *([str(model)] if model else [])]
     words += [
         word for name, value in given.items() if value is not None for word in (f"--{name}", str(value))
     ]

@@ -14,12 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from hwres.control.context import Context
 from hwres.device.placement import Placement
 from hwres.errors import BadInput
-from hwres.files import PathLike, atomic_write, check_output_dir
+from hwres.files import PathLike, atomic_write, check_output_dir, exclusive
 from hwres.model.model import Model
 from hwres.records.events import LOG_NAME, Event, as_lines
 
@@ -131,13 +130,5 @@ class StateFolder:
 def open_state(folder: PathLike, model: Model) -> Iterator[StateFolder]:
     """The state of a run that began with `model`, locked against a second run."""
     path = check_output_dir(folder)
-    path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise BadInput(f"another run is using {path}") from None
-    try:
+    with exclusive(path, "run"):
         yield StateFolder(path, model)
-    finally:
-        lock.release()

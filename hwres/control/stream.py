@@ -79,8 +79,6 @@ class Stream:
         start, rows = self.controller.context.position, _FIRST_PIECE
         if start and (start > len(series) or zlib.crc32(series.u[:start].tobytes()) != self.progress.data):
             raise BadInput(f"the state folder belongs to a run on other data: its first {start} rows differ")
-        if series.y is None and self.controller.model.feedback == "measured":
-            raise BadInput("this model feeds the measured target back, and the data has no target column")
         y = np.full((len(series), self.controller.model.outputs), np.nan) if series.y is None else series.y
         while start < len(series):
             part, began = slice(start, start + rows), time.monotonic()

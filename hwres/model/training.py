@@ -184,6 +184,11 @@ def blank_model(
     )
 
 
+def training_rows(rows: int, split: float) -> int:
+    """How many of the first rows train, if the share `split` does."""
+    return round(checks.real("split", split, 0, 1, above=True) * rows)
+
+
 def checked_series(u: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     """A user's series as two tables of as many rows."""
     inputs, targets = checks.table("u", u), checks.table("y", y, gaps=True)

@@ -2,26 +2,38 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from hwres.errors import BadInput
-from hwres.model import checks
-from hwres.model.formats import WIDTHS, Formats
+from hwres.model import golden
+from hwres.model.formats import WIDTHS, Floats, Formats
 from hwres.model.metrics import mae, nrmse
 from hwres.model.model import Model
-from hwres.model.training import checked_series, train
+from hwres.model.training import checked_series, train, training_rows
 
 
 @dataclass(frozen=True)
 class WidthScore:
-    """A model of one width, and its errors on the rows after the split."""
+    """A model of one width, its errors on the rows after the split, and how many of those it clipped."""
 
     bits: int
     nrmse: float
     mae: float
     model: Model
+    test_rows: int
+    clipped: int
+
+    @classmethod
+    def of(cls, model: Model, u: Floats, y: Floats) -> Self:
+        """The series begins with the model's training rows, so the test rows need no washout of their own."""
+        test = slice(len(model.train_u), None)
+        codes, clipped = model.encode(u, y)
+        pair = model.decode(golden.outputs(model, codes)[0][test]), y[test]
+        known = int(np.isfinite(y[test]).any(axis=1).sum())
+        return cls(model.bits, nrmse(*pair), mae(*pair), model, known, int(clipped[test].sum()))
 
 
 def compare_widths(
@@ -35,12 +47,8 @@ def compare_widths(
         raise BadInput("compare_widths takes widths, not bits")
     formats = [Formats(bits) for bits in widths]
     inputs, targets = checked_series(u, y)
-    rows = int(len(inputs) * checks.real("split", split, 0, 1, above=True))
+    rows = training_rows(len(inputs), split)
     if rows == len(inputs):
         raise BadInput("split must leave some rows to test on")
-    scores = []
-    for each in formats:
-        model = train(inputs[:rows], targets[:rows], bits=each.bits, **options)
-        pair = model.predict(inputs, targets)[rows:], targets[rows:]
-        scores.append(WidthScore(each.bits, nrmse(*pair), mae(*pair), model))
-    return scores
+    models = (train(inputs[:rows], targets[:rows], bits=each.bits, **options) for each in formats)
+    return [WidthScore.of(model, inputs, targets) for model in models]

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from hwres.control.controller import Result
+from hwres.control.stream import Stream
 from hwres.faults.spec import Fault
 from hwres.model.formats import Floats
 from hwres.records.events import Event
@@ -77,6 +79,29 @@ class RunStory:
     settings: Mapping[str, object]
     failure: str | None = None
     unrepaired: Recording | None = None  # the same faults with no recovery
+
+
+def stream_page(
+    stream: Stream,
+    recording: Recording,
+    faults: Sequence[Fault],
+    events: Sequence[Event],
+    settings: Mapping[str, object],
+) -> Page:
+    """Of `hwres run`. `settings` has its `data` and `device`."""
+    done, context = stream.progress, stream.controller.context
+    neurons, pruned = context.model.neurons, len(context.model.pruned_neurons)
+    tiles = [
+        Tile("NRMSE", stream.score.nrmse),
+        Tile("Steps", context.position, f"{done.invalid:,} not valid", "bad" if done.invalid else "plain"),
+        Tile("States checked", done.checked),
+        Tile("Pruned", pruned, f"of {neurons} neurons", "warn" if pruned else "plain"),
+    ]
+    title, subtitle = (
+        f"Run of {Path(str(settings['data'])).name}",
+        f"{neurons} neurons on {settings['device']}",
+    )
+    return run_page(RunStory(title, subtitle, tiles, recording, faults, events, settings, stream.failure))
 
 
 def run_page(story: RunStory) -> Page:

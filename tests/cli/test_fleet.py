@@ -86,7 +86,7 @@ def test_a_bad_run_is_refused_and_loses_nothing(cli, plan, folder):
         (["--out", folder / "a.csv"], "also an input"),
         (["--report", folder / "plan" / "plan.json"], "also an input"),
         (["--out", folder / "x", "--report", folder / "x"], "the same file"),
-        (["--out", "-", "--json"], "both want stdout"),
+        (["--out", "-", "--json"], "would share stdout"),
         (["--fail", "z@3"], "no node 'z'"),
         (["--fail", "a@9-3"], "NODE@STEP"),
         (["--share", 2], "share must be"),

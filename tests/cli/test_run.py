@@ -94,7 +94,7 @@ def test_a_failed_device_exits_1_and_keeps_the_rows_so_far(cli, files):
         (["--device", "model", "--protection", "correct"], "no protection"),
         (["--out", "d.csv"], "also an input"),
         (["--out", "-", "--json"], "share stdout"),
-        (["--state", "s", "--out", "s/events.jsonl"], "different files"),
+        (["--state", "s", "--out", "s/events.jsonl"], "the same file"),
         (["--rtl", "."], "hwres_node.sv"),
     ],
 )
