@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.device.codes import Words, encode, signed
+from hwres.device.codes import encode, signed
 from hwres.device.driver import Driver
 from hwres.device.hardware import Hardware
 from hwres.device.image import Image, compile_model
@@ -200,7 +200,7 @@ class Device:
         # As code words, so that the check bits cover the way in and the injector's stuck bits apply.
         self.driver.write(Column.RAW, first, encode(self.hardware, Column.RAW, values))
 
-    def _trace(self, words: Words) -> Codes:
+    def _trace(self, words: NDArray[np.integer]) -> Codes:
         """Rows of outputs and cells as a trace."""
         model, values = self.image.model, signed(words, self.image.model.bits)
         if values.shape[1] == model.outputs:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hwres.device import framing
 from hwres.device.codes import Words
 from hwres.device.hardware import Hardware
 from hwres.device.protocol import PROTECTIONS, Alarm, Column, Info, Link, Op, Status
-from hwres.device.transport import NoAnswer, NotCommitted, Transport
+from hwres.device.transport import NoAnswer, NotCommitted, Steps, Transport
 from hwres.errors import BadInput
 from hwres.model.formats import Codes
 
@@ -133,11 +133,13 @@ class Driver:
         reply = (outputs + cells) * size + framing.REPLY_OVERHEAD
         return max(1, min(self._room // (inputs * size), self._budget // reply))
 
-    def step(self, first: int, codes: Codes, outputs: int, cells: int) -> tuple[Words, NDArray[np.uint8]]:
+    def step(self, first: int, codes: Codes, outputs: int, cells: int) -> Steps:
         """Run samples; for each, its outputs then the first `cells` state cells, and its alarm byte.
 
         If fewer rows come back than went, the device has run an unknown number of the rest.
         """
+        if direct := self.transport.run_unframed(first, codes, cells):
+            return direct
         size = self._value_bytes
         payload, length = framing.pack(codes, size), (outputs + cells) * size
         reply = self._ask(_Request(Op.STEP, Column.STATE, first, cells, size, payload, length, len(codes)))

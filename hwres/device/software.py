@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hwres.device import framing
 from hwres.device.codes import Words
@@ -11,7 +12,7 @@ from hwres.device.image import CONFIG_ROWS, TANH_ROWS
 from hwres.device.injector import spoilt
 from hwres.device.interpreter import execute
 from hwres.device.protocol import Alarm, Column, Config, Info, Injector, Link, Op, Status
-from hwres.device.transport import Transport
+from hwres.device.transport import Steps, Transport
 from hwres.model.formats import Codes
 
 _LARGEST_WORD = 4
@@ -34,7 +35,7 @@ class SoftwareDevice(Transport):
         self._swapped = False
         self.reset()
         # Compile the kernels now: a host on a serial port would take the wait for a hang.
-        self._execute(np.zeros((0, 1), np.int64), np.zeros((0, 1), np.int32))
+        self._steps(np.zeros((0, 1), np.int64), 0)
         spoilt(0, 0, 0, hardware.bits)
 
     def reset(self) -> None:
@@ -57,6 +58,16 @@ class SoftwareDevice(Transport):
         data = bytes(self._replies[:limit])
         del self._replies[:limit]
         return data
+
+    def run_unframed(self, first: int, codes: NDArray[np.integer], cells: int) -> Steps | None:
+        if (
+            self._hung
+            or not self._committed
+            or (first & 0xFFFF, codes.shape[1]) != (self._step, self._inputs)
+        ):
+            return None
+        results = self._steps(codes.astype(np.int64, order="C"), cells)
+        return results, np.full(len(results), self._alarms, np.uint8)
 
     def _serve(self, body: bytes | None) -> None:
         if body is None or len(body) + framing.CRC_BYTES > self._hardware.buffer:
@@ -90,44 +101,40 @@ class SoftwareDevice(Transport):
     def _run(self, column: int, first: int, stop: int, size: int, words: Words, whole: bool) -> None:
         if not self._committed or first != self._step:
             return self._reply(Status.OUT_OF_STEP if self._committed else Status.NOT_COMMITTED)
-        config = self._memory[Column.CONFIG, :CONFIG_ROWS].tolist()
-        inputs, outputs = config[Config.INPUT_LAST] + 1, config[Config.OUTPUT_LAST] + 1
+        inputs = self._inputs
         steps, whole = len(words) // inputs, whole and len(words) % inputs == 0
-        results = np.empty((steps, outputs + stop), np.int32)
-        finished = self._execute(words[: steps * inputs].reshape(steps, inputs), results)
-        self._swapped ^= bool(finished % 2)
+        results = self._steps(words[: steps * inputs].reshape(steps, inputs), stop)
         if column not in (Column.STATE, Column.RAW):
-            results[:, outputs:] = self._load(column, _rows(0, stop))
-        self._reply_steps(framing.pack(results[:finished], size), finished, whole and finished == steps)
-        self._hung = finished < steps
+            results[:, results.shape[1] - stop :] = self._load(column, _rows(0, stop))
+        data, length = framing.pack(results, size), results.shape[1] * size
+        for at in range(len(results)):
+            more = Link.MORE if at + 1 < steps or not whole else 0
+            self._reply(more, data[at * length : (at + 1) * length], first + at)
         if not whole and not self._hung:
             # The core has taken the inputs that did come.
             banks, begun = self._state.reshape(2, self._hardware.depth, -1), words[steps * inputs :]
-            indices = config[Config.INPUT_INDEX] + np.arange(len(begun))
+            indices = self._memory[Column.CONFIG, Config.INPUT_INDEX] + np.arange(len(begun))
             banks[:, indices % self._hardware.depth] = begun[:, None] % (1 << self._hardware.bits)
             self._reply(Status.BAD_REQUEST)
         return None
 
-    def _execute(self, codes: Words, results: Codes) -> int:
-        bits = self._hardware.bits
-        return execute(self._memory, self._state, self._injector, self._table, codes, results, bits)
+    @property
+    def _inputs(self) -> int:
+        return int(self._memory[Column.CONFIG, Config.INPUT_LAST]) + 1
 
-    def _reply_steps(self, data: bytes, steps: int, last: bool) -> None:
-        """A frame for each step's share of `data`. With `last`, no other follows them."""
-        length, first, alarms = len(data) // max(steps, 1), self._step, int(self._alarms)
-        flags = [int(Link.MORE)] * (steps - last) + [0] * last
-        self._replies += b"".join(
-            framing.frame(
-                data[at * length : (at + 1) * length]
-                + framing.TRAILER.pack(self._number, (first + at) & 0xFFFF, flags[at], alarms)
-            )
-            for at in range(steps)
-        )
-        self._step = (first + steps) & 0xFFFF
+    def _steps(self, codes: Words, cells: int) -> Codes:
+        """Each step's outputs and first `cells` cells, up to one that hangs."""
+        outputs, bits = int(self._memory[Column.CONFIG, Config.OUTPUT_LAST]) + 1, self._hardware.bits
+        results = np.empty((len(codes), outputs + cells), np.int32)
+        finished = execute(self._memory, self._state, self._injector, self._table, codes, results, bits)
+        self._swapped ^= bool(finished % 2)
+        self._step, self._hung = (self._step + finished) & 0xFFFF, finished < len(codes)
+        return results[:finished]
 
-    def _reply(self, status: int, payload: bytes = b"") -> None:
+    def _reply(self, status: int, payload: bytes = b"", step: int | None = None) -> None:
+        step = self._step if step is None else step & 0xFFFF
         self._replies += framing.frame(
-            payload + framing.TRAILER.pack(self._number, self._step, status, self._alarms)
+            payload + framing.TRAILER.pack(self._number, step, status, self._alarms)
         )
 
     def _words(self, column: int) -> Words | None:

@@ -2,7 +2,12 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hwres.errors import DeviceFailed
+
+Steps = tuple[NDArray[np.integer], NDArray[np.uint8]]  # for each step, its words and its alarm byte
 
 
 class NoAnswer(DeviceFailed):
@@ -31,6 +36,10 @@ class Transport(ABC):
     def innermost(self) -> "Transport":
         """A transport that wraps another, to record or damage its bytes, returns that one."""
         return self
+
+    def run_unframed(self, first: int, codes: NDArray[np.integer], cells: int) -> Steps | None:
+        """What `Driver.step` would get, from a device with no link to cross. None if it must be asked."""
+        return None
 
     def reset(self) -> None:
         """Reset the device by a means that works when it is hung, if there is one."""

@@ -18,6 +18,7 @@ from hwres.model.reservoir import LARGEST_WEIGHT, Reservoir
 from hwres.model.training import blank_model
 
 LINEAR_READOUTS = ("Ridge", "RLS", "LMS")
+REPORTED_ROWS = 10_000  # reservoirpy runs far slower than the golden model
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,11 @@ def from_reservoirpy(
         real["Wout"], limits["Wout"] = weights, model.formats.readout_limit
 
     counts = {name: int(np.count_nonzero(np.abs(real[name]) > limit)) for name, limit in limits.items()}
-    scored = slice(model.washout, None)
+    scored = slice(model.washout, model.washout + REPORTED_ROWS)
+    inputs, targets = model.train_u[: scored.stop], model.train_y[scored]
     report = ImportReport(
-        float_nrmse=nrmse(_float_outputs(esn, parts, model.train_u)[scored], model.train_y[scored]),
-        nrmse=nrmse(model.predict(model.train_u)[scored], model.train_y[scored]),
+        float_nrmse=nrmse(_float_outputs(esn, parts, inputs)[scored], targets),
+        nrmse=nrmse(model.predict(inputs)[scored], targets),
         saturated={name: count for name, count in counts.items() if count},
     )
     if report.saturated:

@@ -75,7 +75,7 @@ class Lesson:
         block[:, neurons:constant] = self.codes[rows]
         block[:, constant] = full - 1
         block[:, constant + 1 :] = self.targets[rows] * full
-        block[~self.used[rows]] = 0
+        block[np.flatnonzero(~self.used[rows])] = 0
         sums = block.T @ block
         sums /= full * full
         features = np.flatnonzero(present(model))

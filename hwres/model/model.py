@@ -35,7 +35,7 @@ ARRAYS: dict[str, type[np.generic]] = {
 
 @dataclass(frozen=True)
 class ImportReport:
-    """What quantising a floating-point network cost, on the series that it was imported with."""
+    """What quantising a floating-point network cost, on the start of the series that it came with."""
 
     float_nrmse: float
     nrmse: float

@@ -77,7 +77,7 @@ def judge(
     fold_losses = []
     for held in parts if every_fold else parts[-1:]:
         fit = reduce(add, (part for part in parts if part is not held))
-        trials = [_quantised(model, weights) for weights in solver.solve(fit, tried, options)]
+        trials = _quantised(model, np.array(solver.solve(fit, tried, options)))
         fold_losses.append([solver.loss(held, weights, options) / held.rows for weights in trials])
     errors = np.array([held.squared_error(weights) for weights in trials]) / held.rows + rounding
     losses = np.mean(fold_losses, axis=0) + rounding
@@ -98,7 +98,7 @@ def judge(
     variance = np.maximum((whole.energy - whole.cross[-1] ** 2 / whole.gram[-1, -1]) / whole.rows, 1e-15)
     return Verdict(
         penalties=tuple(float(tried[index]) for index in best),
-        weights=np.array(trials)[best, :, outputs].T,
+        weights=trials[best, :, outputs].T,
         nrmse=float(np.sqrt(errors[best, outputs] / variance).mean()),
         score=float(np.sqrt(losses[best, outputs] / variance).mean()),
         whole=whole,

@@ -39,7 +39,7 @@ class Moments:
 
     def squared_error(self, weights: Floats) -> Floats:
         """‖Y - Φw‖² of each output, for weights (features, outputs)."""
-        error = self.energy + np.sum(weights * (self.gram @ weights - 2 * self.cross), axis=0)
+        error = self.energy + (weights * (self.gram @ weights - 2 * self.cross)).sum(axis=0)
         return np.asarray(np.maximum(error, 0))
 
 

@@ -225,3 +225,23 @@ def test_a_newer_or_foreign_folder_is_refused(tmp_path, change, complaint):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
     with pytest.raises(BadInput, match=complaint):
         summarise(manifest.parent)
+
+
+def test_a_marker_for_missing_values_gives_the_campaign_of_the_clean_file(cli, model_file, tmp_path):
+    for name, gap, marker in (("clean", "", ()), ("marked", "-200", ("--missing", -200))):
+        rows = [f"{step},{gap if step == 9 else step % 7 / 10}" for step in range(36)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["step,y", *rows]))
+        cli(
+            "campaign",
+            model_file,
+            tmp_path / f"{name}.csv",
+            "-o",
+            tmp_path / name,
+            *SMALL,
+            "--faults",
+            4,
+            *marker,
+        )
+    assert (tmp_path / "clean" / "inputs.npy").read_bytes() == (
+        tmp_path / "marked" / "inputs.npy"
+    ).read_bytes()

@@ -129,3 +129,12 @@ def test_a_pattern_takes_brackets_as_they_are_and_fits_whole_parts(simulate):
         Population(simulate("none"), Options(sites=("u_brid",)))
     with pytest.raises(BadInput, match="model engine reaches none"):
         Population(simulate("none"), Options(sites=("u_bridge",), engine="model"))
+
+
+def test_a_register_of_several_packed_dimensions_is_one_site(small_model, small_codes, tmp_path):
+    top = shutil.copytree(Rtl.find().folder, tmp_path / "rtl") / "hwres_top.sv"
+    addition = "logic [2:0][6:0] three_q; always_ff @(posedge clk_i) three_q <= 21'({three_q, rx_i});"
+    top.write_text(top.read_text().replace("endmodule", f"{addition}\nendmodule"))
+    options = Options(window=6, rtl=top.parent, protection="none")
+    site = Simulation(workload_for(small_model, small_codes, options)).sites.named("three_q")
+    assert (site.width, site.words, site.memory) == (21, 1, False)

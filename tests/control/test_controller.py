@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hwres
@@ -180,3 +181,14 @@ def test_a_device_that_runs_past_the_end_of_a_request_is_rewound(henon):
         device.inject("flip:state:0:0@24")  # ends the request there, at 23 bytes
         result = hwres.Controller(device, model).run(u[:40])
     np.testing.assert_array_equal(result.predictions, model.predict(u[:40]))
+
+
+def test_a_live_row_of_a_dataframe_is_read_by_its_names():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    model = hwres.train(frame, frame["a"] - 2 * frame["b"], neurons=10)
+    controller, shuffled = (
+        hwres.Controller(hwres.connect("model"), model),
+        frame.assign(c="x")[["c", "b", "a"]],
+    )
+    rows = [shuffled.iloc[0], shuffled.iloc[[1]], frame.to_numpy()[2]]
+    assert [controller.step(row).predictions[0] for row in rows] == model.predict(frame[:3]).tolist()

@@ -11,6 +11,7 @@ import hwres
 from hwres.device.device import Device
 from hwres.device.hardware import Hardware
 from hwres.device.image import compile_model
+from hwres.device.noise import NoisyLink
 from hwres.device.placement import Placement
 from hwres.device.sizing import sized_for
 from hwres.device.software import SoftwareDevice
@@ -135,3 +136,16 @@ def test_a_weight_flip_changes_exactly_that_bit_of_that_weight(name, fault, matr
         result.predictions, replace(model, **{matrix: weights}).predict(model.train_u)
     )
     assert not result.valid.all()
+
+
+def test_the_model_device_gives_the_same_with_and_without_frames():
+    model, results = random_model(3, inputs=2, outputs=2), []
+    u = np.random.default_rng(0).uniform(-0.5, 0.5, (70_000, 2))  # the step counter wraps
+    for wrap in (lambda device: device, lambda device: NoisyLink(device, 0)):
+        device = Device(wrap(SoftwareDevice(Hardware())))
+        for fault in ("intermittent:state:3:9@100", "byzantine:neuron:5@66000"):
+            device.inject(fault)
+        results.append(hwres.Controller(device, model, recovery="prune").run(u, states=True))
+    assert results[0].pruned == [3, 5]
+    assert results[0].events == results[1].events
+    np.testing.assert_array_equal(results[0].states, results[1].states)
