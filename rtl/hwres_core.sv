@@ -96,6 +96,7 @@ module hwres_core #(
     .busy_o, .readout_o(readout), .done_o(done), .gave_up_o(gave_up), .bad_o(sequencer_bad)
   );
 
+  logic [15:0] info;
   logic [BUS-1:0] engine_data;
   logic injector_bad, memory_bad, memory_lost;
   logic [5:0] memory_column;
@@ -110,21 +111,19 @@ module hwres_core #(
     .take_i(take), .take_address_i({take_buffer, Index'(input_index + item)}), .take_data_i(in_data_i),
     .offer_i(offer), .offer_cell_i(output_cell + {item, Bank'(0)}),
     .bus_read_i(bus_read_i && !busy_o), .bus_write_i(write), .bus_column_i, .bus_row_i, .bus_data_i,
-    .bus_data_o(engine_data),
+    .bus_other_i(at_config ? BUS'(config_data) : at_info ? BUS'(info) : '0), .bus_data_o(engine_data),
     .armed_o(armed), .lanes_bad_o(lanes_bad), .shared_bad_o(shared_bad), .control_bad_o(injector_bad),
     .memory_bad_o(memory_bad), .memory_lost_o(memory_lost), .memory_column_o(memory_column),
     .memory_row_o(memory_row)
   );
 
-  logic [15:0] info;
   logic [BUS-1:0] answer;
   logic answer_bad, answer_late;
   `HWRES_CONTROL(asked, 1)
   assign asked_d = bus_read_i;
   // A second copy, since there is no time for a parity tree after the memories' multiplexer.
   hwres_reg #(.WIDTH(BUS), .PROTECTION(PROTECTION), .GUARD(2)) u_answer (
-    .clk_i, .rst_i, .load_i(capture || bus_read_i && asked), .q_o(answer), .bad_o(answer_bad),
-    .d_i(engine_data | (offer ? '0 : at_config ? BUS'(config_data) : at_info ? BUS'(info) : '0))
+    .clk_i, .rst_i, .load_i(capture || bus_read_i && asked), .d_i(engine_data), .q_o(answer), .bad_o(answer_bad)
   );
   assign {bus_data_o, out_data_o} = {answer, answer[BITS-1:0]};
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(answer_bad || asked_bad), .bad_o(answer_late));

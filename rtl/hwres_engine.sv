@@ -47,6 +47,7 @@ module hwres_engine #(
   input  logic [7:0]         bus_column_i,
   input  logic [15:0]        bus_row_i,
   input  logic [BUS-1:0]     bus_data_i,
+  input  logic [BUS-1:0]     bus_other_i,  // what a column outside the engine reads, else 0
   output logic [BUS-1:0]     bus_data_o,
   output logic               armed_o,
   // Errors
@@ -153,20 +154,20 @@ module hwres_engine #(
   logic [LANES*2-1:0] residues;
   logic [BITS-1:0] states[LANES], operands[LANES];
   logic [State-1:0] state_raws[LANES];
-  logic [LANES-1:0] lanes_lost;
+  logic [Term-1:0] term_raws[LANES];
+  logic [LANES-1:0] at_terms, lanes_lost;
   for (genvar p = 0; p < LANES; p++) begin : g_lane
-    logic at_terms, bad, term_bad, state_bad;
-    logic [Term-1:0] term_raw;
+    logic bad, term_bad, state_bad;
     logic [ADDRESS-1:0] term_where;
     logic [INDEX-1:0] state_where;
-    assign at_terms = bus_column_i == 8'(`HWRES_COLUMN_TERMS + p);
+    assign at_terms[p] = bus_column_i == 8'(`HWRES_COLUMN_TERMS + p);
     hwres_lane #(.BITS(BITS), .DEPTH(DEPTH), .WORDS(WORDS), .PROTECTION(PROTECTION)) u_lane (
       .clk_i, .rst_i, .run_i, .scrub_i(scrub), .check_i(check),
       .enable_i(lane_mask_i[p]), .weight_due_i(gathering != 0), .state_due_i(gathered != 0),
-      .term_write_i(bus_write_i && at_terms),
+      .term_write_i(bus_write_i && at_terms[p]),
       .term_write_address_i(bus_row_i[ADDRESS-1:0]), .term_code_i(bus_data_i[Term-1:0]),
       .term_read_i(issue_i || bus_read_i), .term_address_i(run_i ? pc_i : bus_row_i[ADDRESS-1:0]),
-      .term_raw_o(term_raw),
+      .term_raw_o(term_raws[p]),
       .state_write_i(write && (write_all || write_cell[BANK-1:0] == BANK'(p))),
       .state_write_address_i({write_buffer, write_cell[CELL-1:BANK]}), .state_code_i(stored),
       .state_read_i(run_i ? gathering != 0 && lane_mask_i[p] : bus_read_i || offer_i && picked == BANK'(p)),
@@ -180,19 +181,16 @@ module hwres_engine #(
     assign lanes_bad_o[p] = bad && lane_mask_i[p];
   end
 
-  // A tree that gathers the term that the bus reads, and the {column, row} of the first bad word.
+  // A tree that finds the {column, row} of the first bad word.
   for (genvar level = 0; level <= BANK; level++) begin : g_level
     for (genvar i = 0; i < LANES >> level; i++) begin : g_node
-      logic [Term-1:0] term;
       logic found;
       logic [ROW+5:0] place;
       if (level == 0) begin : g_leaf
-        assign term = g_lane[i].at_terms && !offer_i ? g_lane[i].term_raw : '0;
         assign found = g_lane[i].term_bad || g_lane[i].state_bad;
         assign place = g_lane[i].term_bad ? {6'(`HWRES_COLUMN_TERMS + i), ROW'(g_lane[i].term_where)}
                      : {6'(`HWRES_COLUMN_STATE), ROW'({g_lane[i].state_where, BANK'(i)})};
       end else begin : g_pair
-        assign term = g_level[level-1].g_node[2*i].term | g_level[level-1].g_node[2*i+1].term;
         assign found = g_level[level-1].g_node[2*i].found || g_level[level-1].g_node[2*i+1].found;
         assign place = g_level[level-1].g_node[2*i].found ? g_level[level-1].g_node[2*i].place
                      : g_level[level-1].g_node[2*i+1].place;
@@ -228,12 +226,29 @@ module hwres_engine #(
 
   // ---- Bus reads and errors
 
-  // An OR of words that are 0 unless chosen is shallower than a multiplexer, and block RAMs answer late.
-  logic [BUS-1:0] shared_data;
-  assign shared_data = offer_i || at_state ? BUS'(states[picked]) : at_raw ? BUS'(state_raws[picked])
-                     : at_tanh ? BUS'(tanh_raw) : '0;
-  assign bus_data_o = shared_data | (at_program && !offer_i ? BUS'(program_raw) : '0)
-                    | BUS'(g_level[BANK].g_node[0].term);
+  // An OR of words that are 0 unless chosen is shallower than a multiplexer.
+  logic [State-1:0] peeked;
+  logic [BUS-1:0] early;
+  always_comb begin
+    peeked = '0;
+    for (int p = 0; p < LANES; p++) begin
+      peeked |= picked != BANK'(p) ? '0 : at_raw && !offer_i ? state_raws[p] : State'(states[p]);
+    end
+  end
+  assign early = offer_i || at_state || at_raw ? BUS'(peeked) : at_tanh ? BUS'(tanh_raw) : bus_other_i;
+
+  // The program and the terms are in block RAM in every family, so they join last.
+  localparam int Late = Term > Program ? Term : Program;
+  logic [(LANES+1)*Late-1:0] late_words;
+  for (genvar p = 0; p < LANES; p++) begin : g_late
+    assign late_words[p*Late+:Late] = Late'(term_raws[p]);
+  end
+  assign late_words[LANES*Late+:Late] = Late'(program_raw);
+  hwres_choose #(.WIDTH(Late), .COUNT(LANES + 1)) u_choose (
+    .chosen_i(offer_i ? '0 : {at_program, at_terms}), .words_i(late_words), .rest_i(early[Late-1:0]),
+    .word_o(bus_data_o[Late-1:0])
+  );
+  assign bus_data_o[BUS-1:Late] = early[BUS-1:Late];
 
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(tag_bad || own_bad), .bad_o(line_bad));
   assign shared_bad_o = sum_bad || activate_bad || line_bad;

@@ -66,11 +66,15 @@ module hwres_sequencer #(
   assign out_last_o = item == output_last_i;
   assign done_o = finished && !retry;
 
+  // skip_i comes late, out of a block RAM, so it is kept off the carry chain.
+  logic [2:0] ahead;
+  assign ahead = 3'(pc[1:0]) + 3'(skip_i) + 1'b1;
+
   always_comb begin
     {run_d, offer_d, second_d, readout_d, current_d} = {run, offer, second, readout, current};
     {issue_d, shown_d, item_d, pc_d, drain_d} = {2'b0, item, start_i, drain};
     if (issue) begin
-      pc_d = pc + ADDRESS'(skip_i) + 1'b1;
+      pc_d = {ahead[2] ? pc[ADDRESS-1:2] + 1'b1 : pc[ADDRESS-1:2], ahead[1:0]};
       issue_d = !last_i;
       drain_d = readout ? 5'(LATENCY) : 5'(LATENCY - 2);
     end else if (finished) begin

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import hwres
 from hwres.records.events import read_events
@@ -50,3 +51,11 @@ def test_a_state_folder_resumes(cli, tmp_path):
     )
     assert done.code == 0
     np.testing.assert_array_equal(predictions(out), predictions(STORED / "predictions.csv")[200:])
+
+
+def test_a_campaign_is_replayed_although_the_rtl_has_changed_since(cli):
+    rows = pd.read_parquet(STORED / "campaign" / "results")
+    stored = rows[rows["outcome"] == "corrupt"].iloc[0]
+    done = cli("replay", STORED / "campaign", stored.id, "--json")
+    assert "another release" in done.stderr
+    assert (done.code, done.json["spec"], done.json["max_error"]) == (0, stored.spec, stored.max_error)

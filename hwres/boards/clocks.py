@@ -7,6 +7,8 @@ from itertools import product
 from hwres.boards.records import Board
 from hwres.errors import BadInput
 
+Parameters = dict[str, int | str]
+
 _BAUD_TOLERANCE = 0.02
 _SMALLEST_DIVISOR = 4
 
@@ -17,7 +19,7 @@ class Clock:
 
     mhz: float
     folder: str = "direct"
-    parameters: dict[str, int | str] = field(default_factory=dict)
+    parameters: Parameters = field(default_factory=dict)
 
     def divisor(self, baud: int) -> int:
         """The clock cycles in a bit."""
@@ -56,12 +58,16 @@ def _ice40(board: Board) -> Iterator[Clock]:
 
 
 def _ecp5(board: Board) -> Iterator[Clock]:
-    for divider, multiplier in product(range(1, 129), range(1, 81)):
-        compared = board.oscillator_mhz / divider
-        mhz = compared * multiplier
-        output = round(600 / mhz)
-        if 3.125 <= compared <= 400 and output <= 128 and 400 <= mhz * output <= 800:
-            yield Clock(mhz, "ecp5", {"CLKI_DIV": divider, "CLKFB_DIV": multiplier, "CLKOP_DIV": output})
+    """`ecppll` lets the phase detector run under the data sheet's 10 MHz, where LOCK may never rise."""
+    loops = [
+        (board.oscillator_mhz / divider * feedback, divider, feedback)
+        for divider, feedback in product(range(1, 41), range(1, 81))
+        if board.oscillator_mhz / divider >= 10
+    ]
+    for vco, divider, feedback in sorted(loops, key=lambda loop: (loop[1], abs(loop[0] - 600))):
+        for output in range(1, 129) if 400 <= vco <= 800 else ():
+            dividers: Parameters = {"CLKI_DIV": divider, "CLKOP_DIV": feedback, "CLKOS_DIV": output}
+            yield Clock(vco / output, "ecp5", dividers)
 
 
 def _gowin(board: Board) -> Iterator[Clock]:

@@ -21,6 +21,7 @@ class Family(ABC):
     constraint_file: ClassVar[str]
     # For each kind of resource, the name that nextpnr counts it under.
     resources: ClassVar[dict[str, str]]
+    rules: ClassVar[tuple[str, ...]] = ()  # files under rtl/boards that `synthesis` reads
 
     def __init__(self, board: Board) -> None:
         self.board = board
@@ -74,6 +75,7 @@ class _Ecp5(Family):
         "rams": "DP16KD",
         "dsps": "MULT18X18D",
     }
+    rules = ("ecp5/banks.v",)
 
     def synthesis(self, hardware: Hardware) -> list[str]:
         # A block RAM takes half the clock period to answer, too long for the logic behind these memories.
@@ -87,11 +89,16 @@ class _Ecp5(Family):
         synthesis = f"synth_ecp5 -nowidelut -top {TOP}"
         return [
             _wire_delay(1000),
-            f"{synthesis} -run :map_ram",
+            f"{synthesis} -run :coarse",
+            "setattr -mod -set keep_hierarchy 1 *hwres_choose*",
+            f"{synthesis} -run coarse:map_ram",
             'setattr -set ram_style "distributed" ' + " ".join(f"{TOP}/*{name}.mem" for name in quick),
-            f"{synthesis} -run map_ram:map_gates",
+            f"{synthesis} -run map_ram:map_ffram",
+            "techmap -map rtl/banks.v t:$bmux",
+            f"{synthesis} -run map_ffram:map_gates",
             _SMALL_ADDERS,
             f"{synthesis} -run map_gates:",
+            "setattr -mod -unset keep_hierarchy; flatten; opt_clean",
         ]
 
     def constraints(self) -> list[str]:

@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from hwres.boards.families import Family, family_of
+from hwres.boards.families import TOP, Family, family_of
 from hwres.boards.programs import program
 from hwres.boards.synthesis import Design, synthesise
 from hwres.errors import BuildFailed, CheckFailed, DoesNotFit
@@ -67,7 +68,7 @@ def _route(family: Family, netlist: Path, mhz: float, seed: int) -> Path:
     ]
 
     def build(folder: Path) -> None:
-        shutil.copy(netlist, folder)
+        (folder / netlist.name).write_text(json.dumps(_pinned(json.loads(netlist.read_bytes()), family)))
         (folder / family.constraint_file).write_text(constraints)
         try:
             placer.run(options, cwd=folder)
@@ -76,7 +77,22 @@ def _route(family: Family, netlist: Path, mhz: float, seed: int) -> Path:
             raise
         (folder / netlist.name).unlink()
 
-    return cached_build("routed", [placer.version, *options, constraints, netlist], build)
+    return cached_build(
+        "routed", [placer.version, *options, constraints, *family.board.ram_sites, netlist], build
+    )
+
+
+def _pinned(netlist: Any, family: Family) -> Any:
+    """With its first block RAMs, lane by lane, on the sites that the board lists.
+
+    nextpnr puts one now and then half a chip away from its lane, and has no move that brings it back.
+    """
+    cells = netlist["modules"][TOP]["cells"]
+    rams = [name for name, cell in cells.items() if cell["type"] == family.resources["rams"]]
+    rams.sort(key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(4), name))
+    for name, site in zip(rams, family.board.ram_sites, strict=False):
+        cells[name]["attributes"]["BEL"] = site
+    return netlist
 
 
 def _refuse_if_too_large(family: Family, log: Path) -> None:

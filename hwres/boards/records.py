@@ -76,11 +76,12 @@ class Board:
     correct_clock_mhz: float | None = None
     baud: int = DEFAULT_BAUD
     loader: str | None = None
+    ram_sites: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # These go into tool scripts, constraint files and file names.
         pins = [str(pin) for pin in self.pins.ports.values()]
-        for word in (self.name, self.part, self.package, self.loader or "none", *pins):
+        for word in (self.name, self.part, self.package, self.loader or "none", *pins, *self.ram_sites):
             if not re.fullmatch(r"\w[\w/.-]*", word, re.ASCII) or (word == self.name and "/" in word):
                 raise BadInput(f"{word!r} cannot be the name of a board, a part or a pin")
         if len(set(pins)) < len(pins):
@@ -88,6 +89,8 @@ class Board:
         for mhz in (self.oscillator_mhz, self.clock_mhz, self.wanted_mhz("correct")):
             if not 1 <= mhz <= 400:
                 raise BadInput(f"a clock must be from 1 to 400 MHz, not {mhz}")
+        if self.ram_sites and self.family != "ecp5":
+            raise BadInput("ram_sites is for the ecp5 family")
         if self.baud < 1:
             raise BadInput(f"the baud rate must be positive, not {self.baud}")
 

@@ -29,6 +29,7 @@ _CODES = [*_each_protection(WIDTH=16), *({"WIDTH": width, "PROTECTION": 2} for w
 UNITS: dict[str, list[Parameters]] = {
     "voter": [{"WIDTH": 3}],
     "saturate": [{"WIDE": 8, "BITS": 5}, {"WIDE": 21, "BITS": 18}],
+    "choose": [{"WIDTH": 5, "COUNT": count} for count in (3, 9, 17)],
     "encode": _CODES,
     "decode": _CODES,
     "flag": [{"PROTECTION": 1}],

@@ -1,4 +1,4 @@
-"""The modules without a clock: the voter, saturation, and the parity and SECDED codes."""
+"""The modules without a clock: the voter, saturation, the multiplexer, and the codes."""
 
 import random
 from itertools import combinations, product
@@ -37,6 +37,17 @@ async def saturate_clamps_symmetrically(dut: Handle) -> None:
         for value in [*edges, -top, top - 1, *random.sample(range(-top, top), 256)]:
             await saturate.apply(value=value)
             assert saturate.signed("value") == max(-one, min(value, one)), f"for {value}"
+
+
+@cocotb.test()
+async def choose_gives_the_chosen_word_or_the_rest(dut: Handle) -> None:
+    for choose, size in await instances(dut, "choose"):
+        words = random.sample(range(1, 1 << size["WIDTH"]), size["COUNT"])
+        await choose.apply(words=sum(word << at * size["WIDTH"] for at, word in enumerate(words)), rest=21)
+        assert choose.word == 21
+        for at, word in enumerate(words):
+            await choose.apply(chosen=1 << at, rest=0)
+            assert choose.word == word, f"word {at} of {len(words)}"
 
 
 @cocotb.test()
