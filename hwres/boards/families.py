@@ -110,7 +110,8 @@ class _Ecp5(Family):
 
     def place(self) -> list[str]:
         part = [f"--{self.board.part}", "--package", self.board.package]
-        return [*part, "--lpf", self.constraint_file, "--textcfg", "routed"]
+        # Routing the late wires again closes a near miss sooner than another seed does.
+        return [*part, "--lpf", self.constraint_file, "--tmg-ripup", "--textcfg", "routed"]
 
     def pack(self, bitstream: str) -> list[str]:
         return ["--compress", "routed", bitstream]
