@@ -66,6 +66,8 @@ def read_clock(table: Table, columns: tuple[int, ...]) -> Clock:
     if table.is_numeric(columns[0]):
         return Clock(name, columns, table.numbers(columns[0]), texts, None)
     present = ~np.any([table.absent(index) for index in columns], axis=0)
+    if not present.any():
+        raise BadInput(f"{table.source}: column {name!r} has no times")
     if len(columns) == 2:
         space = pc.replace_substring_regex(texts, "^.*$", " ", max_replacements=1)
         texts = pc.binary_join_element_wise(texts, table.texts(columns[1]), space)

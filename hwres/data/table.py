@@ -126,12 +126,9 @@ class Table:
         others = arrow.select(texts, arrow.matches(texts, ".*[.,].*") & ~commas & ~points)
         if decimal := cells.decimal_mark(others[:_SAMPLE].to_pylist()):
             return decimal
-        # Semicolons go with decimal commas, and other separators with points. The other mark, or a mark
-        # that short whole numbers lack, may well group thousands.
+        # Semicolons go with decimal commas, and other separators with points. The other mark may well
+        # group thousands.
         usual, doubtful = (",", points) if self.separator == ";" else (".", commas)
-        whole = arrow.matches(texts, r"[-+]?[1-9]\d?\d?").any()
-        if self.separator == ";" and not whole and not commas.any():
-            return "."
         if doubtful.any():
             row = int(np.argmax(doubtful))
             raise BadInput(

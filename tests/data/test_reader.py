@@ -113,6 +113,7 @@ def test_a_spreadsheet_is_read_below_its_title(tmp_path, need_module):
         ("time,load\n" + BODY, "line 1: the header names 2 columns but the rows have 3"),
         (BODY, "has no header; instead of 'load', give the column's number"),
         ("n;load\n1;987\n2;1.234\n3;12\n", "line 3: '1.234' in column 'load' may have decimals or thousands"),
+        ("n;load\n1;30.685\n2;31.000\n3;45.120\n", "line 2: '30.685' .* may have decimals or thousands"),
         ("n\tload\n1\t9,876\n2\t1,234\n3\t2,000\n", "line 2: '9,876' .* may have decimals or thousands"),
         ("n,load\n1,5\n2,5\n3,5\n", "column 'load' is constant"),
         ("n,load\n1,nan\n2,nan\n3,nan\n", "column 'load' has no values"),

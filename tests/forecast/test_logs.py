@@ -81,3 +81,9 @@ def test_events_are_spaced_in_steps_or_seconds_and_steps_may_begin_again(tmp_pat
     (tmp_path / "events.jsonl").write_bytes(as_lines(events))
     assert_array_equal(event_cases(tmp_path, None).values, [15, 4, 5, np.nan])
     assert_array_equal(event_cases(tmp_path, "next_seconds").values, [1, 4, 25, np.nan])
+
+
+def test_a_log_in_which_nothing_has_ended_is_refused(tmp_path):
+    (tmp_path / "open.csv").write_text("device,start,end\n" + "".join(f"a,{at},\n" for at in range(30)))
+    with pytest.raises(BadInput, match="column 'end' has no times"):
+        alarm_cases(read_table(tmp_path / "open.csv"), None)
