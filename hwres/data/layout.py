@@ -74,7 +74,7 @@ def find_layout(records: Sequence[Record]) -> Layout:
         return Layout(0)
     width = _usual_width([row.cells for row in rows])
     full = [row for row in rows if len(row.cells) == width]
-    lower = [row.cells for row in full[len(full) // 2 :]]
+    lower = [row.cells for row in full[-max(1, len(full) // 3) :]]  # titles may outnumber a few rows of data
     valued = [index for index, cells in enumerate(zip(*lower, strict=True)) if _holds_values(cells)]
     if not valued:
         return _headed(width, [full[0]])

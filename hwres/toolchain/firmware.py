@@ -15,7 +15,6 @@ from hwres.toolchain.tools import Tool
 FLASH_ADDRESS = 0x0800_0000
 FLASH_BYTES, RAM_BYTES = 512 * 1024, 128 * 1024  # of the smallest STM32F405
 CLOCK_MHZ = 160
-SANITIZERS = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
 _RAM_ADDRESS = 0x2000_0000
 _LOADED = 1  # PT_LOAD

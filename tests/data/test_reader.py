@@ -194,3 +194,11 @@ def test_public_data_is_read(shared_data, name, target, steps, first):
 def test_the_short_header_of_mauna_loa_is_never_used(shared_data):
     with pytest.raises(BadInput, match="line 52: the header names 7 columns but the rows have 8"):
         read_series(shared_data / "co2.csv", "average")
+
+
+def test_one_row_of_data_is_found_under_titles_and_units(tmp_path):
+    (tmp_path / "runs.csv").write_text(
+        "Shift report,,\nrun,log,fluence\n[-],[-],[1/cm2]\nfirst,a.jsonl,2e7\n"
+    )
+    found = read_table(tmp_path / "runs.csv")
+    assert (found.names, found.numbers("fluence").tolist()) == (("run", "log", "fluence"), [2e7])

@@ -25,9 +25,10 @@ from hwres.device.simulator import Simulator
 from hwres.device.software import SoftwareDevice
 from hwres.device.terminal import Terminal
 from hwres.device.transport import Transport
-from hwres.toolchain.firmware import SANITIZERS, host_port
+from hwres.toolchain.firmware import host_port
 
 END, ESC = b"\xc0", b"\xdb"
+SANITIZERS = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 PROTECTION = {
     "model": "none",
     "sim-none": "none",

@@ -17,9 +17,9 @@ from hwres.device.qemu import firmware_hardware, qemu
 from hwres.errors import BadInput, ToolchainNotFound
 from hwres.model import golden
 from hwres.model.synthetic import random_model
-from hwres.toolchain.firmware import SANITIZERS, host_port
+from hwres.toolchain.firmware import host_port
 from tests.device import fuzz
-from tests.device.benches import END, Frame, opened, packed, request
+from tests.device.benches import END, SANITIZERS, Frame, opened, packed, request
 
 MODEL = random_model(3, neurons=10)
 
