@@ -120,10 +120,12 @@ class Device:
     def load(self, image: Image) -> bool:
         """Write what differs from the last load, and commit. False if memory does not hold it."""
         self._image, self.holder = image, None
+        shadow = self._shadow or Shadow(self.driver, self._saboteur.spoilt)
+        shadow.write(image)
         if self._shadow is None:
+            # Only now, when a reset that disarmed the injector again would also fail the COMMIT.
             self._saboteur.restore()
-            self._shadow = Shadow(self.driver, self._saboteur.spoilt)
-        self._shadow.write(image)
+        self._shadow = shadow
         return self.commit()
 
     def commit(self) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+import hwres
 from tests.control import scenarios
 
 
@@ -15,3 +16,13 @@ def test_broken_neurons_are_found_and_no_others_pruned(seed):
 @pytest.mark.parametrize("seed", range(45))
 def test_mixed_faults_never_give_a_wrong_valid_row(seed):
     assert scenarios.mixed(seed).problems == []
+
+
+@pytest.mark.parametrize("requests", range(2, 16))
+def test_a_lasting_fault_survives_a_second_reset_anywhere_in_the_reload(requests):
+    (model, u, _), (link, device) = scenarios.trained(0), scenarios.simulated("detect")
+    for later in (0, requests):
+        link.plan(5, link.inner.reset, later)
+    with device:
+        device.inject("byzantine:neuron:21@5")
+        assert hwres.Controller(device, model, recovery="prune").run(u[:12]).pruned == [21]
