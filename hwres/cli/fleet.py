@@ -90,6 +90,8 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Serve every node's stream on its device, and on a surrogate while that device is down."""
+    import numpy as np
+
     from hwres.data.writer import write_csv
     from hwres.fleet.plan import load_plan, plan_files
     from hwres.fleet.serving import Fleet, Outage, Service
@@ -107,7 +109,7 @@ def run(
         for rows in stack.enter_context(closing(fleet.serve())):
             count = len(rows.prediction)
             if writer:
-                steps = range(rows.step, rows.step + count)
+                steps = np.arange(rows.step, rows.step + count)
                 writer.block(
                     [[rows.node] * count, steps, rows.target, rows.prediction, [rows.served_by] * count]
                 )

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import IO, Any
 
 import msgspec
@@ -27,7 +28,11 @@ def cell(value: object) -> str:
         return repr(value) if math.isinf(value) else _numbers([value])[0]
     if isinstance(value, int):
         return str(int(value))
-    text = "" if value is None else str(value)
+    return _text("" if value is None else str(value))
+
+
+@lru_cache(maxsize=1024)  # a column of names repeats a few of them
+def _text(text: str) -> str:
     if _FORMULA.match(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
