@@ -49,10 +49,7 @@ def layout_of(model: Model) -> Layout:
     if len(offsets):
         diagonals[: len(offsets), :neurons] = model.W.reshape(neurons, -1).T
     largest = int(np.abs(diagonals).sum(axis=0).max()) << model.formats.state_frac
-    Wout = np.zeros((model.outputs, size + model.inputs + 1), np.int64)
-    Wout[:, :neurons], Wout[:, size:] = model.Wout[:, :neurons], model.Wout[:, neurons:]
     base, slope = tanh_table(model.bits)
-    alive = _padded(model.alive, size, np.int32)
     return Layout(
         neurons,
         model.bits,
@@ -62,11 +59,17 @@ def layout_of(model: Model) -> Layout:
         *(_no_groups() if len(offsets) else _groups(model, size)),
         drive=_padded(np.vstack([model.Win.T, model.Wback.T]), size, np.int32),
         bias=_padded(model.bias, size, np.int64) * model.formats.one,
-        leak=alive * np.int32(model.leak),
-        mask=-alive,
-        Wout=Wout,
         table=slope.astype(np.int64) << 32 | base,
+        **prunable_parts(model, size),
     )
+
+
+def prunable_parts(model: Model, size: int) -> dict[str, Any]:
+    """The fields of a layout that pruning and refitting change."""
+    neurons, alive = model.neurons, _padded(model.alive, size, np.int32)
+    Wout = np.zeros((model.outputs, size + model.inputs + 1), np.int64)
+    Wout[:, :neurons], Wout[:, size:] = model.Wout[:, :neurons], model.Wout[:, neurons:]
+    return {"leak": alive * np.int32(model.leak), "mask": -alive, "Wout": Wout}
 
 
 def _offsets(model: Model) -> Codes:

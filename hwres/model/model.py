@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -16,7 +17,7 @@ from hwres.errors import BadInput
 from hwres.model import checks, golden
 from hwres.model.encoding import Encoder, Scaling
 from hwres.model.formats import Codes, Flags, Floats, Formats, Wide
-from hwres.model.layout import Layout, layout_of
+from hwres.model.layout import Layout, layout_of, prunable_parts
 from hwres.model.solvers import Readout
 
 ARRAYS: dict[str, type[np.generic]] = {
@@ -158,7 +159,17 @@ class Model:
             alive[checks.whole("a neuron", neuron, 0, self.neurons - 1)] = False
         if not alive.any():
             raise BadInput(f"pruning would leave none of the {self.neurons} neurons")
-        return refitted(replace(self, alive=alive))
+        return refitted(self.sibling(alive, self.Wout, self.readout, self.validation_nrmse))
+
+    def sibling(self, alive: Flags, Wout: Wide, readout: Readout, validation_nrmse: float) -> Model:
+        """`replace` for what a refit changes, which spares checking and laying out the reservoir again."""
+        alive, Wout = _frozen("alive", alive, np.bool_), _frozen("Wout", Wout, np.int64)
+        assert (alive.shape, Wout.shape) == (self.alive.shape, self.Wout.shape)
+        fields = vars(model := copy.copy(self))
+        fields.update(alive=alive, Wout=Wout, readout=readout, validation_nrmse=validation_nrmse)
+        fields.pop("digest", None)
+        fields["layout"] = self.layout._replace(**prunable_parts(model, len(self.layout.mask)))
+        return model
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, training series included, to exactly `path`; whole or not at all."""
@@ -243,8 +254,8 @@ def _frozen(name: str, array: Any, dtype: type[np.generic]) -> Any:
     flags = array.flags
     if array.dtype == dtype and flags.owndata and flags.c_contiguous and not flags.writeable:
         return array
-    copy = np.array(array, dtype, order="C")
-    if array.dtype != dtype and not np.array_equal(copy, array, equal_nan=True):
+    own = np.array(array, dtype, order="C")
+    if array.dtype != dtype and not np.array_equal(own, array, equal_nan=True):
         raise BadInput(f"{name} holds values that are not {np.dtype(dtype)}")
-    copy.flags.writeable = False
-    return copy
+    own.flags.writeable = False
+    return own

@@ -45,7 +45,7 @@ def refitted(model: Model, *, choose: bool = False) -> Model:
         Wout = readout_codes(model, _final_weights(model, verdict))
     if choose:
         readout = replace(readout, penalties=verdict.penalties, nrmse=verdict.nrmse)
-    return replace(model, Wout=Wout, readout=readout, validation_nrmse=verdict.nrmse)
+    return model.sibling(model.alive, Wout, readout, verdict.nrmse)
 
 
 def _final_weights(model: Model, verdict: Verdict) -> Floats:

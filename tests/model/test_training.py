@@ -64,6 +64,14 @@ def test_a_refit_drops_a_stored_penalty_that_has_become_poor(model):
     assert error_after(poor.pruned([3]), U, Y, 600) < 1.5 * error_after(model, U, Y, 600)
 
 
+def test_a_pruned_model_keeps_nothing_stale_from_its_parent(model):
+    parent = model.digest
+    pruned = model.pruned([4]).pruned([9])
+    fresh = replace(pruned)
+    assert parent != pruned.digest == fresh.digest
+    assert all(np.array_equal(*pair) for pair in zip(pruned.layout, fresh.layout, strict=True))
+
+
 @pytest.mark.parametrize("neurons", [[100], [-1], [1.5], range(100)])
 def test_pruning_refuses_what_is_not_some_of_the_neurons(model, neurons):
     with pytest.raises(BadInput, match="neuron"):
