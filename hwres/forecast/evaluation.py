@@ -98,7 +98,10 @@ def boosting_mae(cases: Cases, parts: Split, seed: int = 0) -> float:
     target = scaled(cases, cases.values[parts.train])
     features, x = Features.fit(cases, parts.train, target)
     trees = ensemble.HistGradientBoostingRegressor(loss="absolute_error", max_iter=300, random_state=seed)
-    predicted = trees.fit(x, target).predict(features.matrix(cases, parts.test))
+    # This loss takes a tie for a forecast that is too low, so no tree splits where most rows hold the least
+    # value, as in a campaign. A trace of noise sends ties both ways.
+    noise = np.random.default_rng(seed).normal(0, 1e-9 * np.ptp(target), len(target))
+    predicted = trees.fit(x, target + noise).predict(features.matrix(cases, parts.test))
     return _mae(predicted, scaled(cases, cases.values[parts.test]))
 
 

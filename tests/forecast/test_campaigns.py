@@ -47,5 +47,11 @@ def test_no_result_of_an_injection_is_a_feature(results, done):
     assert_array_equal(forecast(changed, boosting=False).forecasts, done.forecasts)
 
 
+def test_boosting_learns_where_most_faults_do_nothing(results, need_module):
+    need_module("sklearn")
+    done = forecast(results)
+    assert done.boosting_mae < done.scores.baseline_mae / 3
+
+
 def test_the_auc_counts_ties_as_half():
     assert risk_auc(np.array([0.1, 0.5, 0.5, 0.9]), np.array([0, 0, 1, 1])) == 3.5 / 4
