@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from hwres.device.driver import Driver
 from hwres.device.hardware import Hardware
-from hwres.device.protocol import DEFAULT_BAUD
+from hwres.device.protocol import DEFAULT_BAUD, Column
 from hwres.device.serial_port import SerialPort
 from hwres.device.transport import NoAnswer
 from hwres.errors import BadInput, DeviceFailed, ToolchainNotFound
@@ -85,7 +85,8 @@ def _await_answer(port: str) -> None:
     with closing(SerialPort(port, silence=0.25)) as link:
         for _ in range(_GREETINGS):
             try:
-                Driver(link)
+                # Earlier greetings may still be answered. The reply to another request comes after them all.
+                Driver(link).read(Column.INFO, 0, 1)
             except NoAnswer:
                 continue
             return

@@ -1,6 +1,5 @@
 """A small model, and an emulated board on a pseudo-terminal that is upset at a known rate."""
 
-import threading
 from contextlib import contextmanager
 
 import pytest
@@ -11,7 +10,7 @@ from hwres.data.tasks import task
 from hwres.device.hardware import Hardware
 from hwres.device.rtl import Rtl
 from hwres.device.simulator import Simulator
-from hwres.device.terminal import Terminal
+from tests.device.benches import served
 
 
 @pytest.fixture(scope="session")
@@ -42,13 +41,7 @@ def board(node):
         def clock():
             return 1.8e9 + simulator.cycles / 1e6
 
-        with Terminal(Showered(simulator, rate, seed, clock) if rate else simulator) as terminal:
-            thread = threading.Thread(target=terminal.serve)
-            thread.start()
-            try:
-                yield terminal.path, clock
-            finally:
-                terminal.stop.set()
-                thread.join()
+        with served(Showered(simulator, rate, seed, clock) if rate else simulator) as port:
+            yield port, clock
 
     return serve

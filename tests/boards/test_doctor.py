@@ -1,10 +1,8 @@
 """`hwres doctor`, with a device on a pseudo-terminal."""
 
-import threading
-
 from hwres.device.hardware import Hardware
 from hwres.device.software import SoftwareDevice
-from hwres.device.terminal import Terminal
+from tests.device.benches import served
 
 
 def test_it_lists_what_is_missing_and_fetches_nothing(cli, tmp_path, monkeypatch):
@@ -20,14 +18,8 @@ def test_it_lists_what_is_missing_and_fetches_nothing(cli, tmp_path, monkeypatch
 
 
 def test_it_says_what_answers_on_the_port_named(cli):
-    with Terminal(SoftwareDevice(Hardware(bits=12, lanes=8, protection="none"))) as terminal:
-        server = threading.Thread(target=terminal.serve)
-        server.start()
-        try:
-            done = cli("doctor", terminal.path)
-        finally:
-            terminal.stop.set()
-            server.join()
+    with served(SoftwareDevice(Hardware(bits=12, lanes=8, protection="none"))) as port:
+        done = cli("doctor", port)
     assert done.code == 0
     assert "12-bit words, 8 lanes" in done.stdout
     assert "no model is committed" in done.stdout

@@ -1,6 +1,5 @@
 """Every engine against `restart`, and `restart` against faults whose effect is known."""
 
-import threading
 from dataclasses import replace
 
 import numpy as np
@@ -18,11 +17,11 @@ from hwres.device.connect import connect
 from hwres.device.protocol import PROTECTIONS, Alarm
 from hwres.device.rtl import Rtl
 from hwres.device.simulator import Simulator
-from hwres.device.terminal import Terminal
 from hwres.errors import CheckFailed
 from hwres.faults.spec import parse
 from hwres.model import golden
 from hwres.model.synthetic import random_model
+from tests.device.benches import served
 
 CORE = "u_node.u_core"
 
@@ -124,15 +123,9 @@ def test_a_boards_injector_over_a_serial_port_agrees_with_the_rtl(simulate, verd
     simulation, untimed = simulate("detect"), ["latency_cycles"]
     faults = drawn(simulation, 22, device="board", kinds=KINDS)
     faults += drawn(simulation, 10, device="board", kinds=KINDS[:5], sites=("state",))
-    with Terminal(Simulator(replace(simulation.workload.hardware, build=0), Rtl.find())) as terminal:
-        server = threading.Thread(target=terminal.serve)
-        server.start()
-        try:
-            with connect(terminal.path) as device:
-                found = verdicts(DeviceEngine(simulation, device), faults, untimed)
-        finally:
-            terminal.stop.set()
-            server.join()
+    board = Simulator(replace(simulation.workload.hardware, build=0), Rtl.find())
+    with served(board) as port, connect(port) as device:
+        found = verdicts(DeviceEngine(simulation, device), faults, untimed)
     assert found == verdicts(RtlEngine(simulation, Method.THROUGH), faults, untimed)
 
 

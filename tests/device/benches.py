@@ -10,7 +10,7 @@ import threading
 import tty
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -150,9 +150,14 @@ def _transport(kind: str, hardware: Hardware) -> Iterator[Transport]:
             yield link
 
 
+def _served_rtl(hardware: Hardware) -> AbstractContextManager[str]:
+    return served(Simulator(hardware, Rtl.find()))
+
+
 @contextmanager
-def _served_rtl(hardware: Hardware) -> Iterator[str]:
-    with Terminal(Simulator(hardware, Rtl.find())) as terminal:
+def served(device: Transport) -> Iterator[str]:
+    """The path of a pseudo-terminal on which the device answers."""
+    with Terminal(device) as terminal:
         server = threading.Thread(target=terminal.serve)
         server.start()
         try:

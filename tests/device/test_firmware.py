@@ -5,6 +5,8 @@ import select
 import signal
 import subprocess
 import sys
+import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -13,13 +15,15 @@ import hwres
 from hwres.device.hardware import Hardware
 from hwres.device.image import compile_model
 from hwres.device.protocol import Alarm, Column, Config, Info, Injector, Link, Op, Status
-from hwres.device.qemu import firmware_hardware, qemu
+from hwres.device.qemu import _await_answer, firmware_hardware, qemu
+from hwres.device.serial_port import SerialPort
+from hwres.device.software import SoftwareDevice
 from hwres.errors import BadInput, ToolchainNotFound
 from hwres.model import golden
 from hwres.model.synthetic import random_model
 from hwres.toolchain.firmware import host_port
 from tests.device import fuzz
-from tests.device.benches import END, SANITIZERS, Frame, opened, packed, request
+from tests.device.benches import END, SANITIZERS, Frame, opened, packed, request, served
 
 MODEL = random_model(3, neurons=10)
 
@@ -111,6 +115,22 @@ def test_a_missing_qemu_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ToolchainNotFound, match="qemu-system-arm is not on PATH"), qemu():
         pass
+
+
+def test_a_slow_starter_is_handed_over_with_no_greeting_left_to_answer():
+    class Slow(SoftwareDevice):
+        """Answers its first greeting only when a later one with the same number has been sent."""
+
+        delays = iter((0.9, 0.1))
+
+        def write(self, data):
+            time.sleep(next(self.delays, 0))
+            super().write(data)
+
+    with served(Slow(Hardware())) as port:
+        _await_answer(port)
+        with closing(SerialPort(port, silence=0.4)) as link:
+            assert link.read(100) == b""
 
 
 def test_emulate_refuses_options_that_the_firmware_lacks(cli):
