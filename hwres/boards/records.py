@@ -8,7 +8,7 @@ from typing import Literal
 from hwres.data.settings import read_settings, suggestion
 from hwres.device.hardware import MAX_CELLS, MAX_DEPTH, MAX_WORDS, Hardware
 from hwres.device.protocol import DEFAULT_BAUD
-from hwres.errors import BadInput
+from hwres.errors import BadInput, DoesNotFit
 from hwres.files import PathLike
 
 _BUILT_IN = Path(__file__).with_name("known")
@@ -77,6 +77,7 @@ class Board:
     baud: int = DEFAULT_BAUD
     loader: str | None = None
     ram_sites: tuple[str, ...] = ()
+    max_bits: Literal[12, 16, 18] = 18
 
     def __post_init__(self) -> None:
         # These go into tool scripts, constraint files and file names.
@@ -128,3 +129,9 @@ def board_hardware(name: PathLike, protection: str | None = None, bits: int = 16
     from hwres.device.qemu import firmware_hardware
 
     return firmware_hardware(bits, protection)
+
+
+def check_width(name: PathLike, bits: int) -> None:
+    """Raises DoesNotFit if the board's part has no room for a core with words of this width."""
+    if name != MICROCONTROLLER and bits > (widest := find_board(name).max_bits):
+        raise DoesNotFit(f"its part has room for words of {widest} bits at most, not {bits}")

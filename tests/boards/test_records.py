@@ -103,6 +103,7 @@ def test_the_ecp5_pll_stays_within_its_data_sheet(oscillator, wanted):
         ("clock_mhz = 12", "clock_mhz = nan", "from 1 to 400 MHz"),
         ("[pins]", "[core]\nlanes = 3\n[pins]", "lanes must be a power of two"),
         ("rx = 9", "", "rx"),
+        ("[pins]", "max_bits = 17\n[pins]", "max_bits"),
     ],
 )
 def test_a_wrong_board_file_is_refused_by_name(board_file, old, new, complaint):
@@ -122,3 +123,13 @@ def test_train_says_whether_the_model_fits_and_keeps_it_anyway(cli, tmp_path, ne
     )
     assert (done.code, done.json["board"]["fits"]) == (0, fits)
     assert (tmp_path / "m.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("board", "bits", "fits"),
+    [("icebreaker", 12, True), ("icebreaker", 18, False), ("ulx3s", 18, True), ("stm32f405", 18, True)],
+)
+def test_train_knows_the_widest_words_that_a_part_has_room_for(cli, tmp_path, board, bits, fits):
+    done = cli("train", "henon", "-o", tmp_path / "m.npz", "--bits", bits, "--board", board, "--json")
+    assert (done.code, done.json["board"]["fits"]) == (0, fits)
+    assert fits or "16 bits at most" in done.json["board"]["reason"]
