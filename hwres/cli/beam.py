@@ -85,7 +85,7 @@ def simulate(
     model = load(model_path)
     series = series_of(model, data, missing)
     with (
-        design.open(device, rate) as node,
+        design.open(device, rate, model.bits) as node,
         progress("Irradiating", upsets) as advance,
     ):
         outcome = simulation.simulate(node, model, series.u, series.y, beam, check=check, progress=advance)
@@ -144,7 +144,7 @@ def record(
         elif entry.kind not in ("start", "scan", "dead", "value", "stop"):
             note(str(entry))
 
-    with design.open(device, baud) as target:
+    with design.open(device, baud, model.bits) as target:
         recorder = Recorder(
             target,
             model,

@@ -43,19 +43,18 @@ class DesignOptions:
     board: BoardOption = None
     rtl: RtlOption = None
 
-    @property
-    def hardware(self) -> Hardware | None:
-        """The parameters of the board's bitstream, if a board was named."""
+    def hardware(self, bits: int) -> Hardware | None:
+        """The parameters of the board's bitstream for words of this width, if a board was named."""
         if self.board is None:
             return None
         from hwres.boards.records import board_hardware
 
-        return board_hardware(self.board, self.protection)
+        return board_hardware(self.board, self.protection, bits)
 
-    def open(self, device: str, baud: int) -> Device:
+    def open(self, device: str, baud: int, bits: int = 16) -> Device:
         from hwres.device.connect import connect
 
-        protection, spares, hardware = self.protection, self.spares, self.hardware
+        protection, spares, hardware = self.protection, self.spares, self.hardware(bits)
         return connect(
             device, baud=baud, protection=protection, spares=spares, hardware=hardware, rtl=self.rtl
         )

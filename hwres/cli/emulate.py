@@ -42,13 +42,11 @@ def command(
     from hwres.model.formats import Formats
 
     width, protection, rtl = Formats(bits or 16).bits, design.protection, design.rtl
-    hardware = design.hardware or (
+    hardware = design.hardware(width) or (
         firmware_hardware(width, protection)
         if backend == "firmware"
         else Hardware(bits=width, depth=_DEPTH, words=_WORDS)
     )
-    if bits not in (None, hardware.bits):
-        raise BadInput(f"{design.board} has {hardware.bits}-bit words, not {bits}")
     if (design.spares or 0) >= hardware.cells:
         raise BadInput(
             f"{design.spares} spare slots were asked for, and the device has {hardware.cells} cells in all"

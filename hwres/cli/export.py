@@ -43,7 +43,7 @@ def command(
         from hwres.device.rtl import Rtl
         from hwres.export.verilog import smallest_core, verilog_files
 
-        hardware = design.hardware or smallest_core(model, protection, spares)
+        hardware = design.hardware(model.bits) or smallest_core(model, protection, spares)
         files = verilog_files(model, name, hardware, Rtl.find(rtl))
         test = f"iverilog -g2012 -s {name}_tb -o {name}_tb *.sv && vvp {name}_tb"
     paths = write(files, out, [model_file])

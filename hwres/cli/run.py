@@ -90,7 +90,7 @@ def command(
 
     with ExitStack() as stack:
         folder = stack.enter_context(open_state(state, model)) if state else None
-        board_or_sim = stack.enter_context(design.open(device, baud))
+        board_or_sim = stack.enter_context(design.open(device, baud, model.bits))
         for each in faults:
             board_or_sim.inject(each)
         controller = Controller(

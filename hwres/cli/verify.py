@@ -64,6 +64,8 @@ def command(
         raise BadInput(
             f"--{'simulator' if simulator else 'waves'} is for the cocotb benches, not for --device"
         )
+    loaded = hwres.load(model) if model else None
+    bits = loaded.bits if loaded else 16
     with progress("Verifying") as advance:
         if device is None:
             options = Options(
@@ -75,13 +77,12 @@ def command(
                 rtl=design.rtl,
                 protection=design.protection,
                 spares=design.spares,
-                board=design.hardware,
+                board=design.hardware(bits),
                 jobs=jobs,
             )
             report = run_regression(options, advance)
         else:
-            loaded = hwres.load(model) if model else None
-            with design.open(device, baud) as opened:
+            with design.open(device, baud, bits) as opened:
                 report = bring_up(opened, loaded, seed=seed, keywords=keywords, advance=advance)
 
     given = {"simulator": simulator, "device": device, "baud": None if baud == DEFAULT_BAUD else baud}

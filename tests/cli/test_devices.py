@@ -1,0 +1,39 @@
+"""The options that choose a device or a design, across the commands that share them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import hwres
+from hwres.boards.records import board_hardware
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run m.npz henon --device model",
+        "verify m.npz --device model",
+        "verify m.npz -k core",
+        "export m.npz -o out --format verilog",
+        "beam m.npz henon --flux 1e4 --sigma-ff 1e-14 --sigma-ram 1e-14 --upsets 2",
+    ],
+)
+def test_a_board_takes_the_models_word_width(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    assert cli("train", "henon", "-o", "m.npz", "--bits", 12, "--neurons", 10).code == 0
+    done = cli(*command.split(), "--board", "icebreaker")
+    assert done.code == 0, done.stderr
+
+
+def test_an_emulated_board_takes_the_width_asked_for():
+    options = ["--backend", "model", "--board", "ulx3s", "--bits", "18", "--json"]
+    command = [sys.executable, "-m", "hwres", "emulate", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as emulator:
+        try:
+            with hwres.connect(json.loads(emulator.stdout.readline())["port"]) as device:
+                found = device.hardware
+        finally:
+            emulator.terminate()
+    assert (found.bits, found.lanes) == (18, board_hardware("ulx3s").lanes)
