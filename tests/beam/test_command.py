@@ -9,6 +9,7 @@ import pytest
 import hwres
 from hwres.device.protocol import Column
 from hwres.records.beam import read_log
+from tests.device.benches import emulated
 
 BEAM = ["--flux", "1e4", "--sigma-ff", "1e-14", "--sigma-ram", "1e-14", "--upsets", "60", "--spacing", "20"]
 
@@ -38,14 +39,9 @@ def test_an_impossible_beam_is_refused(cli, model_file, more, cause):
 
 
 def test_the_emulator_can_be_upset(cli):
-    words = [sys.executable, "-m", "hwres", "emulate", "--upset-rate", "1e-4"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as emulator:
-        try:
-            with hwres.connect(emulator.stdout.readline().strip()) as device:
-                device.driver.write(Column.PROGRAM, 0, [0] * 8000)
-                assert any(device.driver.read(Column.PROGRAM, 0, 8000).any() for _ in range(200))
-        finally:
-            emulator.terminate()
+    with emulated("--upset-rate", "1e-4") as port, hwres.connect(port) as device:
+        device.driver.write(Column.PROGRAM, 0, [0] * 8000)
+        assert any(device.driver.read(Column.PROGRAM, 0, 8000).any() for _ in range(200))
     assert cli("emulate", "--backend", "model", "--upset-rate", "1e-4").code == 2
 
 

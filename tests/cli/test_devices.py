@@ -1,13 +1,12 @@
 """The options that choose a device or a design, across the commands that share them."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
 import hwres
 from hwres.boards.records import board_hardware
+from tests.device.benches import emulated
 
 
 @pytest.mark.parametrize(
@@ -28,12 +27,9 @@ def test_a_board_takes_the_models_word_width(cli, tmp_path, monkeypatch, command
 
 
 def test_an_emulated_board_takes_the_width_asked_for():
-    options = ["--backend", "model", "--board", "ulx3s", "--bits", "18", "--json"]
-    command = [sys.executable, "-m", "hwres", "emulate", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as emulator:
-        try:
-            with hwres.connect(json.loads(emulator.stdout.readline())["port"]) as device:
-                found = device.hardware
-        finally:
-            emulator.terminate()
+    with (
+        emulated("--backend", "model", "--board", "ulx3s", "--bits", "18", "--json") as line,
+        hwres.connect(json.loads(line)["port"]) as device,
+    ):
+        found = device.hardware
     assert (found.bits, found.lanes) == (18, board_hardware("ulx3s").lanes)

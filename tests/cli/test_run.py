@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -15,6 +15,7 @@ import pytest
 import hwres
 from hwres.data.tasks import task
 from hwres.records.events import read_events
+from tests.device.benches import emulated
 
 HWRES = [sys.executable, "-m", "hwres"]
 
@@ -39,15 +40,6 @@ def table(path):
 
 def column(rows, name):
     return np.array([float(row[name] or "nan") for row in rows])
-
-
-@contextmanager
-def emulated(*options):
-    with subprocess.Popen([*HWRES, "emulate", *options], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stdout.readline().strip()
-        finally:
-            process.terminate()
 
 
 def test_run_writes_the_device_s_predictions_and_their_error(cli, files):

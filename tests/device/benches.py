@@ -6,6 +6,7 @@ The frames are built and parsed here from the manual, not by the code that the h
 import os
 import struct
 import subprocess
+import sys
 import threading
 import tty
 import zlib
@@ -165,6 +166,17 @@ def served(device: Transport) -> Iterator[str]:
         finally:
             terminal.stop.set()
             server.join()
+
+
+@contextmanager
+def emulated(*options: str) -> Iterator[str]:
+    """The first line that `hwres emulate` prints, which names its port, while it runs."""
+    command = [sys.executable, "-m", "hwres", "emulate", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """`hwres verify --device`: a sound board passes, and each defect fails the check that is named for it."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -13,6 +11,7 @@ from hwres.device.noise import NoisyLink
 from hwres.device.software import SoftwareDevice
 from hwres.model.synthetic import random_model
 from hwres.verify.bringup import bring_up
+from tests.device.benches import emulated
 
 
 def failures(report):
@@ -22,17 +21,12 @@ def failures(report):
 def test_an_emulated_board_passes_through_its_serial_port(cli, tmp_path):
     random_model(1, neurons=30).save(tmp_path / "m.npz")
     random_model(1, neurons=400).save(tmp_path / "large.npz")
-    command = [sys.executable, "-m", "hwres", "emulate", "--board", "icebreaker"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as emulator:
-        try:
-            port = emulator.stdout.readline().strip()
-            done = cli("verify", tmp_path / "m.npz", "--device", port, "--json")
-            too_large = cli("verify", tmp_path / "large.npz", "--device", port)
-            other_level = cli("verify", "--device", port, "--protection", "correct")
-            with connect(port) as device:
-                left = device.driver.health()
-        finally:
-            emulator.terminate()
+    with emulated("--board", "icebreaker") as port:
+        done = cli("verify", tmp_path / "m.npz", "--device", port, "--json")
+        too_large = cli("verify", tmp_path / "large.npz", "--device", port)
+        other_level = cli("verify", "--device", port, "--protection", "correct")
+        with connect(port) as device:
+            left = device.driver.health()
     assert (done.code, done.json["tests"], done.json["failures"]) == (0, 6, [])
     assert done.json["states_checked"] > 5000
     assert (too_large.code, other_level.code) == (2, 2)
