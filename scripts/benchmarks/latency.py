@@ -34,12 +34,12 @@ def sample(
         device.inject(f"{fault}@{_FAULT_STEP}")
     controller = hwres.Controller(device, model, recovery=recovery)
     controller.run(rows[:_FAULT_STEP])
-    before, began = len(tap.sent) + tap.received, time.perf_counter()
+    before, began = tap.carried, time.perf_counter()
     result = controller.step(rows[_FAULT_STEP])
     seconds = time.perf_counter() - began
     assert result.valid.all()
     assert bool(result.events) == bool(fault)
-    return seconds, len(tap.sent) + tap.received - before
+    return seconds, tap.carried - before
 
 
 def compare() -> Iterator[Comparison]:

@@ -30,6 +30,11 @@ class Tap(NoisyLink):
         super().__init__(Simulator(hardware, Rtl.find()), 0)
         self.sent, self.received = bytearray(), 0
 
+    @property
+    def carried(self) -> int:
+        """Bytes in both directions. The link is half duplex, so each takes its own time on the line."""
+        return len(self.sent) + self.received
+
     def write(self, data: bytes) -> None:
         self.sent += data
         self.inner.write(data)
