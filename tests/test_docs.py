@@ -19,7 +19,9 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_the_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
+def test_the_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch, need_tool):
+    if any(re.search(r"\bcc ", code) for _, code in blocks(page)):
+        need_tool("cc")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {}

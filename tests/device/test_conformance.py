@@ -28,6 +28,8 @@ U = np.random.default_rng(1).uniform(-0.5, 0.5, (60, 2))
 def device(request, need_tool):
     if request.param == "qemu":
         need_tool("qemu-system-arm")
+    elif request.param.startswith("host"):
+        need_tool("cc")
     with opened(request.param) as bench:
         yield bench
 

@@ -31,7 +31,8 @@ MODEL = random_model(3, neurons=10)
 @pytest.mark.parametrize(
     ("column", "bits"), [(Column.CONFIG, 0b11), (Column.PROGRAM, 0b11), (Column.TERMS + 1, 0b101)]
 )
-def test_checksums_catch_the_double_flips_that_parity_misses(column, bits):
+def test_checksums_catch_the_double_flips_that_parity_misses(column, bits, need_tool):
+    need_tool("cc")
     with opened("host-detect") as bench:
         image = compile_model(MODEL, bench.hardware)
         bench.start(image)
@@ -42,7 +43,8 @@ def test_checksums_catch_the_double_flips_that_parity_misses(column, bits):
         assert bench.read(Column.INFO, Info.ALARM_COLUMN, 2) == [column, 0xFFFF]
 
 
-def test_words_that_the_program_does_not_use_raise_no_alarm():
+def test_words_that_the_program_does_not_use_raise_no_alarm(need_tool):
+    need_tool("cc")
     with opened("host-detect") as bench:
         image = compile_model(MODEL, bench.hardware)
         bench.start(image)
@@ -57,7 +59,8 @@ def test_words_that_the_program_does_not_use_raise_no_alarm():
     [Hardware(bits=12, lanes=2, depth=32, injector=False), Hardware(bits=18, lanes=16, depth=1024)],
     ids=["12-bit", "18-bit"],
 )
-def test_other_widths_and_sizes_match_the_golden_model(hardware):
+def test_other_widths_and_sizes_match_the_golden_model(hardware, need_tool):
+    need_tool("cc")
     with opened("host", hardware) as bench:
         for seed in range(4):
             model = random_model(
@@ -75,7 +78,8 @@ def test_other_widths_and_sizes_match_the_golden_model(hardware):
 @pytest.mark.parametrize(
     "hardware", [Hardware(), Hardware(bits=18, lanes=16, depth=1024)], ids=["16-bit", "18-bit"]
 )
-def test_no_request_and_no_memory_contents_upset_the_sanitizers(hardware):
+def test_no_request_and_no_memory_contents_upset_the_sanitizers(hardware, need_tool):
+    need_tool("cc")
     rng, requests = np.random.default_rng(7), []
     columns = [*range(hardware.model_columns + 1), *Column, 255]
     for _ in range(400):

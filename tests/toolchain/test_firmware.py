@@ -30,7 +30,8 @@ def test_memories_larger_than_the_chips_are_refused():
         firmware.stm32f405(firmware_hardware().parameters | {"WORDS": 8192}, 115_200)
 
 
-def test_the_portable_sources_compile_without_a_warning():
+def test_the_portable_sources_compile_without_a_warning(need_tool):
+    need_tool("cc")
     assert firmware.host_port(firmware_hardware().parameters, ["-Werror"]).is_file()
 
 
