@@ -1,4 +1,4 @@
-// Generated from hwres/device/protocol.py by `python -m hwres.device.generate`. Do not edit.
+// Generated from hwres/protocol/table.py by `python -m hwres.device.generate`. Do not edit.
 #ifndef HWRES_PROTOCOL_H
 #define HWRES_PROTOCOL_H
 

@@ -9,9 +9,9 @@ from typing import Any
 _EXPORTS = {
     "HwresError": "hwres.errors",
     "Model": "hwres.model.model",
-    "train": "hwres.model.training",
-    "from_reservoirpy": "hwres.model.importing",
-    "compare_widths": "hwres.model.widths",
+    "train": "hwres.training.train",
+    "from_reservoirpy": "hwres.training.importing",
+    "compare_widths": "hwres.training.widths",
     "load": "hwres.model.store",
     "connect": "hwres.device.connect",
     "Controller": "hwres.control.controller",

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.control.controller import Controller, Result
 from hwres.data.tasks import task
 from hwres.device.device import Device
 from hwres.faults.spec import Fault, parse
-from hwres.model.formats import Floats
 from hwres.model.metrics import nrmse
-from hwres.model.training import train
+from hwres.training.train import train
 
 TASK, STEPS, NEURONS = "henon", 3000, 100
 _FIRST_FAULT, _GAP = 500, 30  # steps of the test half

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
+from hwres import checks
+from hwres.arrays import Floats
 from hwres.errors import BadInput
-from hwres.model import checks
 from hwres.model.capacity import forgetting_curve
-from hwres.model.formats import Floats
 from hwres.model.metrics import mae, nrmse, r2
 from hwres.model.model import Model
-from hwres.model.training import checked_series, train, training_rows
+from hwres.training.train import checked_series, train, training_rows
 
 SHARES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 MAX_REPEATS = 1000

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from cocotb.triggers import First, RisingEdge, Timer
 
-from hwres.device.codes import signed
-from hwres.device.image import Image
-from hwres.device.protocol import Alarm, Column
-from hwres.model.formats import Codes
+from hwres.arrays import Codes
+from hwres.compiler.image import Image
+from hwres.protocol.codes import signed
+from hwres.protocol.table import Alarm, Column
 from hwres.verify.lockstep import Case, Rng
 from sim.bench import PERIOD_NS, cycles, now
 from sim.ports import Ports

@@ -9,9 +9,9 @@ from typing import Self
 from cocotb.task import resume
 from cocotbext.uart import UartSink, UartSource
 
-from hwres.device.framing import END
-from hwres.device.hardware import Hardware
-from hwres.device.transport import Transport
+from hwres.protocol.framing import END
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.transport import Transport
 from sim.bench import PERIOD_NS, Handle, cycles, start
 
 FASTEST = 4  # clock cycles in a bit

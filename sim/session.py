@@ -9,7 +9,7 @@ import cocotb
 import numpy as np
 import pytest
 
-from hwres.device.hardware import Hardware
+from hwres.protocol.hardware import Hardware
 from hwres.verify.lockstep import Rng
 from hwres.verify.plan import Settings
 from hwres.verify.regression import STATES

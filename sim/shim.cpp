@@ -1,4 +1,4 @@
-// The C interface that hwres/device/simulator.py loads: a node, and faults in its registers.
+// The C interface that hwres/device/transports/simulator.py loads: a node, and faults in its registers.
 #include <algorithm>
 #include <map>
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+from hwres import checks
 from hwres.beam import weibull
 from hwres.beam.runs import CLASSES, Run, Tally, recordings, tally
 from hwres.errors import BadInput
-from hwres.model import checks
 from hwres.records import statistics
 from hwres.records.beam import Setup
 from hwres.records.statistics import Estimate

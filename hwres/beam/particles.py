@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.device.hardware import Hardware
-from hwres.device.simulator import Simulator
+from hwres import checks
 from hwres.device.sites import Site
-from hwres.device.transport import Transport
-from hwres.model import checks
+from hwres.device.transports.simulator import Simulator
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.transport import Transport
 
 TIMEOUT = 1.0  # seconds that a host waits on a silent serial port
 _BYTE = 10  # bit times: start, eight of data, stop

@@ -10,20 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from hwres import checks
+from hwres.arrays import Codes, Floats
 from hwres.beam.workload import Piece, Workload, is_hang
+from hwres.compiler.image import TANH_ROWS
 from hwres.control.context import Context
 from hwres.control.controller import Controller
 from hwres.control.detection import Symptom
-from hwres.control.revival import OnHang
+from hwres.control.reconnect import OnHang
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.image import TANH_ROWS
-from hwres.device.protocol import Alarm, Column
-from hwres.device.shadow import Upset
-from hwres.device.transport import NoAnswer
-from hwres.model import checks, golden
-from hwres.model.formats import Codes, Floats
+from hwres.device.mirror import Upset
+from hwres.model import golden
 from hwres.model.model import Model
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Alarm, Column
+from hwres.protocol.transport import NoAnswer
 from hwres.records.beam import BeamLog, Entry, Kind, Setup
 from hwres.records.events import Event
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from hwres import checks
 from hwres.errors import BadInput
-from hwres.model import checks
 from hwres.records.beam import Entry, Setup, read_log
 
 # What is counted, and what that means.

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from hwres import checks
+from hwres.arrays import Floats
 from hwres.beam.particles import Irradiated
 from hwres.beam.workload import Piece, Workload, is_hang
 from hwres.control.controller import Controller
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import DEFAULT_BAUD
-from hwres.device.simulator import Simulator
+from hwres.device.transports.simulator import Simulator
 from hwres.errors import BadInput
-from hwres.model import checks
-from hwres.model.formats import Floats
 from hwres.model.model import Model
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import DEFAULT_BAUD
 from hwres.records import statistics
 from hwres.records.statistics import CONFIDENCE, Estimate
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special
 
-from hwres.model.formats import Floats
+from hwres.arrays import Floats
 from hwres.records.statistics import CONFIDENCE, Estimate
 
 PARAMETERS = 4

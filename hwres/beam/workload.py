@@ -7,10 +7,10 @@ from statistics import median
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.control.controller import Controller
 from hwres.errors import BadInput
 from hwres.model import golden
-from hwres.model.formats import Floats
 from hwres.records.events import Event
 
 PIECE = 64  # rows; also the most that one fault can make a device run in vain

@@ -13,13 +13,13 @@ from hwres.boards.capacity import REFERENCE_NEURONS, Fit, most_neurons, referenc
 from hwres.boards.placement import Usage, place
 from hwres.boards.records import MICROCONTROLLER, STM32, board_hardware, find_board
 from hwres.boards.synthesis import Design
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import DEFAULT_BAUD
-from hwres.device.rtl import Rtl
 from hwres.errors import BadInput, DoesNotFit
 from hwres.files import PathLike, atomic_path, atomic_write
 from hwres.model.formats import Formats
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import DEFAULT_BAUD
 from hwres.toolchain import firmware
+from hwres.toolchain.rtl import Rtl
 
 FORMAT = 1
 RECORD = "build.json"

@@ -4,13 +4,13 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Self
 
-from hwres.device import framing
-from hwres.device.hardware import Hardware
-from hwres.device.image import Image, compile_model
-from hwres.device.protocol import Column
+from hwres.compiler.image import Image, compile_model
 from hwres.errors import DoesNotFit
 from hwres.model.model import Model
 from hwres.model.synthetic import random_model
+from hwres.protocol import framing
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column
 
 REFERENCE_NEURONS, REFERENCE_DENSITY = 100, 0.1
 _BITS_IN_A_BYTE = 10  # with its start and stop bits

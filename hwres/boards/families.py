@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from hwres.boards.records import Board
-from hwres.device.hardware import Hardware
+from hwres.protocol.hardware import Hardware
 
 TOP = "hwres_board"
 

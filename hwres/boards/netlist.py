@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hwres.boards.families import TOP
 from hwres.boards.synthesis import Design, synthesise
-from hwres.device.transport import Transport
 from hwres.errors import BadInput
+from hwres.protocol.transport import Transport
 from hwres.toolchain.library import Instance
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hwres.data.settings import read_settings, suggestion
-from hwres.device.hardware import MAX_CELLS, MAX_DEPTH, MAX_WORDS, Hardware
-from hwres.device.protocol import DEFAULT_BAUD
+from hwres.checks import suggestion
+from hwres.data.settings import read_settings
 from hwres.errors import BadInput, DoesNotFit
 from hwres.files import PathLike
+from hwres.protocol.hardware import MAX_CELLS, MAX_DEPTH, MAX_WORDS, Hardware
+from hwres.protocol.table import DEFAULT_BAUD
 
 _BUILT_IN = Path(__file__).with_name("known")
 
@@ -126,7 +127,7 @@ def board_hardware(name: PathLike, protection: str | None = None, bits: int = 16
     """The parameters of what `hwres build` makes for an FPGA board or the microcontroller."""
     if name != MICROCONTROLLER:
         return find_board(name).hardware(protection, bits)
-    from hwres.device.qemu import firmware_hardware
+    from hwres.device.transports.qemu import firmware_hardware
 
     return firmware_hardware(bits, protection)
 

@@ -11,9 +11,9 @@ from hwres.boards.clocks import Clock, clock_for
 from hwres.boards.families import TOP, family_of
 from hwres.boards.programs import program
 from hwres.boards.records import Board
-from hwres.device.hardware import Hardware
-from hwres.device.rtl import Rtl
+from hwres.protocol.hardware import Hardware
 from hwres.toolchain.cache import cached_build
+from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.sources import source_dir
 
 

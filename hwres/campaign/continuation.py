@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hwres.arrays import Codes, Wide
 from hwres.campaign.kernels import BATCH, TANH_PATCHES, Copies, is_regular, run_copies
 from hwres.campaign.simulation import Simulation
 from hwres.campaign.verdicts import Observations, Seen
-from hwres.device.codes import Words, signed
-from hwres.device.interpreter import execute
-from hwres.device.program import decode
-from hwres.device.protocol import Column, Link
-from hwres.model.formats import Codes
+from hwres.compiler.program import decode
+from hwres.device.transports.interpreter import execute
+from hwres.protocol.codes import signed
+from hwres.protocol.table import Column, Link
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Damaged:
     step: int
     horizon: int
     stop: int
-    state: Words  # (2, cells), the current buffer first
+    state: Wide  # (2, cells), the current buffer first
     words: dict[tuple[int, int], int] = field(default_factory=dict)  # data, by column and row, that differ
     entry: tuple[int, int, int] | None = None  # an armed injector's cell, table entry and noise
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres.arrays import Wide
 from hwres.campaign.sites import Site, Sites
-from hwres.device.codes import Words
-from hwres.device.driver import Driver
-from hwres.device.image import Image
-from hwres.device.protocol import Column, Injector, Link, Op
+from hwres.compiler.image import Image
 from hwres.device.saboteur import Saboteur
 from hwres.device.targets import targets
 from hwres.errors import BadInput
 from hwres.faults.spec import BIT_SITES, RAW_KINDS, WEIGHT_KINDS, Fault
+from hwres.protocol.driver import Driver
+from hwres.protocol.table import Column, Injector, Link, Op
 
 
 class Poke(NamedTuple):
@@ -82,7 +82,7 @@ class _Notepad(Driver):
         self.hardware, self._memory = image.hardware, image.memory
         self.written: dict[tuple[int, int], int] = {}
 
-    def read(self, column: int, row: int, count: int) -> Words:
+    def read(self, column: int, row: int, count: int) -> Wide:
         return (
             self._memory[column, row : row + count]
             if column < len(self._memory)

@@ -5,16 +5,17 @@ from functools import lru_cache
 
 import numpy as np
 
+from hwres.arrays import Wide
 from hwres.campaign.continuation import Continuation, Damaged
 from hwres.campaign.damage import damage_of
 from hwres.campaign.engines import Engine
 from hwres.campaign.simulation import Access, Method, Remains, Simulation
 from hwres.campaign.sites import Role
 from hwres.campaign.verdicts import UNKNOWN, Observations, Seen
-from hwres.device.codes import Words, encode, signed
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import Alarm, Column, Config, Link, Mode
 from hwres.faults.spec import Fault
+from hwres.protocol.codes import encode, signed
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Alarm, Column, Config, Link, Mode
 
 _MENDED, _LOST = int(Alarm.MEMORY), int(Alarm.MEMORY | Alarm.UNCORRECTED)
 _SETTINGS = (Config.START, Config.LEAK, Config.LANE_MASK, Config.INPUT_INDEX, Config.OUTPUT_CELL)
@@ -113,7 +114,7 @@ class ModelEngine(GoldenEngine):
             self.golden.add(self._damaged(fault, into.seen[number], number), into)
         self.golden.flush(into)
 
-    def _damaged(self, fault: Fault, seen: Words, number: int) -> Damaged:
+    def _damaged(self, fault: Fault, seen: Wide, number: int) -> Damaged:
         hardware, image, sites = self.workload.hardware, self.workload.image, self.simulation.sites
         damage, state = damage_of(fault, image, sites), self.simulation.state_before(fault.step)
         horizon, stop = self.simulation.span(fault)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hwres.arrays import Wide
 from hwres.campaign.simulation import Simulation
 from hwres.campaign.sites import Role, Site
 from hwres.campaign.workload import Workload
-from hwres.device.codes import Words
-from hwres.device.image import TANH_ROWS
-from hwres.device.protocol import Column
+from hwres.compiler.image import TANH_ROWS
 from hwres.faults.spec import WEIGHT_SITES
 from hwres.model.model import Model
+from hwres.protocol.table import Column
 
 MODEL_SITES = ("state", *WEIGHT_SITES, "tanh")
 IDLE = "idle"
@@ -25,10 +25,10 @@ class Group:
     name: str
     stratum: str
     width: int  # 0 if a fault takes the whole word
-    words: Words
+    words: Wide
     holds: Sequence[str]  # what is in each word, or in all
     site: Site | None = None
-    terms: Words | None = None
+    terms: Wide | None = None
 
     @property
     def module(self) -> str:

@@ -4,14 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwres.device.codes import Words
+from hwres.arrays import Codes, Indices, Wide
+from hwres.compiler.program import Program, signed_word
 from hwres.device.injector import stirred, struck
-from hwres.device.program import Program, signed_word
-from hwres.device.protocol import Action
+from hwres.jit import helper, inline, kernel
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
-from hwres.model.formats import Codes
-from hwres.model.jit import helper, inline, kernel
-from hwres.model.layout import Indices
+from hwres.protocol.table import Action
 
 BATCH = 64
 TANH_PATCHES = 2
@@ -20,15 +18,15 @@ TANH_PATCHES = 2
 class Copies(NamedTuple):
     """How each of BATCH copies differs from the healthy program."""
 
-    first: Words  # the step that it starts with
-    steps: Words  # how many it runs, and
-    judged: Words  # of how many the outputs count
-    terms: Words  # rows of (word, copy, lane, cell, weight), sorted, and one more beyond every word
+    first: Wide  # the step that it starts with
+    steps: Wide  # how many it runs, and
+    judged: Wide  # of how many the outputs count
+    terms: Wide  # rows of (word, copy, lane, cell, weight), sorted, and one more beyond every word
     segments: Codes  # (TANH_PATCHES, BATCH), or -1
-    entries: Words  # (TANH_PATCHES, BATCH)
-    spoilt_cell: Words  # the injector's, or -1
-    table_entry: Words
-    noise: Words
+    entries: Wide  # (TANH_PATCHES, BATCH)
+    spoilt_cell: Wide  # the injector's, or -1
+    table_entry: Wide
+    noise: Wide
 
 
 @kernel
@@ -100,7 +98,7 @@ def run_copies(
 
 
 @helper
-def _add_terms(acc: Words, source: Codes, cells: Indices, weights: Codes, word: int) -> None:
+def _add_terms(acc: Wide, source: Codes, cells: Indices, weights: Codes, word: int) -> None:
     for lane in range(0, cells.shape[1], 2):
         one, other = np.uint64(cells[word, lane]), np.uint64(cells[word, lane + 1])
         first, second = weights[word, lane], weights[word, lane + 1]
@@ -109,7 +107,7 @@ def _add_terms(acc: Words, source: Codes, cells: Indices, weights: Codes, word: 
 
 
 @helper
-def _look_up(acc: Words, z: Codes, found: Words, tanh: Words, bits: int) -> None:
+def _look_up(acc: Wide, z: Codes, found: Wide, tanh: Wide, bits: int) -> None:
     for b in range(BATCH):
         z[b] = argument(acc[b], bits)
     for b in range(BATCH):
@@ -117,14 +115,14 @@ def _look_up(acc: Words, z: Codes, found: Words, tanh: Words, bits: int) -> None
 
 
 @helper
-def _patch_entries(z: Codes, found: Words, segments: Codes, entries: Words, bits: int) -> None:
+def _patch_entries(z: Codes, found: Wide, segments: Codes, entries: Wide, bits: int) -> None:
     for patch in range(TANH_PATCHES):
         for b in range(BATCH):
             found[b] = entries[patch, b] if segment(z[b], bits) == segments[patch, b] else found[b]
 
 
 @helper
-def _activate(new: Codes, cell: Int, z: Codes, found: Words, own: Codes, leak: int, bits: int) -> None:
+def _activate(new: Codes, cell: Int, z: Codes, found: Wide, own: Codes, leak: int, bits: int) -> None:
     shift = (bits - 1) & 31
     for b in range(BATCH):
         entry = np.int32(found[b])

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from hwres.campaign.sites import TOP
-from hwres.device.hardware import Hardware
-from hwres.device.rtl import Rtl
 from hwres.errors import BadInput
+from hwres.protocol.hardware import Hardware
 from hwres.toolchain.cache import cached_build
+from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.tools import verilator
 
 

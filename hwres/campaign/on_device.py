@@ -8,12 +8,12 @@ from hwres.campaign.damage import Damage, damage_of
 from hwres.campaign.engines import Engine
 from hwres.campaign.simulation import Simulation
 from hwres.campaign.verdicts import UNKNOWN, Observations, Seen
-from hwres.device.codes import signed
 from hwres.device.device import Device
-from hwres.device.protocol import Column, Injector, Link, Op
-from hwres.device.transport import NoAnswer, NotCommitted, PortLost
 from hwres.errors import DeviceFailed
 from hwres.faults.spec import Fault
+from hwres.protocol.codes import signed
+from hwres.protocol.table import Column, Injector, Link, Op
+from hwres.protocol.transport import NoAnswer, NotCommitted, PortLost
 
 # A noisy line loses frames too, so a fault that seems to have done so must do it every time.
 _TRIES = 3

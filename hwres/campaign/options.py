@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from hwres.data.settings import suggestion
-from hwres.device.protocol import DEFAULT_BAUD, PROTECTIONS
+from hwres.checks import suggestion
 from hwres.errors import BadInput
 from hwres.faults.spec import KINDS as SPEC_KINDS
+from hwres.protocol.table import DEFAULT_BAUD, PROTECTIONS
 
 KINDS = ("flip", "mbu", *SPEC_KINDS[1:])  # an mbu is a flip of adjacent bits or words
 ENGINES = ("auto", "rtl", "restart", "model", "cocotb")

@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from hwres.arrays import Flags, Wide
 from hwres.campaign.groups import MODEL_SITES, Group, model_group, rtl_groups
 from hwres.campaign.options import DEFAULT_FAULTS, Options
 from hwres.campaign.simulation import Simulation
-from hwres.device.codes import Words
-from hwres.device.protocol import Column
 from hwres.errors import BadInput
 from hwres.faults.spec import NEURON_KINDS, WEIGHT_KINDS, WEIGHT_SITES, Fault
-from hwres.model.formats import Flags
+from hwres.protocol.table import Column
 from hwres.records import statistics
 
 NO_CYCLE = -1
@@ -38,7 +37,7 @@ class Pool:
     groups: list[Group]
 
     @cached_property
-    def ends(self) -> Words:
+    def ends(self) -> Wide:
         return np.cumsum([len(group.words) * max(group.width, 1) for group in self.groups])
 
     @property
@@ -78,7 +77,7 @@ class Population:
             return statistics.sample_size(options.margin) * turn
         return options.faults or DEFAULT_FAULTS
 
-    def parts(self, size: int) -> Iterator[Words]:
+    def parts(self, size: int) -> Iterator[Wide]:
         """The campaign's ids, `size` at a time."""
         left, held = self.count, np.zeros(0, np.int64)
         for ids in self._reached(int(self._firsts[-1]) if self._options.exhaustive else 1 << 62):
@@ -90,7 +89,7 @@ class Population:
             if not left:
                 return
 
-    def draw(self, ids: Words) -> Drawn:
+    def draw(self, ids: Wide) -> Drawn:
         """`ids` are in order."""
         faults, rows = [], []
         for pool_number, group_number, item, bit, step, cycle, shape in self._place(ids).T.tolist():
@@ -164,7 +163,7 @@ class Population:
         strata = sorted({group.stratum for group in groups})
         return [Pool(kind, name, [group for group in groups if group.stratum == name]) for name in strata]
 
-    def _place(self, ids: Words) -> Words:
+    def _place(self, ids: Wide) -> Wide:
         """Rows of pool, group, item, bit, step, cycle and shape, with a column for each id."""
         source = np.random.Philox(key=self._options.seed, counter=int(ids[0]))
         numbers = np.random.Generator(source).random((ids[-1] - ids[0] + 1, _NUMBERS))[ids - ids[0]]
@@ -187,7 +186,7 @@ class Population:
             steps[mine], cycles[mine] = self._times(pool, group, numbers[mine, 1])
         return placed
 
-    def _times(self, pool: Pool, groups: Words, numbers: Any) -> tuple[Words, Words]:
+    def _times(self, pool: Pool, groups: Wide, numbers: Any) -> tuple[Wide, Wide]:
         """Sites of the RTL are struck in any cycle, as the device is never idle; others in any step."""
         simulation, steps = self._simulation, self._workload.fault_steps
         start = simulation.begins[steps.start]
@@ -227,12 +226,12 @@ class Population:
             return engine == "device" or self._workload.hardware.protection == "none"
         return pool.kind != "intermittent"
 
-    def _reached(self, stop: int) -> Iterator[Words]:
+    def _reached(self, stop: int) -> Iterator[Wide]:
         for first in range(0, stop, _SCAN):
             ids = np.arange(first, min(stop, first + _SCAN))
             yield ids[self._in_reach(ids)] if self._options.runs_on in ("model", "device") else ids
 
-    def _in_reach(self, ids: Words) -> Flags:
+    def _in_reach(self, ids: Wide) -> Flags:
         pools, groups, *_, cycles, _ = self._place(ids)
         reach = np.array([self._reaches(pool, group) for pool in self.pools for group in pool.groups])
         firsts = np.cumsum([0, *(len(pool.groups) for pool in self.pools)])

@@ -9,23 +9,23 @@ from typing import Any
 
 import numpy as np
 
+from hwres.arrays import Codes
 from hwres.boards.clocks import clock_for
 from hwres.boards.records import find_board
 from hwres.campaign import manifests, workers
 from hwres.campaign.options import Options
 from hwres.campaign.workers import Job, Part, Worker
 from hwres.campaign.workload import DIVISOR_BITS, Workload
+from hwres.compiler.sizing import sized_for
 from hwres.device.connect import connect
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.rtl import Rtl
-from hwres.device.sizing import sized_for
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write, check_output_dir, exclusive
-from hwres.model.formats import Codes
 from hwres.model.model import Model
+from hwres.protocol.hardware import Hardware
 from hwres.records.results import INPUTS, MODEL, REPORT, RESULTS, Folder, Settings, read_part
 from hwres.toolchain.cache import digest
+from hwres.toolchain.rtl import Rtl
 
 
 def run_campaign(

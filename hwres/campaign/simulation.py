@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hwres.arrays import Wide
 from hwres.campaign.damage import pokes_of
 from hwres.campaign.naming import check_names
 from hwres.campaign.sites import TOP, Role, Site, Sites
 from hwres.campaign.verdicts import Observations, Seen
 from hwres.campaign.workload import Workload
-from hwres.device.codes import Words
 from hwres.device.device import Device
-from hwres.device.protocol import Alarm, Column
 from hwres.device.saboteur import seed_of
-from hwres.device.transport import Transport
 from hwres.errors import BadInput, CheckFailed
 from hwres.faults.spec import Fault
+from hwres.protocol.table import Alarm, Column
+from hwres.protocol.transport import Transport
 from hwres.toolchain.cache import digest
 from hwres.toolchain.library import Instance
 from hwres.toolchain.sources import source_dir
@@ -64,7 +64,7 @@ class Remains(NamedTuple):
     """The damage that is left as `step` begins."""
 
     step: int
-    carried: Words  # laid out as `Simulation.carried_at` says
+    carried: Wide  # laid out as `Simulation.carried_at` says
     patches: list[list[int]]  # site, word and value of each model word that differs
 
 
@@ -158,24 +158,24 @@ class Simulation:
         """Have the next fault that is run write these cycles to a waveform."""
         self._board.trace(bytes(path), cycles.start, cycles.stop)
 
-    def rewind(self, cycle: int) -> Words:
+    def rewind(self, cycle: int) -> Wide:
         """Go to the fault-free run at one of `begins` or `requests`, and return its carried words."""
         self._board.rewind(int(cycle), _address(self._carried))
         return self._carried.copy()
 
-    def state_in(self, carried: Words, current: int) -> Words:
+    def state_in(self, carried: Wide, current: int) -> Wide:
         """The code words (2, cells) of both state buffers, `current` first."""
         return np.asarray(carried[self._cells[::-1] if current & 1 else self._cells])
 
-    def state_before(self, step: int) -> Words:
+    def state_before(self, step: int) -> Wide:
         return self.state_in(self.rewind(self.begins[step]), step)
 
-    def state_after(self, stop: int) -> Words:
+    def state_after(self, stop: int) -> Wide:
         """The fault-free state once the request whose last step is `stop` - 1 is over."""
         return self.state_in(self.rewind(self.requests[-(-stop // self.workload.block)]), stop)
 
     @cached_property
-    def _cells(self) -> Words:
+    def _cells(self) -> Wide:
         places = (self.sites.word_at(Column.RAW, row, 0) for row in range(2 * self.workload.hardware.cells))
         return np.array([self.carried_at[site] + word for site, word in places]).reshape(2, -1)
 
@@ -192,7 +192,7 @@ class Simulation:
         access = self._board.access(site.number, word, int(self.begins[first]), int(end), _address(when))
         return Access(access), int(self.begins.searchsorted(when[0], "right")) - 1
 
-    def _record(self) -> tuple[Words, Words, Words]:
+    def _record(self) -> tuple[Wide, Wide, Wide]:
         workload, sites = self.workload, self.sites.all
         cycles = workload.steps * (workload.image.cycles + 80 * DIVISOR)
         changing = sum(site.words * max(2, site.width // 6) for site in sites if site.role != Role.MODEL)

@@ -5,9 +5,9 @@ from enum import IntEnum
 from functools import cached_property
 
 from hwres.device import sites
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import Column
 from hwres.errors import BadInput
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column
 
 TOP = "hwres_top"
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwres.campaign.workload import Workload
-from hwres.device.protocol import Alarm
+from hwres.protocol.table import Alarm
 from hwres.records.results import OUTCOMES
 
 UNKNOWN = -1

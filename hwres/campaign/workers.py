@@ -16,20 +16,20 @@ import loky
 import numpy as np
 import pyarrow as pa
 
+from hwres.arrays import Wide
 from hwres.campaign.engines import Engine, RtlEngine
 from hwres.campaign.golden_engines import AutoEngine, ModelEngine
 from hwres.campaign.options import Options
 from hwres.campaign.population import Population
 from hwres.campaign.simulation import Method, Simulation
 from hwres.campaign.workload import Workload
-from hwres.device.codes import Words
 from hwres.device.device import Device
-from hwres.device.rtl import Rtl
 from hwres.errors import BadInput, CheckFailed
 from hwres.extras import require
 from hwres.records.results import SCHEMA, to_table
+from hwres.toolchain.rtl import Rtl
 
-Part = tuple[int, Words]  # its number and its ids
+Part = tuple[int, Wide]  # its number and its ids
 Result = tuple[int, pa.Table]
 # Seconds that another process takes to get ready. A campaign that will be over by then starts none.
 _WORTH_SPREADING = 5.0

@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from hwres.device import framing
+from hwres.arrays import Codes, Floats
+from hwres.compiler.image import Image, compile_model
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.image import Image, compile_model
-from hwres.device.protocol import Column, Op
-from hwres.device.rtl import Rtl
 from hwres.errors import BadInput, CheckFailed, DoesNotFit
 from hwres.model import golden
-from hwres.model.formats import Codes, Floats
 from hwres.model.model import Model
+from hwres.protocol import framing
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column, Op
 from hwres.toolchain.cache import digest
+from hwres.toolchain.rtl import Rtl
 
 DIVISOR_BITS = 8
 _BLOCK = 16

@@ -70,7 +70,8 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Upset the simulated RTL at random while the controller repairs it: availability, MTTF and FIT."""
-    from hwres.beam import simulation, wording
+    from hwres.beam import simulation
+    from hwres.beam import tables as wording
     from hwres.model.store import load
 
     clock, rate = simulation.Beam.clock_mhz, simulation.Beam.baud
@@ -179,7 +180,8 @@ def analyse(
     as_json: JsonOption = False,
 ) -> None:
     """Cross-sections and Weibull fits. A run sheet has the columns log, fluence, [let, start, end, run]."""
-    from hwres.beam import analysis, wording
+    from hwres.beam import analysis
+    from hwres.beam import tables as wording
     from hwres.beam.runs import CLASSES, Run, read_sheet
 
     if fluence is None and (let is not None or source.suffix == ".jsonl"):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.device.protocol import DEFAULT_BAUD as DEFAULT_BAUD
+from hwres.protocol.table import DEFAULT_BAUD as DEFAULT_BAUD
 
 if TYPE_CHECKING:
     from hwres.device.device import Device
-    from hwres.device.hardware import Hardware
+    from hwres.protocol.hardware import Hardware
 
 
 DeviceOption = Annotated[

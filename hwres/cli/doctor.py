@@ -18,7 +18,7 @@ from hwres.extras import install_command
 from hwres.toolchain.cache import cache_dir
 
 if TYPE_CHECKING:
-    from hwres.device.hardware import Hardware
+    from hwres.protocol.hardware import Hardware
 
 
 @dataclass(frozen=True)
@@ -143,8 +143,8 @@ def _ports() -> list[Port]:
 
 def _ask(name: str, baud: int) -> Answer:
     from hwres.device.connect import connect
-    from hwres.device.rtl import Rtl
     from hwres.toolchain.firmware import firmware_build
+    from hwres.toolchain.rtl import Rtl
 
     with connect(name, baud=baud) as device:
         hardware, health = device.hardware, device.driver.health()

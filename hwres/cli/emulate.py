@@ -13,7 +13,7 @@ from hwres.cli.output import JsonOption, emit
 from hwres.errors import BadInput
 
 if TYPE_CHECKING:
-    from hwres.device.hardware import Hardware
+    from hwres.protocol.hardware import Hardware
 
 # Room for 1,000 neurons at the default density. Unused memory does not slow a simulation.
 _DEPTH, _WORDS = 512, 32768
@@ -35,11 +35,11 @@ def command(
 ) -> None:
     """Print a serial port's path, then answer on it as a board would, until stopped."""
     from hwres.device.connect import maker
-    from hwres.device.hardware import Hardware
-    from hwres.device.noise import NoisyLink
-    from hwres.device.qemu import firmware_hardware
-    from hwres.device.terminal import Terminal
+    from hwres.device.transports.noise import NoisyLink
+    from hwres.device.transports.qemu import firmware_hardware
+    from hwres.device.transports.terminal import Terminal
     from hwres.model.formats import Formats
+    from hwres.protocol.hardware import Hardware
 
     width, protection, rtl = Formats(bits or 16).bits, design.protection, design.rtl
     hardware = design.hardware(width) or (
@@ -63,7 +63,7 @@ def command(
     )
     if upset_rate:
         from hwres.beam.particles import Showered
-        from hwres.device.simulator import Simulator
+        from hwres.device.transports.simulator import Simulator
 
         assert isinstance(transport, Simulator)
         transport = Showered(transport, upset_rate)
@@ -75,7 +75,7 @@ def command(
 
 
 def _serve_firmware(hardware: "Hardware", as_json: bool) -> None:
-    from hwres.device.qemu import qemu
+    from hwres.device.transports.qemu import qemu
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with qemu(hardware) as emulator, suppress(KeyboardInterrupt):

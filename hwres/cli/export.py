@@ -40,8 +40,8 @@ def command(
         files = c_files(model, name)
         test = f"cc -std=c99 -O2 {name}.c {name}_test.c -o {name}_test && ./{name}_test"
     else:
-        from hwres.device.rtl import Rtl
         from hwres.export.verilog import smallest_core, verilog_files
+        from hwres.toolchain.rtl import Rtl
 
         hardware = design.hardware(model.bits) or smallest_core(model, protection, spares)
         files = verilog_files(model, name, hardware, Rtl.find(rtl))

@@ -18,9 +18,9 @@ from hwres.errors import DoesNotFit
 
 if TYPE_CHECKING:
     from hwres.data.series import Series
-    from hwres.device.hardware import Hardware
     from hwres.model.model import Model
-    from hwres.model.widths import WidthScore
+    from hwres.protocol.hardware import Hardware
+    from hwres.training.widths import WidthScore
 
 
 @with_groups
@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Train a model on the first part of DATA and test it on the rest."""
     from hwres.model.metrics import nrmse
-    from hwres.model.widths import WidthScore
+    from hwres.training.widths import WidthScore
 
     check_outputs([out], [data, board])
     hardware = _board_hardware(board, options.widths[0]) if board else None

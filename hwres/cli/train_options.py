@@ -88,7 +88,7 @@ class TrainOptions:
 
     def training_rows(self, series: Series) -> int:
         """How many of the first rows train."""
-        from hwres.model.training import training_rows
+        from hwres.training.train import training_rows
 
         return training_rows(len(series), self.split)
 
@@ -102,7 +102,7 @@ class TrainOptions:
 
     def train(self, series: Series, **changes: Any) -> Model:
         """A model of the training rows. `changes` replace keywords, such as `seed` or `bits`."""
-        from hwres.model.training import train
+        from hwres.training.train import train
 
         assert series.y is not None
         rows = self.training_rows(series)

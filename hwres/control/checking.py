@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hwres.arrays import Codes, Flags
 from hwres.control.context import Context
 from hwres.control.detection import Symptom, first_symptom, mismatches, stuck_at_minus_one
 from hwres.device.device import Block, Device
 from hwres.model import golden
-from hwres.model.formats import Codes, Flags
 
 CHECKS = ("all", "audit")
 

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from hwres.compiler.placement import Placement
 from hwres.control.context import Context
-from hwres.device.placement import Placement
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write, check_output_dir, exclusive
 from hwres.model.model import Model

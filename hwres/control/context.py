@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from hwres.device.placement import Placement
+from hwres.arrays import Codes, Floats
+from hwres.compiler.placement import Placement
 from hwres.model import golden
-from hwres.model.formats import Codes, Floats
 from hwres.model.model import Model
 
 REMEMBERED = 512  # rows of recent input, to warm a pruned model up

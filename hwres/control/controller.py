@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres import checks
+from hwres.arrays import Codes, Flags, Floats
 from hwres.control.context import Context
 from hwres.control.loop import Loop, OnSymptom, Policy
 from hwres.control.memory import SharedFault
-from hwres.control.revival import OnHang
+from hwres.control.reconnect import OnHang
 from hwres.device.device import Device
-from hwres.device.transport import NoAnswer, NotCommitted, PortLost
 from hwres.errors import BadInput, DeviceFailed, DoesNotFit
-from hwres.model import checks
-from hwres.model.formats import Codes, Flags, Floats
 from hwres.model.model import Model
+from hwres.protocol.transport import NoAnswer, NotCommitted, PortLost
 from hwres.records.events import Event
 
 _FAILURES: dict[type, str] = {

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from hwres.arrays import Codes
 from hwres.device.device import Block
-from hwres.device.protocol import Alarm
 from hwres.model import golden
-from hwres.model.formats import Codes
 from hwres.model.model import Model
+from hwres.protocol.table import Alarm
 
 DETECTORS = ("golden", "minus-one")
 NO_ALARM = Alarm(0)

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hwres import checks
+from hwres.arrays import Codes
 from hwres.control.checking import CHECKS, Attempt, check_all, check_audit, watch
 from hwres.control.context import Context
 from hwres.control.detection import DETECTORS, Symptom
 from hwres.control.memory import Installer, SharedFault
+from hwres.control.reconnect import OnHang, revive
 from hwres.control.recovery import RECOVERIES, Recovery
-from hwres.control.revival import OnHang, revive
 from hwres.device.device import LOST_BLOCKS, Device
-from hwres.device.transport import NoAnswer, NotCommitted
 from hwres.errors import BadInput
-from hwres.model import checks
-from hwres.model.formats import Codes
 from hwres.model.model import Model
+from hwres.protocol.transport import NoAnswer, NotCommitted
 from hwres.records.events import Event
 
 OnSymptom = Callable[[Context, Codes, Symptom], None] | None

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
+from hwres.compiler.image import Image, compile_model
 from hwres.control.context import Context
 from hwres.device.device import Device
-from hwres.device.image import Image, compile_model
-from hwres.device.protocol import Alarm, Column, Config
-from hwres.device.shadow import Place
+from hwres.device.mirror import Place
 from hwres.errors import DeviceFailed
+from hwres.protocol.table import Alarm, Column, Config
 from hwres.records.events import Event
 
 _ATTEMPTS = 12

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hwres.arrays import Codes, Flags
+from hwres.compiler.image import Image, compile_model
+from hwres.compiler.placement import NOWHERE, Placement
 from hwres.control.context import Context
 from hwres.control.detection import Symptom, first_symptom, mismatches
 from hwres.device.device import Device
-from hwres.device.image import Image, compile_model
-from hwres.device.placement import NOWHERE, Placement
-from hwres.device.protocol import Column
-from hwres.model.formats import Codes, Flags
 from hwres.model.synthetic import random_model
+from hwres.protocol.table import Column
 
 _RERUNS = 4  # each swaps the buffers
 _HOLD_STEPS = 12

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from hwres.arrays import Codes
 from hwres.control import probes
 from hwres.control.context import Context
 from hwres.control.detection import Symptom, common_source
 from hwres.control.memory import Installer, SharedFault
 from hwres.device.device import Device
-from hwres.device.driver import Health
-from hwres.device.protocol import Alarm, Column
 from hwres.errors import DeviceFailed
-from hwres.model.formats import Codes
+from hwres.protocol.driver import Health
+from hwres.protocol.table import Alarm, Column
 from hwres.records.events import Event
 
 RECOVERIES = ("auto", "prune", "none")

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.control.checkpoint import Progress, StateFolder
 from hwres.control.controller import Controller, Result
 from hwres.data.live import LiveReader
 from hwres.data.series import Series
 from hwres.data.writer import CsvWriter
 from hwres.errors import BadInput
-from hwres.model.formats import Floats
 
 _SECONDS = 0.5  # of work in a piece, and so the most that a kill can undo
 _FIRST_PIECE, _LARGEST_PIECE = 256, 16384  # rows

@@ -8,11 +8,9 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from hwres.arrays import Floats
 from hwres.data import arrow
-
-Floats = NDArray[np.float64]
 
 _DAY = 86400
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hwres.checks import suggestion
 from hwres.data.cells import fold
-from hwres.data.settings import suggestion
 from hwres.errors import BadInput
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hwres.arrays import Floats
 from hwres.data.arrow import from_numpy
 from hwres.data.clock import Clock, read_clock, time_columns
 from hwres.data.columns import Columns
@@ -15,7 +15,6 @@ from hwres.data.reader import Markers, Source, is_task, markers, read_table
 from hwres.data.table import Table
 from hwres.errors import BadInput
 
-Floats = NDArray[np.float64]
 Names = str | Sequence[str] | None
 
 

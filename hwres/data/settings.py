@@ -1,24 +1,14 @@
 """Reading a TOML file into a frozen dataclass, with a message for every misspelt key."""
 
 import dataclasses
-import difflib
 import tomllib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
+from hwres.checks import suggestion
 from hwres.errors import BadInput
 
 Record = TypeVar("Record")
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown `word`: its likely spelling, or else the choices."""
-    spelling = {name.casefold(): name for name in known}
-    if close := difflib.get_close_matches(word.casefold(), spelling, n=1):
-        return f"did you mean {spelling[close[0]]!r}?"
-    choices = [repr(name) for name in spelling.values()]
-    return f"choose from {', '.join(choices[:30])}{', ...' if choices[30:] else ''}"
 
 
 def read_settings(path: str | Path, record: type[Record]) -> Record:

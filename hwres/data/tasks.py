@@ -3,11 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hwres.arrays import Floats
 from hwres.errors import BadInput
-
-Floats = NDArray[np.float64]
 
 STEPS = 3000
 _SETTLE = 200  # rows dropped so that a series starts on its attractor

@@ -1,1 +1,1 @@
-"""Devices that run a reservoir, and the one protocol that they all speak."""
+"""A connected device in terms of models and steps, and the transports that reach one."""

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import DEFAULT_BAUD
-from hwres.device.rtl import Rtl
-from hwres.device.serial_port import SerialPort
-from hwres.device.simulator import Simulator
-from hwres.device.software import SoftwareDevice
-from hwres.device.transport import NoAnswer, Transport
+from hwres.device.transports.serial_port import SerialPort
+from hwres.device.transports.simulator import Simulator
+from hwres.device.transports.software import SoftwareDevice
 from hwres.errors import BadInput
 from hwres.files import PathLike
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import DEFAULT_BAUD
+from hwres.protocol.transport import NoAnswer, Transport
+from hwres.toolchain.rtl import Rtl
 
 
 def connect(

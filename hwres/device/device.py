@@ -7,20 +7,20 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.device.codes import encode, signed
-from hwres.device.driver import Driver
-from hwres.device.hardware import Hardware
-from hwres.device.image import Image, compile_model
-from hwres.device.placement import NOWHERE
-from hwres.device.protocol import Column
+from hwres.arrays import Codes
+from hwres.compiler.image import Image, compile_model
+from hwres.compiler.placement import NOWHERE
+from hwres.compiler.sizing import sized_for
+from hwres.device.mirror import MemoryMirror, OnUpsets, Place
 from hwres.device.saboteur import Saboteur
-from hwres.device.shadow import OnUpsets, Place, Shadow
-from hwres.device.sizing import sized_for
-from hwres.device.transport import NoAnswer, Transport
 from hwres.errors import BadInput, DoesNotFit
 from hwres.faults.spec import Fault, parse
-from hwres.model.formats import Codes
 from hwres.model.model import Model
+from hwres.protocol.codes import encode, signed
+from hwres.protocol.driver import Driver
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column
+from hwres.protocol.transport import NoAnswer, Transport
 
 LOST_BLOCKS = 64  # in a row, after which a link is given up
 
@@ -56,7 +56,7 @@ class Device:
         self._base = hardware or Hardware()
         self._driver = Driver(source) if isinstance(source, Transport) else None
         self._image: Image | None = None
-        self._shadow: Shadow | None = None
+        self._mirror: MemoryMirror | None = None
         self._saboteur = Saboteur(lambda: self.driver, lambda: self.image)
         self._step = 0
 
@@ -103,7 +103,7 @@ class Device:
             sized = sized_for(model, self._base, self.spares)
             if self._driver is None or sized != self._base:
                 self.close()
-                self._base, self._driver, self._shadow = sized, None, None
+                self._base, self._driver, self._mirror = sized, None, None
         image = self._compiled(model)
         self._saboteur.check(image)
         return image
@@ -111,41 +111,41 @@ class Device:
     @property
     def known(self) -> bool:
         """Whether anything has been loaded since the device was connected or forgotten."""
-        return self._shadow is not None
+        return self._mirror is not None
 
     def forget(self) -> None:
         """Assume nothing about the device's memories, as after a reset: the next `load` writes them all."""
-        self._shadow = self.holder = None
+        self._mirror = self.holder = None
 
     def load(self, image: Image) -> bool:
         """Write what differs from the last load, and commit. False if memory does not hold it."""
         self._image, self.holder = image, None
-        shadow = self._shadow or Shadow(self.driver, self._saboteur.spoilt)
-        shadow.write(image)
-        if self._shadow is None:
+        mirror = self._mirror or MemoryMirror(self.driver, self._saboteur.spoilt)
+        mirror.write(image)
+        if self._mirror is None:
             # Only now, when a reset that disarmed the injector again would also fail the COMMIT.
             self._saboteur.restore()
-        self._shadow = shadow
+        self._mirror = mirror
         return self.commit()
 
     def commit(self) -> bool:
         """Have the device sum its model memory. It will step only if that is as last written or read back."""
-        assert self._shadow
-        return self._shadow.commit(self.image)
+        assert self._mirror
+        return self._mirror.commit(self.image)
 
     def corrupted(self) -> dict[Place, int]:
         """Read model memory back, and return the wrong bits of each word that the model uses."""
-        assert self._shadow
-        return self._shadow.corrupted(self.image, self.on_upsets)
+        assert self._mirror
+        return self._mirror.corrupted(self.image, self.on_upsets)
 
     def scan(self, background: int) -> bool:
         """Read back every word of the model memories, in use or not, for `on_upsets`.
 
         Words that hold nothing known are first given `background` as data. True if there were none.
         """
-        assert self._shadow
+        assert self._mirror
         self.holder = None
-        return self._shadow.scan(background, self.on_upsets)
+        return self._mirror.scan(background, self.on_upsets)
 
     def set_state(self, state: Codes, step: int, *, other: int | None = None) -> None:
         """Make `state` the one that step number `step` starts from.

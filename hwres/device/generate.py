@@ -5,9 +5,9 @@ Run `python -m hwres.device.generate` in a checkout after changing `protocol.py`
 
 from pathlib import Path
 
-from hwres.device.protocol import TABLES
+from hwres.protocol.table import TABLES
 
-_NOTICE = "Generated from hwres/device/protocol.py by `python -m hwres.device.generate`. Do not edit."
+_NOTICE = "Generated from hwres/protocol/table.py by `python -m hwres.device.generate`. Do not edit."
 
 
 def _defines(mark: str, guard: str) -> str:

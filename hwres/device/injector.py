@@ -1,8 +1,8 @@
 """What the fault injector does to words, for Numba kernels. An `entry` is one of its table's, unchecked."""
 
-from hwres.device.protocol import Mode
+from hwres.jit import inline, kernel
 from hwres.model.arithmetic import Int
-from hwres.model.jit import inline, kernel
+from hwres.protocol.table import Mode
 
 
 @kernel

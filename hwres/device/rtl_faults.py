@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from hwres.device.driver import Driver
-from hwres.device.image import Image
-from hwres.device.protocol import Column
-from hwres.device.simulator import Simulator
+from hwres.compiler.image import Image
 from hwres.device.sites import Site
 from hwres.device.targets import check_below, rtl_memory, targets
+from hwres.device.transports.simulator import Simulator
 from hwres.errors import BadInput
 from hwres.faults.spec import BIT_SITES, Fault
+from hwres.protocol.driver import Driver
+from hwres.protocol.table import Column
 
 
 class RtlFaults:

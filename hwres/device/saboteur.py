@@ -12,14 +12,15 @@ from itertools import count
 
 import numpy as np
 
-from hwres.device.codes import Words, encode, signed
-from hwres.device.driver import Driver
-from hwres.device.image import Image
-from hwres.device.protocol import Column, Injector, Link, Mode, Op
+from hwres.arrays import Wide
+from hwres.compiler.image import Image
 from hwres.device.rtl_faults import RtlFaults
 from hwres.device.targets import Target, targets
 from hwres.errors import BadInput
 from hwres.faults.spec import Fault
+from hwres.protocol.codes import encode, signed
+from hwres.protocol.driver import Driver
+from hwres.protocol.table import Column, Injector, Link, Mode, Op
 
 _STATE_MODES = {"stuck0": Mode.STUCK0, "stuck1": Mode.STUCK1, "intermittent": Mode.INTERMITTENT}
 _INTERMITTENT_RATE = 0.25  # of steps, as in the injector
@@ -95,7 +96,7 @@ class Saboteur:
         elif self._driver().hardware.injector:
             self._driver().write(Column.INJECTOR, Injector.KEY, [0])
 
-    def spoilt(self, column: int, row: int, words: Words) -> Words:
+    def spoilt(self, column: int, row: int, words: Wide) -> Wide:
         """`words`, as model memory from `row` on will hold them."""
         words = words.copy()
         for fault, places in self._active.items():

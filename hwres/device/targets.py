@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from hwres.device.image import TANH_ROWS, Image
-from hwres.device.placement import NOWHERE
-from hwres.device.protocol import Column
+from hwres.compiler.image import TANH_ROWS, Image
+from hwres.compiler.placement import NOWHERE
 from hwres.errors import BadInput
 from hwres.faults.spec import Fault
+from hwres.protocol.table import Column
 
 
 @dataclass(frozen=True)

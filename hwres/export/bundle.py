@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hwres.arrays import Codes, Flags, Floats
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write, check_output
 from hwres.model import golden
 from hwres.model.encoding import Scaling, smoothing_taps
-from hwres.model.formats import Codes, Flags, Floats
 from hwres.model.model import Model
 
 Files = Mapping[str, str]  # text by file name

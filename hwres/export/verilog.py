@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hwres.device.hardware import Hardware
-from hwres.device.image import CONFIG_ROWS, TANH_ROWS, Image, compile_model
-from hwres.device.protocol import Column
-from hwres.device.rtl import Rtl
-from hwres.device.sizing import sized_for
+from hwres.compiler.image import CONFIG_ROWS, TANH_ROWS, Image, compile_model
+from hwres.compiler.sizing import sized_for
 from hwres.export.bundle import VECTOR_ROWS, Files, Vectors, checked_name, description, rendered
 from hwres.model.model import Model
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column
+from hwres.toolchain.rtl import Rtl
 
 _SMALLEST = Hardware(depth=8, words=256, injector=False)
 

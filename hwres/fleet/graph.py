@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hwres.model import checks
+from hwres import checks
 
 POLICIES = {
     "random": "a random live node, with its own model",

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hwres.data.settings import suggestion
+from hwres import checks
+from hwres.checks import suggestion
 from hwres.errors import BadInput
 from hwres.fleet.graph import Edge, Graph
 from hwres.fleet.learners import Learner, Regressor
 from hwres.fleet.sharing import SUMMARIES, Fitted, Rows, adjacent, summaries
-from hwres.model import checks
 from hwres.model.threads import one_thread
 
 STRATEGIES = (*SUMMARIES, *(f"A{name}" for name in SUMMARIES))  # with an A, only adjacent nodes share

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from hwres.arrays import Floats, Wide
 from hwres.extras import require
 from hwres.fleet.sharing import Fitted, Rows
-from hwres.model.formats import Floats, Wide
 from hwres.model.model import Model
 from hwres.model.readout import readout_codes
 from hwres.model.solvers import Moments

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.data.series import Series
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write
@@ -18,11 +19,10 @@ from hwres.fleet.learners import Readouts
 from hwres.fleet.settings import Node, Settings
 from hwres.fleet.sharing import Rows
 from hwres.model import golden
-from hwres.model.formats import Floats
 from hwres.model.model import Model
 from hwres.model.readout import refitted
 from hwres.model.store import load
-from hwres.model.training import train
+from hwres.training.train import train
 
 FORMAT = 1
 _PASSED_ON = ("horizon", "neurons", "density", "bits", "feedback", "smooth", "readout", "tune", "seed")

@@ -12,16 +12,16 @@ from typing import Self
 
 import numpy as np
 
+from hwres import checks
+from hwres.arrays import Floats
+from hwres.checks import suggestion
 from hwres.control.context import Context
 from hwres.data.series import Series
-from hwres.data.settings import suggestion
 from hwres.errors import BadInput
 from hwres.fleet.graph import POLICIES
 from hwres.fleet.plan import Plan
 from hwres.fleet.settings import HOST
 from hwres.fleet.stations import Station, on_host
-from hwres.model import checks
-from hwres.model.formats import Floats
 
 BLOCK = 64  # rows of one stream before the next has its turn
 _PACED_ROUNDS = 20  # a second, at most

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from hwres import checks
 from hwres.data.series import Series, read_series
 from hwres.data.settings import read_settings
 from hwres.data.tasks import TASKS
-from hwres.device.protocol import DEFAULT_BAUD
 from hwres.errors import BadInput
 from hwres.files import PathLike
 from hwres.fleet.guidance import COPY, RATES, STRATEGIES, Search
-from hwres.model import checks
+from hwres.protocol.table import DEFAULT_BAUD
 
 HOST = "host"  # who serves a stream when no device can
 _SIMULATED = ("sim", "model")

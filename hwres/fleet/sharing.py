@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
-from hwres.model.formats import Floats
+from hwres.arrays import Floats
 
 SUMMARIES = ("GS", "NCG", "CG", "WG", "MD")
 

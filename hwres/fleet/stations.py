@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.control.context import Context
 from hwres.control.controller import Controller
 from hwres.device.connect import connect
@@ -13,7 +14,6 @@ from hwres.device.device import Device
 from hwres.errors import BadInput, DeviceFailed
 from hwres.fleet.settings import Node
 from hwres.model import golden
-from hwres.model.formats import Floats
 from hwres.model.model import Model
 from hwres.records.events import Event
 

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from hwres.arrays import Floats
 from hwres.data.reader import from_arrow
 from hwres.data.table import Table, check_size
 from hwres.errors import BadInput
 from hwres.faults.spec import RAW_KINDS
-from hwres.forecast.cases import Cases, Floats, Labels, Rows
+from hwres.forecast.cases import Cases, Labels, Rows
 from hwres.forecast.forecaster import Forecaster
 from hwres.forecast.tables import labels_of
 from hwres.records.results import Folder

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.errors import BadInput
 from hwres.extras import require
-from hwres.forecast.cases import Cases, Floats, Rows
+from hwres.forecast.cases import Cases, Rows
 from hwres.forecast.features import Features
 from hwres.forecast.forecaster import Estimator, Forecaster
 

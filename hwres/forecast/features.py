@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.data.cells import fold
 from hwres.errors import BadInput
-from hwres.forecast.cases import Cases, Floats, Labels, Rows
+from hwres.forecast.cases import Cases, Labels, Rows
 
 MAX_FEATURES = 256
 _COMMON = 20  # the most levels of one label that get a feature each

@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write
-from hwres.forecast.cases import Cases, Floats, Rows
+from hwres.forecast.cases import Cases, Rows
 from hwres.forecast.features import Features
 from hwres.forecast.grouped import Grouped
 from hwres.forecast.perceptron import Sample

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.forecast.cases import Floats, Rows
+from hwres.arrays import Floats
+from hwres.forecast.cases import Rows
 from hwres.forecast.perceptron import Perceptron, Sample, hidden_sizes
 
 MAX_GROUPS = 5

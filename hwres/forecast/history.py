@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hwres.forecast.cases import Floats, Rows
+from hwres.arrays import Floats
+from hwres.forecast.cases import Rows
 
 WINDOW = 20  # values in the running median
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.data.grid import count
 from hwres.data.reader import Markers, Source, markers, read_table
 from hwres.data.table import Table
 from hwres.errors import BadInput, ToolchainNotFound
 from hwres.forecast import campaigns, evaluation, logs
-from hwres.forecast.cases import Cases, Floats, Rows
+from hwres.forecast.cases import Cases, Rows
 from hwres.forecast.forecaster import Estimator, Forecaster
 from hwres.forecast.tables import table_cases
 from hwres.records import events, results

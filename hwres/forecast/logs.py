@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hwres.arrays import Floats
 from hwres.data.cells import fold
 from hwres.data.clock import read_clock, time_columns
 from hwres.data.grid import count
 from hwres.data.table import Table
 from hwres.errors import BadInput
-from hwres.forecast.cases import Cases, Floats, Labels
+from hwres.forecast.cases import Cases, Labels
 from hwres.forecast.history import WINDOW, History
 from hwres.forecast.tables import features_of, labels_of
 from hwres.records.events import read_events

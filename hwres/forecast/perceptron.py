@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.forecast.cases import Floats
+from hwres.arrays import Floats
 
 MAX_HIDDEN = 30
 _BATCH = 64

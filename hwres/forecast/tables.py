@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.data import arrow
 from hwres.data.clock import read_clock, time_columns
 from hwres.data.grid import count
 from hwres.data.table import Table
 from hwres.errors import BadInput
-from hwres.forecast.cases import Cases, Floats, Labels, Rows
+from hwres.forecast.cases import Cases, Labels, Rows
 from hwres.forecast.history import WINDOW, History
 
 _PAST = ("(last value)", "(value before)", "(running median)")

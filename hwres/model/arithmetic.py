@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hwres.model.formats import Codes
-from hwres.model.jit import inline
+from hwres.arrays import Codes
+from hwres.jit import inline
 
 # Numba's integers: Python's inside a signature, NumPy's of any width in a kernel.
 Int = Any

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from hwres.model import checks, golden
-from hwres.model.formats import Floats
+from hwres import checks
+from hwres.arrays import Floats
+from hwres.model import golden
 from hwres.model.model import Model
 
 DELAYS = 40

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres.arrays import Codes, Flags, Floats
+from hwres.checks import table
 from hwres.errors import BadInput
-from hwres.model.checks import table
-from hwres.model.formats import Codes, Flags, Floats
-from hwres.model.jit import kernel
+from hwres.jit import kernel
 
 if TYPE_CHECKING:
     from hwres.model.model import Model

@@ -5,14 +5,10 @@ from functools import cache
 from importlib import import_module
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from hwres.arrays import Codes, Wide
 from hwres.errors import BadInput
-
-Codes = NDArray[np.int32]
-Wide = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 WIDTHS = (12, 16, 18)
 SEGMENTS = 256

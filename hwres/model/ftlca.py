@@ -14,9 +14,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hwres import checks
+from hwres.arrays import Floats
 from hwres.errors import BadInput
-from hwres.model import checks, lasso
-from hwres.model.formats import Floats
+from hwres.model import lasso
 from hwres.model.solvers import Moments
 
 OPTIONS: Mapping[str, float] = {"open_rate": 0.01, "noise_variance": 0.01, "sparsity": 0.1}

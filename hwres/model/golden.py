@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hwres.arrays import Codes
 from hwres.errors import BadInput
-from hwres.model.formats import Codes
 from hwres.model.kernels import advance
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from hwres.arrays import Codes, Indices, Wide
+from hwres.jit import helper, kernel
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, read_out, segment
-from hwres.model.formats import Codes, Wide
-from hwres.model.jit import helper, kernel
-from hwres.model.layout import GROUP, PASS, Indices, Layout
+from hwres.model.layout import GROUP, PASS, Layout
 
 
 @kernel

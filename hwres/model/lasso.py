@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg import eigvalsh
 from scipy.linalg.lapack import dposv
 
+from hwres.arrays import Floats
 from hwres.errors import CheckFailed
-from hwres.model.formats import Floats
-from hwres.model.jit import kernel
+from hwres.jit import kernel
 
 MAX_ROUNDS = 1000
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hwres.model.formats import Codes, Wide, tanh_table
+from hwres.arrays import Codes, Indices, Wide
+from hwres.model.formats import tanh_table
 
 if TYPE_CHECKING:
     from hwres.model.model import Model
 
-Indices = NDArray[np.uint32]
 
 # Neurons are padded to whole vector registers, and diagonals to whole passes of the kernel.
 VECTOR = 8

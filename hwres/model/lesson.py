@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from hwres.arrays import Codes, Flags, Floats
 from hwres.errors import BadInput
 from hwres.model import golden
-from hwres.model.formats import Codes, Flags, Floats
 from hwres.model.model import Model
 from hwres.model.solvers import Moments
 

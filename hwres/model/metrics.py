@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres.arrays import Floats
 from hwres.errors import BadInput
-from hwres.model.formats import Floats
 
 
 def nrmse(prediction: ArrayLike, target: ArrayLike) -> float:

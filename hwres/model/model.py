@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres import checks
+from hwres.arrays import Codes, Flags, Floats, Wide
 from hwres.errors import BadInput
-from hwres.model import checks, golden
+from hwres.model import golden, limits
 from hwres.model.encoding import Encoder, Scaling
-from hwres.model.formats import Codes, Flags, Floats, Formats, Wide
+from hwres.model.formats import Formats
 from hwres.model.layout import Layout, layout_of, prunable_parts
 from hwres.model.solvers import Readout
 
@@ -90,7 +92,7 @@ class Model:
             object.__setattr__(self, name, _frozen(name, getattr(self, name), dtype))
         object.__setattr__(self, "bits", int(Formats(self.bits).bits))
         object.__setattr__(self, "leak", checks.whole("leak", self.leak, *_signed(self.bits)))
-        checks.choice("feedback", self.feedback, checks.FEEDBACKS)
+        checks.choice("feedback", self.feedback, limits.FEEDBACKS)
         self._check_shapes()
         self._check_values()
 
@@ -213,7 +215,7 @@ class Model:
         if self.Win.ndim != 2 or self.Wout.ndim != 2 or self.train_u.ndim != 2:
             raise BadInput("Win, Wout and train_u must be matrices")
         neurons, terms, rows = self.neurons, self.W.size, len(self.train_u)
-        checks.within_limits(neurons, terms, self.inputs, self.outputs)
+        limits.within_limits(neurons, terms, self.inputs, self.outputs)
         shapes = {
             "W": (terms,),
             "W_sources": (terms,),

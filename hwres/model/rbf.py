@@ -5,9 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres import checks
+from hwres.arrays import Floats
 from hwres.extras import require
-from hwres.model import checks, lasso
-from hwres.model.formats import Floats
+from hwres.model import lasso
 from hwres.model.ftlca import WeightFaults
 
 require("sklearn", "learn")

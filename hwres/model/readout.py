@@ -6,8 +6,9 @@ from operator import add
 
 import numpy as np
 
+from hwres.arrays import Flags, Floats, Wide
 from hwres.model import golden
-from hwres.model.formats import Flags, Floats, Wide, nearest
+from hwres.model.formats import nearest
 from hwres.model.lesson import FOLDS, Lesson, present
 from hwres.model.model import Model
 from hwres.model.solvers import Moments

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hwres.model.formats import Floats
+from hwres.arrays import Floats
 from hwres.model.solvers import Moments
 
 OPTIONS: Mapping[str, float] = {}

@@ -16,9 +16,9 @@ from typing import Protocol, cast
 
 import numpy as np
 
+from hwres import checks
+from hwres.arrays import Floats
 from hwres.errors import BadInput
-from hwres.model import checks
-from hwres.model.formats import Floats
 
 SOLVERS = {"ridge": "hwres.model.ridge", "ftlca": "hwres.model.ftlca"}
 

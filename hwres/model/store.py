@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from hwres import checks
 from hwres.errors import BadInput
 from hwres.files import atomic_write
-from hwres.model import checks
+from hwres.model import limits
 from hwres.model.encoding import Scaling
 from hwres.model.model import ARRAYS, ImportReport, Model
 from hwres.model.solvers import Readout
@@ -81,9 +82,9 @@ def _model(archive: zipfile.ZipFile) -> Model:
         bits=header["bits"],
         leak=header["leak"],
         feedback=header["feedback"],
-        horizon=checks.whole("horizon", header["horizon"], 0, checks.MAX_ROWS),
-        washout=checks.whole("washout", header["washout"], 0, checks.MAX_ROWS),
-        smooth=checks.real("smooth", header["smooth"], 0, checks.MAX_SMOOTH),
+        horizon=checks.whole("horizon", header["horizon"], 0, limits.MAX_ROWS),
+        washout=checks.whole("washout", header["washout"], 0, limits.MAX_ROWS),
+        smooth=checks.real("smooth", header["smooth"], 0, limits.MAX_SMOOTH),
         readout=replace(
             Readout.checked(stored["name"], stored["options"]),
             penalties=penalties,
@@ -114,8 +115,8 @@ def _optional(number: Any) -> float | None:
 
 def _header(archive: zipfile.ZipFile) -> Any:
     size = sum(member.file_size for member in archive.infolist())
-    if size > checks.MAX_FILE_BYTES:
-        raise BadInput(f"it holds {size:,} bytes, and a model file has at most {checks.MAX_FILE_BYTES:,}")
+    if size > limits.MAX_FILE_BYTES:
+        raise BadInput(f"it holds {size:,} bytes, and a model file has at most {limits.MAX_FILE_BYTES:,}")
     header = (
         json.loads(_array(archive, "header", np.bytes_).item()) if "header.npy" in archive.namelist() else {}
     )

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from hwres.model import checks
+from hwres.arrays import Wide
+from hwres.model import limits
 from hwres.model.encoding import Scaling
-from hwres.model.formats import Formats, Wide, nearest
+from hwres.model.formats import Formats, nearest
 from hwres.model.model import Model
 from hwres.model.topology import balanced_offsets, circulant_pattern
 
@@ -32,7 +33,7 @@ def random_model(
     formats, rng = Formats(bits), np.random.default_rng(seed)
     device_inputs = inputs + (outputs if feedback == "measured" else 0)
     terms = min(terms, neurons)
-    checks.within_limits(neurons, neurons * terms, device_inputs, outputs)
+    limits.within_limits(neurons, neurons * terms, device_inputs, outputs)
     if circulant:
         sources, starts = circulant_pattern(neurons, balanced_offsets(neurons, terms, rng))
     else:

@@ -5,7 +5,7 @@ Neuron n lives in bank n mod L, and a row takes as many cycles as its fullest ba
 
 import numpy as np
 
-from hwres.model.formats import Codes, Floats, Wide
+from hwres.arrays import Codes, Floats, Wide
 
 # The lane counts to balance for, in order of importance.
 LANES = (4, 16, 8)

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import numpy as np
 from matplotlib.axes import Axes
 
-from hwres.beam import wording
+from hwres.beam import tables as wording
 from hwres.beam.analysis import Analysis
 from hwres.beam.runs import CLASSES
 from hwres.beam.simulation import NOT_COVERED, Outcome

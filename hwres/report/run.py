@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from hwres.arrays import Floats
 from hwres.control.controller import Result
 from hwres.control.stream import Stream
 from hwres.faults.spec import Fault
-from hwres.model.formats import Floats
 from hwres.records.events import Event
 from hwres.report import figures
 from hwres.report.page import Page, Tile

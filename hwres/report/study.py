@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from hwres.model.formats import Floats
+from hwres.arrays import Floats
 from hwres.report import figures
 from hwres.report.page import Page, Tile, number
 from hwres.study import Study

@@ -12,16 +12,16 @@ from functools import partial
 
 import numpy as np
 
+from hwres.compiler.image import TANH_ROWS, compile_model
 from hwres.control.controller import Controller
-from hwres.device import framing
 from hwres.device.device import Device
-from hwres.device.image import TANH_ROWS, compile_model
-from hwres.device.protocol import Alarm, Column, Config, Info, Injector, Op, Status
-from hwres.device.transport import NoAnswer
 from hwres.errors import CheckFailed, DeviceFailed
 from hwres.model import golden
 from hwres.model.model import Model
 from hwres.model.synthetic import random_model
+from hwres.protocol import framing
+from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Op, Status
+from hwres.protocol.transport import NoAnswer
 from hwres.toolchain.cocotb import Outcome
 from hwres.verify.lockstep import Rng, case_for, compare, own_case, random_case, run_case, run_exactly
 from hwres.verify.results import Progress, Report, chosen

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from hwres.device.rtl import Rtl
 from hwres.errors import BadInput
+from hwres.toolchain.rtl import Rtl
 
 # hwres instantiates these itself: in simulators, bitstreams and exports.
 KEPT = ("hwres_top", "hwres_node", "hwres_core")

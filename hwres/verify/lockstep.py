@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hwres.arrays import Codes
+from hwres.compiler.image import Image, compile_model
 from hwres.device.device import Block, Device
-from hwres.device.hardware import Hardware
-from hwres.device.image import Image, compile_model
-from hwres.device.protocol import Alarm
 from hwres.errors import CheckFailed, DoesNotFit
 from hwres.model import golden
-from hwres.model.formats import Codes
 from hwres.model.model import Model
 from hwres.model.synthetic import random_model
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Alarm
 
 Rng = np.random.Generator
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from hwres.device.hardware import Hardware
-from hwres.device.rtl import Rtl
+from hwres.protocol.hardware import Hardware
 from hwres.toolchain.cocotb import Design
+from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.sources import source_dir
 from hwres.verify import units
 from hwres.verify.interfaces import changed_modules

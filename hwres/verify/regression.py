@@ -8,15 +8,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from hwres.compiler.sizing import sized_for
 from hwres.device.connect import connect
-from hwres.device.hardware import Hardware
-from hwres.device.rtl import Rtl
-from hwres.device.sizing import sized_for
 from hwres.errors import CheckFailed
 from hwres.files import atomic_path, check_output_dir
 from hwres.model.store import load
 from hwres.model.synthetic import random_model
+from hwres.protocol.hardware import Hardware
 from hwres.toolchain.cocotb import WAVES, Outcome, SimulatorName, build
+from hwres.toolchain.rtl import Rtl
 from hwres.verify import plan
 from hwres.verify.results import Progress, Report, chosen
 

@@ -6,10 +6,10 @@ outputs directly. The variables are wider than any port, so that no width has to
 
 from collections.abc import Collection, Mapping
 
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import PROTECTIONS
-from hwres.device.rtl import Rtl
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import PROTECTIONS
 from hwres.toolchain.cocotb import Design, text_file
+from hwres.toolchain.rtl import Rtl
 from hwres.verify.interfaces import interfaces
 
 Parameters = Mapping[str, int]

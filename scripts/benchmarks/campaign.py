@@ -10,7 +10,7 @@ from hwres.campaign.options import Options
 from hwres.campaign.runner import workload_for
 from hwres.campaign.workers import Worker
 from hwres.data.tasks import task
-from hwres.device.protocol import PROTECTIONS
+from hwres.protocol.table import PROTECTIONS
 from scripts.timing import Comparison, side_by_side
 
 # A few faults cost a hundred times the rest under `auto`, so it needs many for a fair mean.

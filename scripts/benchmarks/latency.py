@@ -7,8 +7,8 @@ from statistics import median
 import hwres
 from hwres.data.tasks import task
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import DEFAULT_BAUD
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import DEFAULT_BAUD
 from scripts.benchmarks.loop import Tap
 from scripts.timing import Comparison, duration
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 import hwres
+from hwres.compiler.sizing import sized_for
 from hwres.data.tasks import task
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.noise import NoisyLink
-from hwres.device.rtl import Rtl
-from hwres.device.simulator import Simulator
-from hwres.device.sizing import sized_for
+from hwres.device.transports.noise import NoisyLink
+from hwres.device.transports.simulator import Simulator
+from hwres.protocol.hardware import Hardware
+from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import executable
 from scripts.timing import Comparison, side_by_side

@@ -16,8 +16,8 @@ from hwres.data.series import read_series
 from hwres.data.tasks import task
 from hwres.model.lesson import FOLDS
 from hwres.model.metrics import nrmse
-from hwres.model.refine import CHECKS
-from hwres.model.search import TUNE_TRIALS, search
+from hwres.training.refine import CHECKS
+from hwres.training.search import TUNE_TRIALS, search
 from scripts.common import data_folder, markdown_table
 
 SEEDS = range(101, 106)

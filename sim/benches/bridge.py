@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import cocotb
 import numpy as np
 
-from hwres.device import framing
 from hwres.device.device import Device
-from hwres.device.protocol import Column, Info, Op, Status
-from hwres.device.software import SoftwareDevice
+from hwres.device.transports.software import SoftwareDevice
+from hwres.protocol import framing
+from hwres.protocol.table import Column, Info, Op, Status
 from hwres.verify.lockstep import random_case, run_case
 from hwres.verify.units import NODE
 from sim.bench import Handle

@@ -4,7 +4,7 @@ import random
 
 import cocotb
 
-from hwres.device.protocol import Alarm, Config, Info, Injector, Link, Mode
+from hwres.protocol.table import Alarm, Config, Info, Injector, Link, Mode
 from sim.bench import Handle, cycles
 from sim.ports import Ports, unit
 

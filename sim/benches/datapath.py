@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import cocotb
 
-from hwres.device.protocol import Action, Column
 from hwres.model.arithmetic import activate, read_out
 from hwres.model.formats import tanh_table
+from hwres.protocol.table import Action, Column
 from sim.bench import Handle, cycles
 from sim.benches.codes import code_word
 from sim.ports import Ports, unit

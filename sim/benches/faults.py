@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import cocotb
 
-from hwres.device.image import compile_model
-from hwres.device.protocol import Alarm, Column, Info
+from hwres.compiler.image import compile_model
 from hwres.device.targets import Target, rtl_memory
 from hwres.model import golden
 from hwres.model.synthetic import random_model
+from hwres.protocol.table import Alarm, Column, Info
 from hwres.verify.lockstep import Case, case_for, compare
 from sim.bench import Handle, cycles
 from sim.core import Core

@@ -7,8 +7,8 @@ import cocotb
 from cocotb.triggers import Timer
 from cocotbext.uart import UartSink, UartSource
 
-from hwres.device import framing
-from hwres.device.protocol import Link
+from hwres.protocol import framing
+from hwres.protocol.table import Link
 from sim.bench import PERIOD_NS, Handle, cycles
 from sim.ports import Ports, unit
 

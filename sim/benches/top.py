@@ -6,13 +6,13 @@ import pytest
 from cocotb.task import bridge
 
 from hwres.control.controller import Controller, Result
-from hwres.device import framing
 from hwres.device.device import Device
-from hwres.device.driver import Driver
-from hwres.device.protocol import Alarm, Column, Config, Op
 from hwres.device.targets import Target, rtl_memory
 from hwres.model import golden
 from hwres.model.store import load
+from hwres.protocol import framing
+from hwres.protocol.driver import Driver
+from hwres.protocol.table import Alarm, Column, Config, Op
 from hwres.verify.lockstep import compare
 from sim.bench import Handle, cycles, now
 from sim.pins import FASTEST, UartPins

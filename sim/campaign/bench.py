@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
-from hwres.device import framing
-from hwres.device.codes import signed
-from hwres.device.protocol import Link
+from hwres.protocol import framing
+from hwres.protocol.codes import signed
+from hwres.protocol.table import Link
 from sim.bench import Handle, cycles, settings, settle, start
 from sim.upsets import Upset, find
 

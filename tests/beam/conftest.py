@@ -7,9 +7,9 @@ import pytest
 import hwres
 from hwres.beam.particles import Showered
 from hwres.data.tasks import task
-from hwres.device.hardware import Hardware
-from hwres.device.rtl import Rtl
-from hwres.device.simulator import Simulator
+from hwres.device.transports.simulator import Simulator
+from hwres.protocol.hardware import Hardware
+from hwres.toolchain.rtl import Rtl
 from tests.device.benches import served
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import hwres
-from hwres.device.protocol import Column
+from hwres.protocol.table import Column
 from hwres.records.beam import read_log
 from tests.device.benches import emulated
 

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from hwres.beam.particles import Irradiated
-from hwres.device.driver import Driver
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import Column
+from hwres.protocol.driver import Driver
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column
 
 
 def test_a_flip_waits_for_its_cycle(node):

@@ -10,9 +10,9 @@ from hwres.beam.analysis import analyse
 from hwres.beam.recorder import Recorder, scanned_bits
 from hwres.beam.runs import Run
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.noise import NoisyLink
-from hwres.device.protocol import Column, Op
+from hwres.device.transports.noise import NoisyLink
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column, Op
 from hwres.records.beam import open_log, read_log
 
 

@@ -1,7 +1,7 @@
 """`hwres doctor`, with a device on a pseudo-terminal."""
 
-from hwres.device.hardware import Hardware
-from hwres.device.software import SoftwareDevice
+from hwres.device.transports.software import SoftwareDevice
+from hwres.protocol.hardware import Hardware
 from tests.device.benches import served
 
 

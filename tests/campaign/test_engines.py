@@ -14,13 +14,13 @@ from hwres.campaign.population import Population
 from hwres.campaign.runner import workload_for
 from hwres.campaign.simulation import Method, Simulation
 from hwres.device.connect import connect
-from hwres.device.protocol import PROTECTIONS, Alarm
-from hwres.device.rtl import Rtl
-from hwres.device.simulator import Simulator
+from hwres.device.transports.simulator import Simulator
 from hwres.errors import CheckFailed
 from hwres.faults.spec import parse
 from hwres.model import golden
 from hwres.model.synthetic import random_model
+from hwres.protocol.table import PROTECTIONS, Alarm
+from hwres.toolchain.rtl import Rtl
 from tests.device.benches import served
 
 CORE = "u_node.u_core"

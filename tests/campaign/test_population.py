@@ -14,11 +14,11 @@ from hwres.campaign.options import KINDS, Options
 from hwres.campaign.population import Population
 from hwres.campaign.runner import workload_for
 from hwres.campaign.simulation import Simulation
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import PROTECTIONS
-from hwres.device.rtl import Rtl
 from hwres.errors import BadInput
 from hwres.faults.spec import parse
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import PROTECTIONS
+from hwres.toolchain.rtl import Rtl
 
 
 def columns(simulation, **options):

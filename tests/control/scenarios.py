@@ -7,16 +7,16 @@ import numpy as np
 
 import hwres
 from hwres.data.tasks import task
-from hwres.device import framing
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.noise import NoisyLink
-from hwres.device.protocol import PROTECTIONS, Op
-from hwres.device.rtl import Rtl
-from hwres.device.simulator import Simulator
-from hwres.device.transport import PortLost
+from hwres.device.transports.noise import NoisyLink
+from hwres.device.transports.simulator import Simulator
 from hwres.faults.spec import parse
 from hwres.model import golden
+from hwres.protocol import framing
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import PROTECTIONS, Op
+from hwres.protocol.transport import PortLost
+from hwres.toolchain.rtl import Rtl
 
 GAP = 24  # steps between the faults of a mixed scenario
 # What is injected, and the diagnosis that fits it.

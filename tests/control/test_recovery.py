@@ -5,9 +5,9 @@ import pytest
 
 import hwres
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.rtl import Rtl
-from hwres.device.simulator import Simulator
+from hwres.device.transports.simulator import Simulator
+from hwres.protocol.hardware import Hardware
+from hwres.toolchain.rtl import Rtl
 from tests.control import scenarios
 
 

@@ -16,17 +16,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.device.hardware import Hardware
-from hwres.device.image import Image
-from hwres.device.protocol import Column, Injector, Op, Status
-from hwres.device.qemu import qemu
-from hwres.device.rtl import Rtl
-from hwres.device.serial_port import SerialPort
-from hwres.device.simulator import Simulator
-from hwres.device.software import SoftwareDevice
-from hwres.device.terminal import Terminal
-from hwres.device.transport import Transport
+from hwres.compiler.image import Image
+from hwres.device.transports.qemu import qemu
+from hwres.device.transports.serial_port import SerialPort
+from hwres.device.transports.simulator import Simulator
+from hwres.device.transports.software import SoftwareDevice
+from hwres.device.transports.terminal import Terminal
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column, Injector, Op, Status
+from hwres.protocol.transport import Transport
 from hwres.toolchain.firmware import host_port
+from hwres.toolchain.rtl import Rtl
 
 END, ESC = b"\xc0", b"\xdb"
 SANITIZERS = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hwres.device.codes import encode
-from hwres.device.image import Image
-from hwres.device.protocol import Column, Config, Injector, Link, Op
+from hwres.compiler.image import Image
+from hwres.protocol.codes import encode
+from hwres.protocol.table import Column, Config, Injector, Link, Op
 from tests.device.benches import END, ESC, framed, packed, request
 
 _AWKWARD = np.frombuffer(b"\xc0\xdb\xdb\xdb\xdc\xdd\x00\xff", np.uint8)

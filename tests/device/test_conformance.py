@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import hwres
-from hwres.device.codes import encode
+from hwres.compiler.image import compile_model
 from hwres.device.device import Device
-from hwres.device.image import compile_model
-from hwres.device.protocol import PROTECTIONS, Alarm, Column, Config, Info, Injector, Link, Mode, Op, Status
 from hwres.model import golden
 from hwres.model.synthetic import random_model
+from hwres.protocol.codes import encode
+from hwres.protocol.table import PROTECTIONS, Alarm, Column, Config, Info, Injector, Link, Mode, Op, Status
 from tests.device import fuzz
 from tests.device.benches import END, ESC, MARKER, PROTECTION, framed, opened, packed, request
 

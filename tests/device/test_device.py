@@ -8,16 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hwres
+from hwres.compiler.image import compile_model
+from hwres.compiler.placement import Placement
+from hwres.compiler.sizing import sized_for
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.image import compile_model
-from hwres.device.noise import NoisyLink
-from hwres.device.placement import Placement
-from hwres.device.sizing import sized_for
-from hwres.device.software import SoftwareDevice
+from hwres.device.transports.noise import NoisyLink
+from hwres.device.transports.software import SoftwareDevice
 from hwres.errors import BadInput, DoesNotFit
 from hwres.model import golden
 from hwres.model.synthetic import random_model
+from hwres.protocol.hardware import Hardware
 
 
 @settings(max_examples=60)

@@ -12,15 +12,15 @@ import numpy as np
 import pytest
 
 import hwres
-from hwres.device.hardware import Hardware
-from hwres.device.image import compile_model
-from hwres.device.protocol import Alarm, Column, Config, Info, Injector, Link, Op, Status
-from hwres.device.qemu import _await_answer, firmware_hardware, qemu
-from hwres.device.serial_port import SerialPort
-from hwres.device.software import SoftwareDevice
+from hwres.compiler.image import compile_model
+from hwres.device.transports.qemu import _await_answer, firmware_hardware, qemu
+from hwres.device.transports.serial_port import SerialPort
+from hwres.device.transports.software import SoftwareDevice
 from hwres.errors import BadInput, ToolchainNotFound
 from hwres.model import golden
 from hwres.model.synthetic import random_model
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Link, Op, Status
 from hwres.toolchain.firmware import host_port
 from tests.device import fuzz
 from tests.device.benches import END, SANITIZERS, Frame, opened, packed, request, served

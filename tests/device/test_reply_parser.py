@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from hwres.device.driver import Driver
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import Column
-from hwres.device.software import SoftwareDevice
-from hwres.device.transport import NoAnswer, Transport
+from hwres.device.transports.software import SoftwareDevice
+from hwres.protocol.driver import Driver
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Column
+from hwres.protocol.transport import NoAnswer, Transport
 from tests.device import fuzz
 from tests.device.benches import END, framed
 

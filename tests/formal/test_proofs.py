@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from hwres.device.rtl import Rtl
+from hwres.toolchain.rtl import Rtl
 
 HERE = Path(__file__).parent
 TASKS = re.findall(

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import hwres
+from hwres import checks
 from hwres.data.tasks import task
 from hwres.errors import BadInput
-from hwres.model import checks
 
 U, Y = (series[:, 0] for series in task("narma10", 60))
 

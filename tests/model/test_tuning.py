@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 
 import hwres
 from hwres.data.tasks import task
-from hwres.model import refine
-from hwres.model.gradient import error_gradient, soft_radius
 from hwres.model.lesson import Lesson
 from hwres.model.metrics import nrmse
-from hwres.model.reservoir import Hyper, Reservoir
-from hwres.model.search import search
 from hwres.model.synthetic import random_model
+from hwres.training import refine
+from hwres.training.gradient import error_gradient, soft_radius
+from hwres.training.reservoir import Hyper, Reservoir
+from hwres.training.search import search
 
 
 def dense(W, model):

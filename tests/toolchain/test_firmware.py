@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from hwres.device.qemu import firmware_hardware, firmware_image
+from hwres.device.transports.qemu import firmware_hardware, firmware_image
 from hwres.errors import BuildFailed, ToolchainNotFound
 from hwres.toolchain import firmware
 

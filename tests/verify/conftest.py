@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hwres.device.rtl import Rtl
+from hwres.toolchain.rtl import Rtl
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import pytest
 
 from hwres.device.connect import connect
 from hwres.device.device import Device
-from hwres.device.hardware import Hardware
-from hwres.device.noise import NoisyLink
-from hwres.device.software import SoftwareDevice
+from hwres.device.transports.noise import NoisyLink
+from hwres.device.transports.software import SoftwareDevice
 from hwres.model.synthetic import random_model
+from hwres.protocol.hardware import Hardware
 from hwres.verify.bringup import bring_up
 from tests.device.benches import emulated
 

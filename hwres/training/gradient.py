@@ -1,17 +1,13 @@
 """Gradients for refinement: of the training error, through the fixed-point trace, and of W's radius."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hwres.arrays import Codes, Flags, Floats, Indices, Singles
+from hwres.jit import kernel
 from hwres.model import ridge
-from hwres.model.formats import Codes, Flags, Floats
-from hwres.model.jit import kernel
-from hwres.model.layout import Indices
 from hwres.model.lesson import Lesson, present
 from hwres.model.model import Model
-from hwres.model.reservoir import Reservoir
-
-Singles = NDArray[np.float32]
+from hwres.training.reservoir import Reservoir
 
 # W's radius is estimated from how this many random vectors grow over the later half of this many steps.
 PROBES = 8

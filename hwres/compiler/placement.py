@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from hwres.device.hardware import Hardware
 from hwres.errors import DoesNotFit
 from hwres.model.model import Model
+from hwres.protocol.hardware import Hardware
 
 NOWHERE = -1
 

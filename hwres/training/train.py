@@ -1,26 +1,27 @@
 """`train`: from a user's arrays and options to a fitted model."""
 
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from inspect import signature
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres import checks
+from hwres.arrays import Codes, Floats
 from hwres.errors import BadInput
-from hwres.model import checks
+from hwres.model import limits
 from hwres.model.encoding import Scaling
-from hwres.model.formats import Codes, Floats, Formats
+from hwres.model.formats import Formats
 from hwres.model.lesson import Lesson, usable_rows
 from hwres.model.model import Model
 from hwres.model.readout import judge, refitted
-from hwres.model.refine import refine
-from hwres.model.reservoir import LARGEST_WEIGHT, Hyper, Reservoir
-from hwres.model.search import QUICK_TRIALS, TRIAL_NEURONS, TRIAL_ROWS, TUNE_TRIALS, search
 from hwres.model.solvers import Readout
 from hwres.model.threads import one_thread
 from hwres.model.topology import balanced_offsets, circulant_pattern
+from hwres.training.refine import refine
+from hwres.training.reservoir import LARGEST_WEIGHT, Hyper, Reservoir
+from hwres.training.search import QUICK_TRIALS, TRIAL_NEURONS, TRIAL_ROWS, TUNE_TRIALS, search
 
 # The weights that each scale multiplies.
 WEIGHTS = {"input_scale": "Win", "bias_scale": "bias", "feedback_scale": "Wfeed"}
@@ -72,8 +73,8 @@ def train(
     - `progress`: called with the share of the work done, up to 1.
     """
     for name in unknown:
-        close = get_close_matches(name, list(signature(train).parameters)[:-1], 1)
-        raise BadInput(f"train has no option {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+        options = list(signature(train).parameters)[:-1]
+        raise BadInput(f"train has no option {name!r}; {checks.suggestion(name, options)}")
     given = {
         name: checks.real(name, value, 0, most, above=name == "leak")
         for name, value, most in (
@@ -85,9 +86,9 @@ def train(
         )
         if value is not None
     }
-    neurons = checks.whole("neurons", neurons, 1, checks.MAX_NEURONS)
+    neurons = checks.whole("neurons", neurons, 1, limits.MAX_NEURONS)
     terms = min(neurons, max(2, round(checks.real("density", density, 0, 1, above=True) * neurons)))
-    checks.within_limits(neurons, neurons * terms, 1, 1)
+    limits.within_limits(neurons, neurons * terms, 1, 1)
     rng = np.random.default_rng(checks.whole("seed", seed, 0, 2**64 - 1))
     report = progress or (lambda done: None)
 
@@ -99,8 +100,8 @@ def train(
             bits=bits,
             feedback=feedback,
             washout=washout,
-            horizon=checks.whole("horizon", horizon, 0, checks.MAX_ROWS),
-            smooth=checks.real("smooth", 0 if smooth is None else smooth, 0, checks.MAX_SMOOTH),
+            horizon=checks.whole("horizon", horizon, 0, limits.MAX_ROWS),
+            smooth=checks.real("smooth", 0 if smooth is None else smooth, 0, limits.MAX_SMOOTH),
             readout=Readout.checked(readout, readout_options),
             columns=columns,
         )
@@ -152,14 +153,14 @@ def blank_model(
     """A model of W's `pattern` (sources, starts) that holds the checked series, with every weight zero."""
     sources, starts = pattern
     formats = Formats(bits)
-    checks.choice("feedback", feedback, checks.FEEDBACKS)
+    checks.choice("feedback", feedback, limits.FEEDBACKS)
     train_u, train_y = checked_series(u, y)
     neurons, outputs = len(starts) - 1, train_y.shape[1]
     inputs = train_u.shape[1] + (outputs if feedback == "measured" else 0)
-    checks.within_limits(neurons, len(sources), inputs, outputs)
+    limits.within_limits(neurons, len(sources), inputs, outputs)
     if washout is None:
         washout = min(100, len(train_u) // 5)
-    washout = checks.whole("washout", washout, 0, checks.MAX_ROWS)
+    washout = checks.whole("washout", washout, 0, limits.MAX_ROWS)
     usable_rows(train_y, washout)
     return Model(
         bits=bits,
@@ -194,9 +195,9 @@ def checked_series(u: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     inputs, targets = checks.table("u", u), checks.table("y", y, gaps=True)
     if len(inputs) != len(targets):
         raise BadInput(f"u has {len(inputs)} rows and y has {len(targets)}")
-    if len(inputs) > checks.MAX_ROWS or inputs.size + targets.size > checks.MAX_VALUES:
+    if len(inputs) > limits.MAX_ROWS or inputs.size + targets.size > limits.MAX_VALUES:
         raise BadInput(
-            f"a training series has at most {checks.MAX_ROWS:,} rows and {checks.MAX_VALUES:,} values, "
+            f"a training series has at most {limits.MAX_ROWS:,} rows and {limits.MAX_VALUES:,} values, "
             f"not {len(inputs):,} and {inputs.size + targets.size:,}"
         )
     if inputs.shape[1] == 0:

@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwres.device.codes import Words
-from hwres.device.protocol import Action, Column, Config
+from hwres.arrays import Codes, Indices, Wide
+from hwres.jit import inline, kernel
 from hwres.model.arithmetic import Int
-from hwres.model.formats import Codes
-from hwres.model.jit import inline, kernel
-from hwres.model.layout import Indices
+from hwres.protocol.table import Action, Column, Config
 
 NO_CELL = -1
 
@@ -17,12 +15,12 @@ NO_CELL = -1
 class Program(NamedTuple):
     """One step, with a row for each word in the order of execution."""
 
-    actions: Words
-    targets: Words  # the cell that the word writes
+    actions: Wide
+    targets: Wide  # the cell that the word writes
     cells: Indices  # (words, lanes)
     weights: Codes  # (words, lanes); 0 where a lane adds nothing
-    owners: Words  # the cell that a neuron's old state is taken from, or NO_CELL
-    tanh: Words  # slope and base of each segment
+    owners: Wide  # the cell that a neuron's old state is taken from, or NO_CELL
+    tanh: Wide  # slope and base of each segment
     readout: int  # the first word that reads the new state
     ends: bool  # if not, these are the first words of a step that goes on for ever
     leak: int
@@ -38,7 +36,7 @@ def signed_word(word: Int, bits: Int) -> Int:
 
 
 @kernel
-def decode(memory: Words, cell_bits: int, bits: int) -> Program:
+def decode(memory: Wide, cell_bits: int, bits: int) -> Program:
     """`memory` is (model columns, words) without check bits, and may hold anything."""
     lanes, config = len(memory) - Column.TERMS.value, memory[Column.CONFIG.value]
     addresses, readout, ends = _walk(memory[Column.PROGRAM.value], config[Config.START.value], cell_bits)
@@ -72,7 +70,7 @@ def decode(memory: Words, cell_bits: int, bits: int) -> Program:
 
 
 @inline
-def _walk(words: Words, address: Int, cell_bits: Int) -> tuple[Words, int, bool]:
+def _walk(words: Wide, address: Int, cell_bits: Int) -> tuple[Wide, int, bool]:
     """The addresses up to the second word that is marked `last`, and how many come up to the first."""
     addresses = np.empty(2 * len(words), np.int64)
     readout = len(addresses)

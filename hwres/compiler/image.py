@@ -11,13 +11,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.device.codes import Words, encode
-from hwres.device.hardware import Hardware
-from hwres.device.placement import NOWHERE, Placement
-from hwres.device.protocol import Action, Column, Config
+from hwres.arrays import Wide
+from hwres.compiler.placement import NOWHERE, Placement
 from hwres.errors import DoesNotFit
 from hwres.model.formats import tanh_table
 from hwres.model.model import Model
+from hwres.protocol.codes import encode
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Action, Column, Config
 
 CONFIG_ROWS, TANH_ROWS = 8, 256
 _LONGEST_SKIP = 3
@@ -30,13 +31,13 @@ class Image:
     model: Model
     hardware: Hardware
     placement: Placement
-    memory: Words  # code words (model columns, rows), as COMMIT reads them: CONFIG and TANH repeat
+    memory: Wide  # code words (model columns, rows), as COMMIT reads them: CONFIG and TANH repeat
     used: NDArray[np.bool_]  # which of those the core reads, repeats left out
     words: int  # of program
     common_index: int
     # For each site of the fault vocabulary, an array of that matrix's shape plus (column, row); -1 where a
     # weight is not on the device. `wout` holds the low halves and `wout_high` the high ones.
-    places: dict[str, Words]
+    places: dict[str, Wide]
 
     @property
     def cycles(self) -> int:
@@ -44,7 +45,7 @@ class Image:
         return self.hardware.step_cycles(self.words, self.model.inputs, self.model.outputs)
 
     @cached_property
-    def cells(self) -> Words:
+    def cells(self) -> Wide:
         """Each neuron's cell, or NOWHERE if nothing reads it."""
         cells = np.array(self.placement.cells, np.int64)
         return np.where(np.isin(cells, list(self.placement.bad_cells)) & ~self.model.alive, NOWHERE, cells)
@@ -55,12 +56,12 @@ class Image:
         return int(self.cells.max()) + 1
 
     @cached_property
-    def homeless(self) -> Words:
+    def homeless(self) -> Wide:
         """The neurons that have no cell."""
         return np.flatnonzero(self.cells == NOWHERE)
 
     @cached_property
-    def trace_order(self) -> Words:
+    def trace_order(self) -> Wide:
         """For each column of a trace, its place among a step's outputs and cells."""
         return np.append(self.model.outputs + self.cells, np.arange(self.model.outputs))
 
@@ -137,7 +138,7 @@ def compile_model(model: Model, hardware: Hardware, placement: Placement | None 
     return Image(model, hardware, placement, memory, used, len(addresses), common, places)
 
 
-def _addresses(words: int, hardware: Hardware, placement: Placement) -> Words:
+def _addresses(words: int, hardware: Hardware, placement: Placement) -> Wide:
     sound = np.setdiff1d(np.arange(hardware.words), list(placement.bad_words)).astype(np.int64)
     if words > len(sound):
         raise DoesNotFit(
@@ -154,11 +155,11 @@ class _Terms:
     """Arrays of one shape. `depth` counts words back from the last of the term's row."""
 
     present: NDArray[np.bool_]
-    row: Words
-    lane: Words
-    depth: Words
-    index: Words
-    weight: Words
+    row: Wide
+    lane: Wide
+    depth: Wide
+    index: Wide
+    weight: Wide
 
 
 class _Rows:
@@ -217,7 +218,7 @@ class _Rows:
                 *(np.hstack([a.reshape(len(rows), -1) for a in field]) for field in fields)
             )
 
-    def _banked(self, rows: Words, sources: NDArray[np.integer], weights: NDArray[np.integer]) -> _Terms:
+    def _banked(self, rows: Wide, sources: NDArray[np.integer], weights: NDArray[np.integer]) -> _Terms:
         """Terms on neurons, each in its source's lane, in the order given."""
         cells = self._cells[sources]
         present, lanes = self._exists[rows] & (cells != NOWHERE), cells % self._width
@@ -232,7 +233,7 @@ class _Rows:
         index = np.where(silenced, self._common, cells // self._width)
         return _Terms(present, rows, lanes, depth, index, np.where(silenced, 0, weights).astype(np.int64))
 
-    def _anywhere(self, rows: Words, offset: int, weights: NDArray[np.integer]) -> _Terms:
+    def _anywhere(self, rows: Wide, offset: int, weights: NDArray[np.integer]) -> _Terms:
         """Terms (rows, columns) on the common cells from `offset` on, each in its row's emptiest lane."""
         lanes, depth = np.zeros((2, *weights.shape), np.int64)
         for column in range(weights.shape[1]):

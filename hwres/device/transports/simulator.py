@@ -4,13 +4,13 @@ import ctypes
 from dataclasses import replace
 from functools import cached_property
 
-from hwres.device.hardware import Hardware
-from hwres.device.rtl import Rtl
 from hwres.device.sites import Site
-from hwres.device.transport import Transport
 from hwres.errors import BadInput
 from hwres.faults.spec import RAW_KINDS
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.transport import Transport
 from hwres.toolchain.library import Instance
+from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library
 

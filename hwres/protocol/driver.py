@@ -11,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hwres.device import framing
-from hwres.device.codes import Words
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import PROTECTIONS, Alarm, Column, Info, Link, Op, Status
-from hwres.device.transport import NoAnswer, NotCommitted, Steps, Transport
+from hwres.arrays import Codes, Wide
 from hwres.errors import BadInput
-from hwres.model.formats import Codes
+from hwres.protocol import framing
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import PROTECTIONS, Alarm, Column, Info, Link, Op, Status
+from hwres.protocol.transport import NoAnswer, NotCommitted, Steps, Transport
 
 _TRIES = 48  # for a request that gets damaged replies
 _SILENCES = 3  # in a row, after which the device is taken to be hung
@@ -96,7 +95,7 @@ class Driver:
     def clear_alarms(self) -> None:
         self.write(Column.INFO, 0, [0])
 
-    def read(self, column: int, row: int, count: int) -> Words:
+    def read(self, column: int, row: int, count: int) -> Wide:
         size, data = self.hardware.word_bytes(column), b""
         while (done := len(data) // size) < count:
             for _ in self._tries():
@@ -117,7 +116,7 @@ class Driver:
                     done += len(part)
                     break
 
-    def commit(self, memory: Words) -> bool:
+    def commit(self, memory: Wide) -> bool:
         """Commit the model if the device's model columns hold `memory` (columns, rows)."""
         size = max(map(self.hardware.word_bytes, range(len(memory))))
         expected = framing.checksum(framing.pack(memory, size))

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.device.codes import Words, encode
-from hwres.device.driver import Driver
-from hwres.device.image import CONFIG_ROWS, TANH_ROWS, Image
-from hwres.device.protocol import Column
+from hwres.arrays import Wide
+from hwres.compiler.image import CONFIG_ROWS, TANH_ROWS, Image
+from hwres.protocol.codes import encode
+from hwres.protocol.driver import Driver
+from hwres.protocol.table import Column
 
 Place = tuple[int, int]  # column and row of model memory
 _UNKNOWN = -1
@@ -28,10 +29,10 @@ class Upset:
 OnUpsets = Callable[[list[Upset]], None] | None  # told of each column that is read back changed
 
 
-class Shadow:
+class MemoryMirror:
     """Starts out knowing nothing. `spoilt` gives the words that a column, from a row on, really takes."""
 
-    def __init__(self, driver: Driver, spoilt: Callable[[int, int, Words], Words]) -> None:
+    def __init__(self, driver: Driver, spoilt: Callable[[int, int, Wide], Wide]) -> None:
         self._driver, self._spoilt = driver, spoilt
         self._words = np.full((driver.hardware.model_columns, driver.hardware.words), _UNKNOWN, np.int64)
 
@@ -69,7 +70,7 @@ class Shadow:
                 words[known:], complete = filling, False
         return complete
 
-    def _read_back(self, column: int, words: Words, on_upsets: OnUpsets) -> None:
+    def _read_back(self, column: int, words: Wide, on_upsets: OnUpsets) -> None:
         """Bring `words`, the start of a column, up to date."""
         read = self._driver.read(column, 0, len(words))
         if on_upsets and len(changed := np.flatnonzero(read != words)):
@@ -81,7 +82,7 @@ class Shadow:
                 on_upsets([Upset(column, row, int(words[row]), int(read[row])) for row in rows])
         words[:] = read
 
-    def _summed(self, image: Image) -> list[Words]:
+    def _summed(self, image: Image) -> list[Wide]:
         """Views of the columns, each as long as the part of it that COMMIT sums."""
         lengths = [CONFIG_ROWS, TANH_ROWS, *[image.memory.shape[1]] * (len(self._words) - 2)]
         return [words[:length] for words, length in zip(self._words, lengths, strict=True)]

@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.device import framing
-from hwres.device.codes import Words
-from hwres.device.hardware import Hardware
-from hwres.device.image import CONFIG_ROWS, TANH_ROWS
+from hwres.arrays import Codes, Wide
+from hwres.compiler.image import CONFIG_ROWS, TANH_ROWS
 from hwres.device.injector import spoilt
-from hwres.device.interpreter import execute
-from hwres.device.protocol import Alarm, Column, Config, Info, Injector, Link, Op, Status
-from hwres.device.transport import Steps, Transport
-from hwres.model.formats import Codes
+from hwres.device.transports.interpreter import execute
+from hwres.protocol import framing
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Link, Op, Status
+from hwres.protocol.transport import Steps, Transport
 
 _LARGEST_WORD = 4
 
@@ -98,7 +97,7 @@ class SoftwareDevice(Transport):
             self._reply(Status.OK if whole else Status.BAD_REQUEST)
         return None
 
-    def _run(self, column: int, first: int, stop: int, size: int, words: Words, whole: bool) -> None:
+    def _run(self, column: int, first: int, stop: int, size: int, words: Wide, whole: bool) -> None:
         if not self._committed or first != self._step:
             return self._reply(Status.OUT_OF_STEP if self._committed else Status.NOT_COMMITTED)
         inputs = self._inputs
@@ -122,7 +121,7 @@ class SoftwareDevice(Transport):
     def _inputs(self) -> int:
         return int(self._memory[Column.CONFIG, Config.INPUT_LAST]) + 1
 
-    def _steps(self, codes: Words, cells: int) -> Codes:
+    def _steps(self, codes: Wide, cells: int) -> Codes:
         """Each step's outputs and first `cells` cells, up to one that hangs."""
         outputs, bits = int(self._memory[Column.CONFIG, Config.OUTPUT_LAST]) + 1, self._hardware.bits
         results = np.empty((len(codes), outputs + cells), np.int32)
@@ -137,18 +136,18 @@ class SoftwareDevice(Transport):
             payload + framing.TRAILER.pack(self._number, step, status, self._alarms)
         )
 
-    def _words(self, column: int) -> Words | None:
+    def _words(self, column: int) -> Wide | None:
         """The array behind a column that is plain memory."""
         if column < self._hardware.model_columns:
             sizes: dict[int, int] = {Column.CONFIG: CONFIG_ROWS, Column.TANH: TANH_ROWS}
             return self._memory[column, : sizes.get(column)]
         return self._state.reshape(-1) if column in (Column.STATE, Column.RAW) else None
 
-    def _load(self, column: int, rows: Words) -> Words:
+    def _load(self, column: int, rows: Wide) -> Wide:
         words = self._info() if column == Column.INFO else self._words(column)
         return np.zeros_like(rows) if words is None else words[rows % len(words)]
 
-    def _store(self, column: int, rows: Words, words: Words, inject: bool) -> None:
+    def _store(self, column: int, rows: Wide, words: Wide, inject: bool) -> None:
         hardware, armed = self._hardware, self._injector[Injector.KEY] == Link.KEY
         words = words & ((1 << hardware.data_bits(column)) - 1)
         if column < Column.STATE and not (inject and armed):
@@ -162,12 +161,12 @@ class SoftwareDevice(Transport):
             words = np.array(
                 [spoilt(*pair, noise, hardware.bits) for pair in zip(words, entries, strict=True)]
             )
-        injector: dict[int, Words] = {Column.INJECTOR: self._injector, Column.FAULTS: self._table}
+        injector: dict[int, Wide] = {Column.INJECTOR: self._injector, Column.FAULTS: self._table}
         target = injector[column] if column in injector and hardware.injector else self._words(column)
         if target is not None:
             target[rows % len(target)] = words
 
-    def _info(self) -> Words:
+    def _info(self) -> Wide:
         values = self._hardware.parameters | {
             "MAGIC": Link.MAGIC,
             "VERSION": Link.VERSION,
@@ -179,5 +178,5 @@ class SoftwareDevice(Transport):
         return np.array([values.get(row.name, 0) for row in Info], np.int64)
 
 
-def _rows(first: int, stop: int) -> Words:
+def _rows(first: int, stop: int) -> Wide:
     return first + np.arange((stop - first) & 0xFFFF, dtype=np.int64)

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, issparse
 
+from hwres.arrays import Floats
 from hwres.errors import BadInput
-from hwres.model.formats import Floats
 from hwres.model.metrics import nrmse
 from hwres.model.model import ImportReport, Model
 from hwres.model.readout import readout_codes, refitted
-from hwres.model.reservoir import LARGEST_WEIGHT, Reservoir
-from hwres.model.training import blank_model
+from hwres.training.reservoir import LARGEST_WEIGHT, Reservoir
+from hwres.training.train import blank_model
 
 LINEAR_READOUTS = ("Ridge", "RLS", "LMS")
 REPORTED_ROWS = 10_000  # reservoirpy runs far slower than the golden model

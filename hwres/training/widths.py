@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres.arrays import Floats
 from hwres.errors import BadInput
 from hwres.model import golden
-from hwres.model.formats import WIDTHS, Floats, Formats
+from hwres.model.formats import WIDTHS, Formats
 from hwres.model.metrics import mae, nrmse
 from hwres.model.model import Model
-from hwres.model.training import checked_series, train, training_rows
+from hwres.training.train import checked_series, train, training_rows
 
 
 @dataclass(frozen=True)

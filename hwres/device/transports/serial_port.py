@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 
 import serial
 
-from hwres.device.protocol import DEFAULT_BAUD
-from hwres.device.transport import PortLost, Transport
+from hwres.protocol.table import DEFAULT_BAUD
+from hwres.protocol.transport import PortLost, Transport
 
 _PORT_ERRORS = (OSError, termios.error)
 

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from hwres.device.codes import Words
+from hwres.arrays import Codes, Wide
+from hwres.compiler.program import NO_CELL, Program, decode, signed_word
 from hwres.device.injector import stirred, struck
-from hwres.device.program import NO_CELL, Program, decode, signed_word
-from hwres.device.protocol import Action, Column, Config, Injector, Link
+from hwres.jit import helper, kernel
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
-from hwres.model.formats import Codes
-from hwres.model.jit import helper, kernel
+from hwres.protocol.table import Action, Column, Config, Injector, Link
 
 
 @kernel
 def execute(
-    memory: Words, state: Words, injector: Words, table: Words, codes: Words, out: Codes, bits: int
+    memory: Wide, state: Wide, injector: Wide, table: Wide, codes: Wide, out: Codes, bits: int
 ) -> int:
     """Step through `codes`, and return how many steps finished. One whose program never ends does not.
 
@@ -58,7 +57,7 @@ def execute(
 
 @helper
 def _run_rows(
-    program: Program, first: Int, closing: Words, source: Codes, new: Codes, entries: Words, noise: Int
+    program: Program, first: Int, closing: Wide, source: Codes, new: Codes, entries: Wide, noise: Int
 ) -> None:
     """Run the words from `first` on. `closing` lists those that end a row."""
     lanes, bits = program.cells.shape[1], program.bits
@@ -85,7 +84,7 @@ def _run_rows(
 
 
 @helper
-def _neuron(total: Int, old: Int, tanh: Words, leak: Int, bits: Int) -> Int:
+def _neuron(total: Int, old: Int, tanh: Wide, leak: Int, bits: Int) -> Int:
     z = argument(total, bits)
     entry = tanh[segment(z, bits)]
     target = interpolated(z, entry & ((1 << (bits - 1)) - 1), entry >> (bits - 1), bits)

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hwres.model.formats import Flags
-from hwres.model.gradient import error_gradient, soft_radius
+from hwres.arrays import Flags
 from hwres.model.lesson import Lesson
 from hwres.model.model import Model
 from hwres.model.readout import judge
-from hwres.model.reservoir import LARGEST_WEIGHT, Reservoir
-from hwres.model.search import TRIAL_ROWS, handicap
 from hwres.model.topology import radius
+from hwres.training.gradient import error_gradient, soft_radius
+from hwres.training.reservoir import LARGEST_WEIGHT, Reservoir
+from hwres.training.search import TRIAL_ROWS, handicap
 
 STEPS = 1200
 # The held-out rows are consulted this many times, and descent ends if the first so many show no gain.

@@ -3,11 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from hwres.device.hardware import MAX_CELLS, MAX_DEPTH, MAX_WORDS, Hardware
-from hwres.device.image import compile_model
-from hwres.device.placement import Placement
+from hwres.compiler.image import compile_model
+from hwres.compiler.placement import Placement
 from hwres.errors import DoesNotFit
 from hwres.model.model import Model
+from hwres.protocol.hardware import MAX_CELLS, MAX_DEPTH, MAX_WORDS, Hardware
 
 DEFAULT_SPARES = 8
 _SPARE_WORDS = 16

@@ -7,8 +7,8 @@ import zlib
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hwres.device.codes import Words
-from hwres.device.protocol import Link
+from hwres.arrays import Wide
+from hwres.protocol.table import Link
 
 END = bytes([Link.END])
 HEADER = struct.Struct(">BBBHH")  # size << 4 | operation, number, column, row, stop
@@ -56,7 +56,7 @@ def pack(words: ArrayLike, size: int) -> bytes:
     return wide.reshape(-1, 1).view(np.uint8)[:, -size:].tobytes()
 
 
-def unpack(data: bytes, size: int) -> Words:
+def unpack(data: bytes, size: int) -> Wide:
     if size in (1, 2, 4):
         return np.frombuffer(data, f">u{size}").astype(np.int64)
     wide = np.zeros((len(data) // size, 8), np.uint8)

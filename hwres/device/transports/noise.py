@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hwres.device.transport import Transport
+from hwres.protocol.transport import Transport
 
 
 class NoisyLink(Transport):

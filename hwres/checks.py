@@ -1,25 +1,16 @@
-"""The limits of a model, and the checks that turn users' arrays and numbers into usable ones."""
+"""The checks that turn users' arrays and numbers into usable ones."""
 
 import math
+from collections.abc import Iterable
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwres.arrays import Floats
 from hwres.errors import BadInput
-from hwres.model.formats import Floats
-
-MAX_NEURONS = 4096
-MAX_TERMS = 400_000
-MAX_INPUTS = 64
-MAX_OUTPUTS = 16
-MAX_ROWS = 10_000_000
-MAX_VALUES = 100_000_000
-MAX_SMOOTH = 1000
-MAX_FILE_BYTES = 2**30
-
-FEEDBACKS = ("none", "measured", "free")
 
 
 def whole(name: str, value: object, low: int, high: int) -> int:
@@ -44,20 +35,13 @@ def choice(name: str, value: object, choices: tuple[str, ...]) -> str:
     return value
 
 
-def within_limits(neurons: int, terms: int, inputs: int, outputs: int) -> None:
-    """Refuse a reservoir larger than the golden model and the devices are made for."""
-    for name, count, most in (
-        ("neurons", neurons, MAX_NEURONS),
-        ("inputs (measured feedback included)", inputs, MAX_INPUTS),
-        ("outputs", outputs, MAX_OUTPUTS),
-    ):
-        if not 1 <= count <= most:
-            raise BadInput(f"a model has 1 to {most:,} {name}, not {count:,}")
-    if terms > MAX_TERMS:
-        raise BadInput(
-            f"a model has at most {MAX_TERMS:,} recurrent terms, not {terms:,}: with {neurons:,} neurons, "
-            f"use a density of {math.floor(MAX_TERMS // neurons / neurons * 1000) / 1000:g} or less"
-        )
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: its likely spelling, or else the choices."""
+    spelling = {name.casefold(): name for name in known}
+    if close := get_close_matches(word.casefold(), spelling, n=1):
+        return f"did you mean {spelling[close[0]]!r}?"
+    choices = [repr(name) for name in spelling.values()]
+    return f"choose from {', '.join(choices[:30])}{', ...' if choices[30:] else ''}"
 
 
 def names_of(data: object) -> tuple[str, ...]:

@@ -5,12 +5,11 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hwres.device.hardware import Hardware
+from hwres.arrays import Wide
+from hwres.protocol.hardware import Hardware
 
-Words = NDArray[np.int64]
 
-
-def encode(hardware: Hardware, column: int, data: ArrayLike) -> Words:
+def encode(hardware: Hardware, column: int, data: ArrayLike) -> Wide:
     """The code words for `data` in that column: even parity or a Hsiao code, above the data bits."""
     width = hardware.data_bits(column)
     words = np.asarray(data, np.int64) & ((1 << width) - 1)

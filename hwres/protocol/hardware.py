@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from hwres.device.protocol import PROTECTIONS, Column, Info
 from hwres.errors import BadInput
+from hwres.protocol.table import PROTECTIONS, Column, Info
 
 MAX_CELLS = 16384
 MAX_DEPTH = 2048

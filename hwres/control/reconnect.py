@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 
 from hwres.device.device import Device
-from hwres.device.transport import NoAnswer, PortLost
 from hwres.errors import BadInput, DeviceFailed
+from hwres.protocol.transport import NoAnswer, PortLost
 
 OnHang = str | Callable[[], object] | None
 

@@ -6,7 +6,7 @@ import threading
 import tty
 from typing import Self
 
-from hwres.device.transport import Transport
+from hwres.protocol.transport import Transport
 
 _CHUNK = 4096
 _POLL = 0.1  # seconds between looks at `stop`

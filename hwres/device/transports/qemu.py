@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
-from hwres.device.driver import Driver
-from hwres.device.hardware import Hardware
-from hwres.device.protocol import DEFAULT_BAUD, Column
-from hwres.device.serial_port import SerialPort
-from hwres.device.transport import NoAnswer
+from hwres.device.transports.serial_port import SerialPort
 from hwres.errors import BadInput, DeviceFailed, ToolchainNotFound
+from hwres.protocol.driver import Driver
+from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import DEFAULT_BAUD, Column
+from hwres.protocol.transport import NoAnswer
 from hwres.toolchain.firmware import Firmware, firmware_build, stm32f405
 from hwres.toolchain.tools import first_errors
 

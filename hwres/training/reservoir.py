@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwres.model.formats import Flags, Floats, Wide, nearest, quantise
+from hwres.arrays import Flags, Floats, Wide
+from hwres.model.formats import nearest, quantise
 from hwres.model.model import Model
 from hwres.model.topology import radius
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hwres.model.formats import Floats
-from hwres.model.reservoir import Hyper
+from hwres.arrays import Floats
+from hwres.training.reservoir import Hyper
 
 QUICK_TRIALS = 32
 TUNE_TRIALS = 120

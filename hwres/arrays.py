@@ -1,0 +1,11 @@
+"""The array types that every package shares."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int32]  # fixed-point values of one device word
+Wide = NDArray[np.int64]  # readout weights, stored words with their check bits, and row numbers
+Indices = NDArray[np.uint32]  # unsigned, so that Numba adds no test for a negative index
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Flags = NDArray[np.bool_]

@@ -1,0 +1,1 @@
+"""From a model to a memory image: hardware sizes, placement and the program."""

@@ -1,0 +1,1 @@
+"""How a model is made: drawing a reservoir, searching, refining and importing."""
