@@ -94,6 +94,8 @@ class _Notepad(Driver):
 
 
 def pokes_of(fault: Fault, image: Image, sites: Sites) -> list[Poke]:
+    if fault.also:
+        return [poke for part in fault.parts for poke in pokes_of(part, image, sites)]
     if fault.end is not None or fault.site == "lane":
         raise BadInput(
             f"fault '{fault}': a campaign's faults have no end, and name a lane's register in full"

@@ -33,6 +33,8 @@ class RtlFaults:
 
     def bits(self, fault: Fault, image: Image) -> list[tuple[Site, int, int]]:
         """Each bit that the fault is in, as site, word and bit."""
+        if fault.also:
+            return [bit for part in fault.parts for bit in self.bits(part, image)]
         simulator = self._simulator(fault)
         if fault.site == "lane":
             check_below(fault, "index", fault.index or 0, image.hardware.lanes)

@@ -1,7 +1,7 @@
 """Faults, and their one-line form `KIND:SITE[:INDEX][:BIT]@STEP`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hwres.errors import BadInput
 
@@ -33,6 +33,12 @@ class Fault:
     cycle: int | None = None  # clock cycles after the step begins
     end: int | None = None  # the step at which it has gone
     deviation: float = 0.1  # of the factor that `noise` multiplies a weight by
+    also: tuple["Fault", ...] = ()  # the flips that the same MBU makes in other registers
+
+    @property
+    def parts(self) -> tuple["Fault", ...]:
+        """A fault for each site that this one upsets. They all begin in the same cycle."""
+        return (replace(self, also=()), *self.also) if self.also else (self,)
 
     @property
     def in_rtl(self) -> bool:
@@ -40,14 +46,19 @@ class Fault:
         return self.cycle is not None or self.site == "lane" or self.site not in ("neuron", *BIT_SITES)
 
     def __str__(self) -> str:
-        fields = [self.kind, self.site]
+        places = "+".join(part._place() for part in self.parts)
+        cycle = "" if self.cycle is None else f"+{self.cycle}"
+        end = "" if self.end is None else f"-{self.end}"
+        return f"{self.kind}:{places}@{self.step}{cycle}{end}"
+
+    def _place(self) -> str:
+        fields = [self.site]
         if self.index is not None:
             term = f".{self.term}" if self.term or self.site == "w" else ""
             fields.append(_span(range(self.index, self.index + self.words)) + term)
         if self.bits:
             fields.append(_span(self.bits))
-        cycle = "" if self.cycle is None else f"+{self.cycle}"
-        return f"{':'.join(fields)}@{self.step}{cycle}{'' if self.end is None else f'-{self.end}'}"
+        return ":".join(fields)
 
 
 def parse(spec: str) -> Fault:
@@ -60,6 +71,8 @@ def parse(spec: str) -> Fault:
 
 def _parse(spec: str) -> Fault:
     what, _, when = spec.rpartition("@")
+    if "+" in what:
+        return _parse_joined(what, when)
     timing = _WHEN.fullmatch(when)
     if ":" not in what or not timing:
         raise ValueError("write KIND:SITE[:INDEX][:BIT]@STEP, such as flip:state:17:14@500")
@@ -86,6 +99,18 @@ def _parse(spec: str) -> Fault:
         index, words = span.start, len(span)
     timing_fields = [None if value is None else int(value) for value in (cycle, end)]
     return Fault(kind, site, step, index, term, words, bits, timing_fields[0], timing_fields[1])
+
+
+def _parse_joined(what: str, when: str) -> Fault:
+    kind, _, places = what.partition(":")
+    parts = [_parse(f"{kind}:{place}@{when}") for place in places.split("+")]
+    if any(part.kind != "flip" or part.index is not None for part in parts):
+        raise ValueError(
+            "only flips of RTL registers can be joined, as in flip:REGISTER:BIT+REGISTER:BIT@STEP"
+        )
+    if len({part.site for part in parts}) < len(parts):
+        raise ValueError("it names one register twice")
+    return replace(parts[0], also=tuple(parts[1:]))
 
 
 def _check_pairing(kind: str, site: str, numbers: int) -> None:

@@ -42,3 +42,18 @@ def test_a_spec_reads_and_writes_as_the_same_fault(spec, fault):
 def test_a_bad_spec_says_why(spec, cause):
     with pytest.raises(BadInput, match=cause):
         parse(spec)
+
+
+def test_an_mbu_across_registers_is_one_fault_with_a_part_for_each():
+    spec = "flip:u_leak.a_q:3+u_leak.g_voted.b_q:3-4@20+5"
+    fault = parse(spec)
+    assert str(fault) == spec
+    assert fault.parts == (parse("flip:u_leak.a_q:3@20+5"), parse("flip:u_leak.g_voted.b_q:3-4@20+5"))
+
+
+@pytest.mark.parametrize(
+    "spec", ["stuck0:a_q:1+b_q:1@5", "flip:a_q:1+state:2:1@5", "flip:a_q:1+a_q:2@5", "flip:a_q:1+@5"]
+)
+def test_only_flips_of_different_registers_can_be_joined(spec):
+    with pytest.raises(BadInput):
+        parse(spec)
