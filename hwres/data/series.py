@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from hwres.arrays import Floats
+from hwres.arrays import Flags, Floats
 from hwres.data.arrow import from_numpy
 from hwres.data.clock import Clock, read_clock, time_columns
 from hwres.data.columns import Columns
@@ -34,6 +34,7 @@ class Series:
     columns: Columns
     notes: tuple[str, ...] = ()
     last: Floats | None = None
+    filled: Flags | None = None  # steps with an input taken from an earlier row: a gap, or a missing value
 
     def __len__(self) -> int:
         return len(self.u)
@@ -147,7 +148,8 @@ def _assemble(
                 f"{' and '.join(effects)}"
             )
         stepped[index] = np.where(grid.rows < 0, np.nan, values[grid.rows])
-    u = fill_forward(np.column_stack([stepped[index] for index in sources]))
+    given = np.column_stack([stepped[index] for index in sources])
+    u = fill_forward(given)
     if start := int(np.isnan(u).any(axis=1).sum()):
         notes.append(f"{table.source}: left out the first {count(start, 'row')}, with no input to fill from")
     grid = replace(grid, rows=grid.rows[start:], times=grid.times[start:])
@@ -157,7 +159,8 @@ def _assemble(
         y = _shifted(measured, columns.horizon)
         last = _shifted(fill_forward(measured), -(columns.horizon == 0))
     times, name = (_Times(clock, grid), clock.name) if clock else (None, None)
-    return Series(u[start:], y, times, name, columns, tuple(notes), last)
+    filled = np.asarray(np.isnan(given[start:]).any(axis=1))
+    return Series(u[start:], y, times, name, columns, tuple(notes), last, filled)
 
 
 def _shifted(values: Floats, ahead: int) -> Floats:

@@ -1,6 +1,8 @@
 """Writing CSV in which users' text stays text when a spreadsheet opens it."""
 
+import io
 import math
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.files import PathLike, atomic_write, check_output
+from hwres.files import PathLike, atomic_write, growing_file
 
 # A spreadsheet runs a cell that begins with one of these, unless it is just a signed number.
 _FORMULA = re.compile(r"(?![-+]\d*[.,]?\d+([eE][-+]?\d+)?\Z)(\s*[-+=@]|[\t\r])")
@@ -69,9 +71,10 @@ def write_csv(path: PathLike, header: Sequence[str] = (), *, live: bool = False)
     if str(path) == "-":
         yield CsvWriter(sys.stdout, header)
     elif live:
-        (checked := check_output(path)).parent.mkdir(parents=True, exist_ok=True)
-        with checked.open("w", encoding="utf-8", newline="") as file:
-            yield CsvWriter(file, header)
+        with growing_file(path) as file, io.TextIOWrapper(file, encoding="utf-8", newline="") as text:
+            if os.path.isfile(path):
+                file.truncate(0)
+            yield CsvWriter(text, header)
     else:
         with atomic_write(path) as file:
             yield CsvWriter(file, header)
