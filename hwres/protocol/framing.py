@@ -16,11 +16,12 @@ TRAILER = struct.Struct(">BHBB")  # number, step, status, alarms
 CRC_BYTES = 4
 REQUEST_OVERHEAD = HEADER.size + CRC_BYTES  # bytes of a device's buffer
 REPLY_OVERHEAD = TRAILER.size + CRC_BYTES + len(END)  # bytes on the line
+RESET = END + bytes([Link.ESC] * Link.RESET_RUN) + END
 
-_ESC = bytes([Link.ESC])
+_ESC, _ESCAPED_ESC = bytes([Link.ESC]), bytes([Link.ESC, Link.ESC_ESC])
+_CAN, _ESCAPED_CAN = bytes([Link.CAN]), bytes([Link.ESC, Link.ESC_CAN])
 _ESCAPED_END = bytes([Link.ESC, Link.ESC_END])
-_ESCAPED_ESC = bytes([Link.ESC, Link.ESC_ESC])
-_BAD_ESCAPE = re.compile(_ESC + b"(?![%c%c])" % (Link.ESC_END, Link.ESC_ESC))
+_BAD_ESCAPE = re.compile(_ESC + b"(?![%c%c%c])" % (Link.ESC_END, Link.ESC_ESC, Link.ESC_CAN))
 _CRC_OF_GOOD_FRAME = 0x2144DF1C
 
 
@@ -29,12 +30,13 @@ def checksum(data: bytes) -> bytes:
 
 
 def frame(body: bytes) -> bytes:
-    return (body + checksum(body)).replace(_ESC, _ESCAPED_ESC).replace(END, _ESCAPED_END) + END
+    data = body + checksum(body)
+    return data.replace(_ESC, _ESCAPED_ESC).replace(END, _ESCAPED_END).replace(_CAN, _ESCAPED_CAN) + END
 
 
 def unframe(raw: bytes) -> bytes | None:
     """The body of what came between two ENDs, or None if it is damaged."""
-    data = raw.replace(_ESCAPED_END, END).replace(_ESCAPED_ESC, _ESC)
+    data = raw.replace(_ESCAPED_END, END).replace(_ESCAPED_CAN, _CAN).replace(_ESCAPED_ESC, _ESC)
     if len(data) < CRC_BYTES or zlib.crc32(data) != _CRC_OF_GOOD_FRAME or _BAD_ESCAPE.search(raw):
         return None
     return data[:-CRC_BYTES]

@@ -23,11 +23,16 @@ class Link(_Documented):
     ESC = 0xDB, "Starts an escape."
     ESC_END = 0xDC, "After ESC: a data byte 0xC0."
     ESC_ESC = 0xDD, "After ESC: a data byte 0xDB."
+    CAN = 0x18, "Never sent as it is, since 18 03 0D makes a BL616 bridge leave its UART mode."
+    ESC_CAN = 0xDE, "After ESC: a data byte 0x18."
+    RESET_RUN = 8, "So many ESC bytes in a row reset the device."
+    QUEUE = 8192, "Size of the receive queue. It holds one byte fewer, counted as they are on the line."
+    HISTORY = 4096, "Rows of the HISTORY column."
     HEADER = 7, "Bytes before a request's payload."
     TRAILER = 5, "Bytes after a reply's payload, before its CRC."
     MORE = 0x80, "Set in the status byte when another frame of the same reply follows."
     MAGIC = 0x4857, "The first word of the INFO column."
-    VERSION = 1, "The protocol's version."
+    VERSION = 2, "The protocol's version."
     KEY = 0x5AC3, "Arms the injector."
 
 
@@ -40,6 +45,7 @@ class Op(_Documented):
     COMMIT = 4, "Commit the model if the payload is the CRC-32 of rows 0 to `stop` - 1 of its columns."
     SEEK = 5, "Set the step counter to `row`."
     STEP = 6, "If the step counter is `row`, run the payload's samples and reply with a frame for each."
+    RUN = 7, "As STEP, but reply with one frame: every step's outputs, then the rows of `column` once."
 
 
 class Status(_Documented):
@@ -48,8 +54,8 @@ class Status(_Documented):
     OK = 0, "Done."
     BAD_FRAME = 1, "The request was damaged or too long. Nothing acted on it."
     BAD_REQUEST = 2, "Unknown operation or word size, or the payload ends inside a word or a sample."
-    NOT_COMMITTED = 3, "STEP was refused: no model is committed."
-    OUT_OF_STEP = 4, "STEP was refused: the step counter differs, as it does for a resent request."
+    NOT_COMMITTED = 3, "STEP or RUN was refused: no model is committed."
+    OUT_OF_STEP = 4, "STEP or RUN was refused: the step counter differs, as it does for a resent request."
     BAD_CHECKSUM = 5, "COMMIT found other contents in memory. The model is uncommitted."
 
 
@@ -65,6 +71,8 @@ class Column(_Documented):
     INFO = 34, "16 registers that describe the device and its alarms. Any write clears the alarms."
     INJECTOR = 35, "The injector's registers, write-only."
     FAULTS = 36, "The injector's table, write-only: a code word {mode, mask} for each state cell."
+    SIGNATURE = 37, "The signature of the last STEP or RUN, read-only: its high 16 bits, then its low 16."
+    HISTORY = 38, "Read-only: for each step's number, {alarms (8), low bits of the signature (24)} after it."
 
 
 class Config(_Documented):

@@ -1,0 +1,37 @@
+"""The signature by which a device proves that it stored the same states as the golden model.
+
+Each stored word advances a xorshift32 generator by one step and is then added to it by XOR. The generator
+has a period of 2^32 - 1, so an error that repeats in every step cannot cancel itself.
+"""
+
+import numpy as np
+
+from hwres.arrays import Codes, Flags, Wide
+from hwres.jit import inline, kernel
+from hwres.model.arithmetic import Int
+
+HISTORY_BITS = 24  # of the signature in a row of the HISTORY column; the alarm byte is above them
+HISTORY_MASK = (1 << HISTORY_BITS) - 1
+
+
+@inline
+def folded(signature: Int, word: Int) -> Int:
+    """The signature after one more word, which is unsigned."""
+    value = np.uint32(signature)
+    value = np.uint32(value ^ value << 13)
+    value = np.uint32(value ^ value >> 17)
+    value = np.uint32(value ^ value << 5)
+    return np.int64(value ^ word)
+
+
+@kernel
+def signatures(trace: Codes, alive: Flags, bits: int) -> Wide:
+    """The signature after each step of a trace, starting from 0. Only live neurons count."""
+    after = np.empty(len(trace), np.int64)
+    signature = 0
+    for step in range(len(trace)):
+        for neuron in range(len(alive)):
+            if alive[neuron]:
+                signature = folded(signature, trace[step, neuron] & ((1 << bits) - 1))
+        after[step] = signature
+    return after
