@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,12 @@ from hwres.toolchain.tools import first_errors
 
 DEBIAN_PACKAGES = {"openFPGALoader": "openfpgaloader", "st-flash": "stlink-tools"}
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# openFPGALoader exits with 0 after any of these on an iCE40, and when it loads a Gowin part's SRAM.
+# A Gowin part's status flags from its last boot, such as "CRC Error", are not failures of this write.
+_FAILURE = re.compile(
+    r"\b(FAIL|Fail)$|\bError:|: Error$|^error$|Failed to |(Verification|protection|Read ID) failed"
+)
 _CAUSES = {
     r"cannot find board": "this {tool} does not know the board; install a newer one",
     r"usb_open\(\) failed|errno=13|access error|[Pp]ermission denied": (
@@ -58,13 +65,9 @@ class Flasher:
         file = str(bitstream.absolute())
         if self.family == STM32:
             return [self.tool, "--reset", "write", file, f"{FLASH_ADDRESS:#x}"]
-        return [
-            self.tool,
-            "--board",
-            str(self.loader),
-            "--write-sram" if self.volatile else "--write-flash",
-            file,
-        ]
+        # st-flash always reads back what it wrote. openFPGALoader can read back flash, but not SRAM.
+        action = ["--write-sram"] if self.volatile else ["--write-flash", "--verify"]
+        return [self.tool, "--board", str(self.loader), *action, file]
 
     def flash(self, bitstream: Path) -> None:
         self.require()
@@ -75,10 +78,22 @@ class Flasher:
             stderr=subprocess.STDOUT,
             errors="replace",
         )
-        if not done.returncode:
+        said = _COLOUR.sub("", done.stdout)
+        failures = _failures(said)
+        if done.returncode == 0 and not failures:
             return
-        said = re.sub(r"\x1b\[[\d;]*m", "", done.stdout)
         for pattern, cause in _CAUSES.items():
             if line := re.search(f".*({pattern}).*", said):
                 raise HwresError(f"{cause.format(tool=self.tool)}. {self.tool} said: {line[0].strip()}")
-        raise HwresError(f"{self.tool} failed: {first_errors(said) or f'exit code {done.returncode}'}")
+        cause = "\n  ".join(failures) or first_errors(said) or f"exit code {done.returncode}"
+        raise HwresError(f"{self.tool} failed: {cause}")
+
+
+def _failures(log: str) -> list[str]:
+    """The lines that report a failure. A bare "Fail" comes with the line before it, which names the step."""
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    return [
+        f"{before} {line}".strip() if line.upper() == "FAIL" else line
+        for before, line in pairwise(["", *lines])
+        if _FAILURE.search(line)
+    ]

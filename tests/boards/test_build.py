@@ -8,7 +8,7 @@ import pytest
 
 from hwres.boards.flashing import Flasher
 from hwres.boards.programs import program
-from hwres.errors import BuildFailed
+from hwres.errors import BuildFailed, HwresError
 from hwres.toolchain.sources import source_dir
 
 ICE40_PREAMBLE = bytes.fromhex("7eaa997e")
@@ -104,7 +104,13 @@ def test_a_build_folder_can_move_and_be_flashed(built, cli, flasher, tmp_path):
     assert cli("flash", moved, "--dry-run").code == 0
     assert not log.exists()
     assert cli("flash", moved).code == 0
-    assert log.read_text().splitlines() == ["--board", "ice40_generic", "--write-flash", f"{moved}/hwres.bin"]
+    assert log.read_text().splitlines() == [
+        "--board",
+        "ice40_generic",
+        "--write-flash",
+        "--verify",
+        f"{moved}/hwres.bin",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -120,6 +126,29 @@ def test_a_failed_flash_names_its_cause(built, cli, flasher, tmp_path, said, adv
     flasher(said, 1)
     done = cli("flash", tmp_path / "my build")
     assert (done.code, advice in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("said", "reported"),
+    [
+        ("Parse file \x1b[31mFAIL\x1b[0m", "Parse file FAIL"),
+        ("Reset and Wait for CDONE:\nFail", "Reset and Wait for CDONE: Fail"),
+        ("Reading: [==  ] 50%\rReading: [===] 75%\nFail\nVerification failed at 77", "failed at 77"),
+        ("Error: block protection is set\nDone", "block protection is set"),
+        ("write en: Error", "write en: Error"),
+        ("Load SRAM\nDone\nCRC check : FAIL", "CRC check : FAIL"),
+    ],
+)
+def test_a_failure_that_openfpgaloader_only_prints_fails_the_flash(flasher, tmp_path, said, reported):
+    flasher(said, 0)
+    with pytest.raises(HwresError, match=reported):
+        Flasher.of("icebreaker").flash(tmp_path / "hwres.bin")
+
+
+def test_the_status_flags_of_an_earlier_boot_do_not_fail_the_flash(flasher, tmp_path):
+    log = flasher("\tCRC Error\n\tID Verify Failed\n\tauto_boot_1st_fail\nVerifying write\nDone", 0)
+    Flasher.of("tangnano20k").flash(tmp_path / "hwres.fs")
+    assert "--verify" in log.read_text().splitlines()
 
 
 def test_a_missing_flasher_is_reported_before_building(cli, monkeypatch):
