@@ -29,6 +29,11 @@ class Need:
     purpose: str
     found: str | None
     remedy: str
+    unusable: str | None = None  # why the copy on PATH is passed over
+
+    def __str__(self) -> str:
+        line = f"  {self.name:<32} {self.purpose:<18} {self.found or f'missing: {self.remedy}'}"
+        return f"{line}\n    {self.unusable}" if self.unusable else line
 
 
 @dataclass(frozen=True)
@@ -68,10 +73,7 @@ def command(
     barred = "  (no permission: join the group that owns it, often dialout)"
     lines = [
         "Tools",
-        *(
-            f"  {need.name:<32} {need.purpose:<18} {need.found or f'missing: {need.remedy}'}"
-            for need in needs
-        ),
+        *map(str, needs),
         f"Cache\n  {cache_dir()} ({size / 1e6:,.0f} MB; safe to delete)",
         "Serial ports",
         *([f"  {each.path}  {each.description}{barred * (not each.usable)}" for each in ports] or ["  none"]),
@@ -91,11 +93,17 @@ def command(
 def _needs() -> list[Need]:
     from hwres.boards.flashing import DEBIAN_PACKAGES
     from hwres.boards.programs import PACKAGES
+    from hwres.toolchain.tools import why_unusable
 
     def simulator(name: str, purpose: str) -> Need:
         fetched = [done.parent / "bin" / name for done in cache_dir().glob(f"{name}-*/.done")]
-        places = [shutil.which(name), *(str(path) for path in fetched if path.exists())]
-        return Need(name, purpose, ", ".join(filter(None, places)) or None, "it is fetched on first need")
+        places = [str(path) for path in fetched if path.exists()]
+        on_path = shutil.which(name)
+        reason = why_unusable(name)
+        if on_path and not reason:
+            places.insert(0, on_path)
+        unusable = f"{on_path} {reason}" if on_path and reason else None
+        return Need(name, purpose, ", ".join(places) or None, "it is fetched on first need", unusable)
 
     def system(name: str, purpose: str, package: str) -> Need:
         return Need(name, purpose, shutil.which(name), f"apt install {package}")

@@ -13,6 +13,10 @@ from hwres.errors import BuildFailed
 from hwres.toolchain import conda
 from hwres.toolchain.cache import cached_build
 
+_ERROR = re.compile(r"^%Warning|(?<![-\w])error\b|undefined reference", re.IGNORECASE)
+# GNU ld gives the cause of a failure after its own path, and without the word "error".
+_LINKER = re.compile(r"^(?:.*[/-])?ld(?:\.\w+)?: (?!warning|NOTE)")
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -58,8 +62,7 @@ class Tool:
 def first_errors(log: str, count: int = 5) -> str:
     """The first lines of a tool's output that report an error, or else its last lines."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
-    pattern = re.compile(r"^%Warning|(?<![-\w])error\b|undefined reference", re.IGNORECASE)
-    errors = [line for line in lines if pattern.search(line)]
+    errors = [_LINKER.sub("ld: ", line) for line in lines if _ERROR.search(line) or _LINKER.match(line)]
     return "\n  ".join(line[:400] for line in errors[:count] or lines[-count:])
 
 
@@ -67,7 +70,7 @@ def first_errors(log: str, count: int = 5) -> str:
 class _Simulator:
     program: str
     version_flag: str
-    oldest: tuple[int, int]
+    oldest: str
     needs: tuple[str, ...]
     pinned: str
     packages: tuple[str, ...]
@@ -78,7 +81,7 @@ class _Simulator:
 _VERILATOR = _Simulator(
     program="verilator",
     version_flag="--version",
-    oldest=(5, 36),
+    oldest="5.036",
     needs=("make", "c++"),
     pinned="5.052",
     packages=("verilator=5.052", "cxx-compiler", "make", "zlib", "lz4-c"),  # the last two for FST waveforms
@@ -87,7 +90,7 @@ _VERILATOR = _Simulator(
 _ICARUS = _Simulator(
     program="iverilog",
     version_flag="-V",
-    oldest=(12, 0),
+    oldest="12.0",
     needs=("vvp",),
     pinned="13.0",
     packages=("iverilog=13_0",),
@@ -105,13 +108,29 @@ def icarus() -> Tool:
     return _on_path(_ICARUS) or _fetched(_ICARUS)
 
 
+def why_unusable(program: str) -> str | None:
+    """Why the `verilator` or `iverilog` on PATH is passed over, or None if it is used."""
+    simulator = {each.program: each for each in (_VERILATOR, _ICARUS)}[program]
+    if (found := shutil.which(program)) is None:
+        return "is not on PATH"
+    version = _version(Path(found).absolute(), simulator.version_flag)
+    if _numbers(version) < _numbers(simulator.oldest):
+        return f"is too old: it is version {version}, and hwres needs {simulator.oldest}"
+    if absent := [name for name in simulator.needs if shutil.which(name) is None]:
+        return f"needs {' and '.join(absent)} on PATH"
+    return None
+
+
 def _on_path(simulator: _Simulator) -> Tool | None:
     found = shutil.which(simulator.program)
-    if not found or not all(map(shutil.which, simulator.needs)):
+    if found is None or why_unusable(simulator.program):
         return None
     path = Path(found).absolute()
-    version = _version(path, simulator.version_flag)
-    return Tool(path, version) if tuple(map(int, version.split("."))) >= simulator.oldest else None
+    return Tool(path, _version(path, simulator.version_flag))
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
 
 
 def _version(path: Path, flag: str) -> str:

@@ -26,7 +26,7 @@ def test_a_baud_rate_that_the_clock_cannot_give_is_refused(baud):
 
 
 def test_memories_larger_than_the_chips_are_refused():
-    with pytest.raises(BuildFailed, match="ram"):
+    with pytest.raises(BuildFailed, match=r"region .ram.*overflowed by \d+ bytes"):
         firmware.stm32f405(firmware_hardware().parameters | {"WORDS": 8192}, 115_200)
 
 

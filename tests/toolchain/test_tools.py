@@ -72,3 +72,15 @@ def test_icarus_simulates_and_names_a_line_that_it_rejects(tmp_path):
     (tmp_path / "bad.v").write_text("module t;\n  wire = ;\nendmodule")
     with pytest.raises(BuildFailed, match=r"bad\.v:2"):
         icarus.run(["bad.v"], cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "linker", ["/usr/lib/gcc/../arm-none-eabi/bin/ld", "/my tools/x86_64-linux-gnu-ld.bfd"]
+)
+def test_gnu_lds_cause_is_reported_with_its_failure(linker):
+    log = (
+        f"{linker}: warning: hwres.elf has a LOAD segment with RWX permissions\n"
+        f"{linker}: region `ram' overflowed by 50272 bytes\n"
+        "collect2: error: ld returned 1 exit status\n"
+    )
+    assert tools.first_errors(log).splitlines()[0] == "ld: region `ram' overflowed by 50272 bytes"
