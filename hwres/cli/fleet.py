@@ -10,6 +10,7 @@ import typer
 
 from hwres.cli.output import JsonOption, emit, note, progress, table
 from hwres.cli.paths import STDOUT, ReportOption, check_outputs, noted, series_of
+from hwres.errors import DeviceFailed
 from hwres.files import check_output_dir
 
 app = typer.Typer(help="Let several devices stand in for one another.", rich_markup_mode=None)
@@ -27,11 +28,12 @@ def plan(
 
     check_output_dir(out)
     settings = read_fleet(toml)
-    check_outputs(plan_files(out, len(settings.node)), [toml, *(node.data for node in settings.node)])
-    series = {node.name: noted(node.read(settings.horizon)) for node in settings.node}
+    nodes = [node.within(toml.parent) for node in settings.node]
+    check_outputs(plan_files(out, len(nodes)), [toml, *(node.data for node in nodes)])
+    series = {node.name: noted(node.read(settings.horizon)) for node in nodes}
     with progress("Planning", len(series)) as advance:
         made = make_plan(settings, series, advance)
-    made.save(out)
+    made.save(out, origin=toml.parent)
     graph = made.record.graph
     rows = [
         (
@@ -127,6 +129,7 @@ def run(
         "rmse": fleet.errors,
         "events": fleet.events,
         "report": report,
+        "failure": fleet.failure,
     }
     lines = [
         (name, fleet.errors[name], ", ".join(f"{by} {rows:,}" for by, rows in served[name].items()))
@@ -138,3 +141,5 @@ def run(
         note(summary)
     else:
         emit(as_json, result, summary)
+    if fleet.failure:
+        raise DeviceFailed(fleet.failure)

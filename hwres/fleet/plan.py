@@ -2,21 +2,23 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from hwres.arrays import Floats
-from hwres.data.series import Series
+from hwres.data.columns import Columns
+from hwres.data.series import Series, series_for
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write
 from hwres.fleet.graph import Graph
 from hwres.fleet.guidance import guide
 from hwres.fleet.learners import Readouts
-from hwres.fleet.settings import Node, Settings
+from hwres.fleet.settings import FleetSettings, Node
 from hwres.fleet.sharing import Rows
 from hwres.model import golden
 from hwres.model.model import Model
@@ -53,12 +55,14 @@ class Plan:
         chosen = np.array([self.record.readouts[pairs.index((server, stream))]])
         return replace(self.own[stream], Wout=chosen if enhanced else self.own[server].Wout)
 
-    def save(self, folder: PathLike) -> None:
+    def save(self, folder: PathLike, origin: PathLike = ".") -> None:
+        """The nodes' relative paths start at `origin`. They are stored relative to `folder`."""
+        nodes = tuple(node.rebased(Path(origin), Path(folder)) for node in self.record.nodes)
         record, *models = plan_files(folder, len(self.own))
         for path, model in zip(models, self.own.values(), strict=True):
             model.save(path)
         with atomic_write(record) as file:
-            json.dump(msgspec.to_builtins(self.record), file, indent=1)
+            json.dump(msgspec.to_builtins(replace(self.record, nodes=nodes)), file, indent=1)
 
 
 def plan_files(folder: PathLike, nodes: int) -> list[Path]:
@@ -74,7 +78,7 @@ def load_plan(folder: PathLike) -> Plan:
         if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
             raise ValueError(f"it has format {stored['format']}, and this hwres reads {FORMAT}")
         record = msgspec.convert(stored, Record)
-    except (ValueError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise BadInput(f"{path} is not a plan that this hwres can read: {error}") from None
     names = [node.name for node in record.nodes]
     own = dict(zip(names, map(load, plan_files(folder, len(names))[1:]), strict=True))
@@ -86,11 +90,34 @@ def load_plan(folder: PathLike) -> Plan:
         or [len(readout) for readout in record.readouts] != [own[failed].Wout.size for _, failed in pairs]
     ):
         raise BadInput(f"the files in {folder} do not belong to one plan; plan again")
-    return Plan(record, own)
+    nodes = tuple(
+        _located(node.within(Path(folder)), Path(folder), own[node.name], record.trained[node.name])
+        for node in record.nodes
+    )
+    return Plan(replace(record, nodes=nodes), own)
+
+
+def _located(node: Node, folder: Path, model: Model, split: int) -> Node:
+    """The node, with its data file's new place if that file is no longer where the plan says.
+
+    The end of the old path is looked for in `folder` and in each folder above it. A file is taken only if it
+    holds the rows that the node's model was trained on, which end at row `split`.
+    """
+    old = Path(node.data)
+    if not old.is_absolute() or old.exists():
+        return node
+    tails = [old.relative_to(parent) for parent in old.parents]
+    for base, tail in product([folder.resolve(), *folder.resolve().parents], tails):
+        with suppress(BadInput, OSError):
+            if (base / tail).is_file():
+                u = series_for(base / tail, Columns.of(model)).u
+                if np.array_equal(u[split - len(model.train_u) : split], model.train_u):
+                    return replace(node, data=str(base / tail))
+    raise BadInput(f"node {node.name!r} reads {old}, which does not exist; move the data with the plan")
 
 
 def make_plan(
-    settings: Settings, series: Mapping[str, Series], progress: Callable[[], object] = lambda: None
+    settings: FleetSettings, series: Mapping[str, Series], progress: Callable[[], object] = lambda: None
 ) -> Plan:
     """`series` has each node's stream. Up to `max_rows` rows before its split train, as many after test."""
     streams = {name: (each.u, _target(each)) for name, each in series.items()}
@@ -123,7 +150,7 @@ def _target(series: Series) -> Floats:
     return series.y
 
 
-def _shared_reservoir(settings: Settings, lessons: Mapping[str, tuple[Floats, Floats]]) -> Model:
+def _shared_reservoir(settings: FleetSettings, lessons: Mapping[str, tuple[Floats, Floats]]) -> Model:
     """Trained on the nodes' rows end to end, so that its scaling and its weights suit them all."""
     inputs, targets = zip(*lessons.values(), strict=True)
     washout = min(100, min(map(len, inputs)) // 5) if settings.washout is None else settings.washout

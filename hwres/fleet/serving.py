@@ -123,6 +123,18 @@ class Fleet:
         return sum(event.what == "failover" for event in self.events)
 
     @property
+    def failure(self) -> str | None:
+        """What no failover makes good: a device that never worked, or rows that no device could serve."""
+        causes = [
+            f"the device of node {name!r} never served a row: {station.never_worked}"
+            for name, station in self._stations.items()
+            if station.never_worked
+        ]
+        if rows_on_host := sum(rows for (_, server), rows in self.load.items() if server == HOST):
+            causes.insert(0, f"every device was down for {rows_on_host:,} rows, which the host served")
+        return "; ".join(causes) or None
+
+    @property
     def errors(self) -> dict[str, float]:
         """Each stream's RMSE so far, on the rows that were not trained on."""
         return {

@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from hwres import checks
 from hwres.data.series import Series, read_series
@@ -39,6 +40,27 @@ class Node:
         checks.whole("baud", self.baud, 1, 10**9)
         checks.whole("seed", self.seed, 0, 2**64 - 1)
 
+    def within(self, folder: Path) -> Self:
+        """The node with absolute paths, where its relative ones start at `folder`."""
+        return self._with_paths(folder, lambda path: _joined(folder, path))
+
+    def rebased(self, old: Path, new: Path) -> Self:
+        """The node with relative paths that start at `new` and not at `old`. Absolute paths are kept."""
+
+        def rebase(path: str) -> str:
+            if os.path.isabs(os.path.expanduser(path)):
+                return path
+            # The leading "./" tells a file from a built-in task or a simulated device of the same name.
+            return os.path.join(os.curdir, os.path.relpath(_joined(old, path), new.resolve()))
+
+        return self._with_paths(old, rebase)
+
+    def _with_paths(self, folder: Path, change: Callable[[str], str]) -> Self:
+        is_task = self.data.lower() in TASKS and not (folder / self.data).is_file()
+        is_port = self.device not in _SIMULATED and "://" not in self.device
+        data = self.data if is_task else change(self.data)
+        return replace(self, data=data, device=change(self.device) if is_port else self.device)
+
     def read(self, horizon: int) -> Series:
         missing = list(map(str, self.missing))
         series = read_series(self.data, self.target, self.inputs, horizon, missing, seed=self.seed)
@@ -48,7 +70,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Settings:
+class FleetSettings:
     """docs/fleet.md explains each key."""
 
     node: tuple[Node, ...]
@@ -70,7 +92,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         names = [node.name for node in self.node]
-        ports = [node.device for node in self.node if node.device not in _SIMULATED]
+        ports = [os.path.normpath(node.device) for node in self.node if node.device not in _SIMULATED]
         for kind, counts in (("name", Counter(names)), ("device", Counter(ports))):
             if twice := [word for word, count in counts.items() if count > 1]:
                 raise BadInput(f"two nodes have the {kind} {twice[0]!r}")
@@ -85,16 +107,11 @@ class Settings:
         return Search(self.strategies, self.rates, listed, self.theta, self.seed)
 
 
-def read_fleet(path: PathLike) -> Settings:
-    """Paths become absolute, from the file's folder. Links stay, since a port may come back behind one."""
-    settings, folder = read_settings(Path(path), Settings), Path(path).absolute().parent
+def read_fleet(path: PathLike) -> FleetSettings:
+    """The settings as they are written, so their relative paths start at the file's folder."""
+    return read_settings(Path(path), FleetSettings)
 
-    def placed(node: Node) -> Node:
-        data, port = (str(folder / os.path.expanduser(text)) for text in (node.data, node.device))
-        return replace(
-            node,
-            data=node.data if node.data.lower() in TASKS and not os.path.isfile(data) else data,
-            device=node.device if node.device in _SIMULATED or "://" in node.device else port,
-        )
 
-    return replace(settings, node=tuple(map(placed, settings.node)))
+def _joined(folder: Path, path: str) -> str:
+    """Links in `path` are not followed, since a replugged port may come back behind the same link."""
+    return os.path.normpath(folder.resolve() / os.path.expanduser(path))

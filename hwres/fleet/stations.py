@@ -31,11 +31,19 @@ class Station:
         self._node, self._retry, self._log = node, retry, log
         self._device: Device | None = None
         self._controllers: dict[str, Controller] = {}
-        self._failed, self._next_try = False, 0.0
+        self._failed = False
+        self._next_try = 0.0
+        self._has_served = False
+        self._last_error: str | None = None
 
     @property
     def up(self) -> bool:
         return self._device is not None
+
+    @property
+    def never_worked(self) -> str | None:
+        """The device's error, if it was tried and has not served a single row."""
+        return None if self._has_served else self._last_error
 
     def look(self, step: int) -> None:
         """Connect, if the device is down and it is time to try."""
@@ -64,6 +72,7 @@ class Station:
         if controller.context is not context:
             controller.context = handed_over(context, controller.context)
         result = controller.run(u, measured=measured)
+        self._has_served |= result.steps > 0
         if result.steps and self._failed:
             self._failed = False
             self._log(context.position, "returned", "")
@@ -73,7 +82,7 @@ class Station:
 
     def switch_off(self, step: int) -> None:
         """Act as if the device had failed, and try it at the next `look`."""
-        self._give_up(step, "switched off", time.monotonic())
+        self._take_down(step, "switched off")
         self._next_try = 0.0
 
     def close(self) -> None:
@@ -86,10 +95,14 @@ class Station:
             self._log(event.step, "repair", f"serving {stream}, {event}")
 
     def _give_up(self, step: int, reason: str, began: float) -> None:
-        self.close()
         now = time.monotonic()
         wasted = now - began if self._failed else 0
         self._next_try = now + max(self._retry, wasted / _TIME_FOR_RETRIES)
+        self._last_error = reason
+        self._take_down(step, reason)
+
+    def _take_down(self, step: int, reason: str) -> None:
+        self.close()
         if not self._failed:
             self._failed = True
             self._log(step, "failed", reason)

@@ -51,7 +51,37 @@ def test_a_port_that_is_absent_from_the_start_is_named_and_stood_in_for(cli, pla
     plan(TWO.replace('"model"', '"unplugged"', 1))
     done = cli("fleet", "run", folder / "plan", "--pace", 1e5, "--json")
     assert done.json["served"] == {"a": {"b": 200}, "b": {"b": 400}}
+    assert done.code == 1
+    assert "node 'a' never served a row" in done.json["failure"]
     assert str(folder / "unplugged") in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("outages", "code", "on_host"), [(["a@0"], 0, 0), (["a@0", "b@0"], 1, 600), (["a@9-12", "b@10-20"], 1, 4)]
+)
+def test_rows_that_no_device_serves_are_written_and_fail_the_run(cli, plan, folder, outages, code, on_host):
+    plan()
+    done = cli("fleet", "run", folder / "plan", *(f"--fail={each}" for each in outages), "--out", "-")
+    servers = [row["served_by"] for row in csv.DictReader(done.stdout.splitlines())]
+    assert (done.code, len(servers), servers.count("host")) == (code, 600, on_host)
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_plan_that_moves_with_its_data_still_runs(cli, plan, folder, tmp_path_factory, absolute):
+    plan(TWO.replace('data = "', f'data = "{folder}/') if absolute else TWO)
+    assert (str(folder) in (folder / "plan" / "plan.json").read_text()) == absolute
+    before = cli("fleet", "run", folder / "plan", "--out", "-")
+    moved = folder.rename(tmp_path_factory.mktemp("elsewhere") / "moved")
+    after = cli("fleet", "run", moved / "plan", "--out", "-")
+    assert (after.code, after.stdout) == (0, before.stdout)
+
+
+def test_another_file_of_the_same_name_is_not_taken_for_the_moved_data(cli, plan, folder):
+    plan()
+    (folder / "a.csv").unlink()
+    (folder / "plan" / "a.csv").write_bytes((folder / "b.csv").read_bytes())
+    done = cli("fleet", "run", folder / "plan")
+    assert (done.code, "move the data with the plan" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

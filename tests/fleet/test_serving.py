@@ -13,7 +13,7 @@ import hwres
 from hwres.fleet import stations
 from hwres.fleet.plan import load_plan, make_plan
 from hwres.fleet.serving import BLOCK, Fleet, Outage, Service
-from hwres.fleet.settings import Node, Settings
+from hwres.fleet.settings import FleetSettings, Node
 
 NAMES = "abcd"
 ROWS = 600
@@ -27,7 +27,7 @@ def made(tmp_path_factory):
         wave = np.sin(np.arange(ROWS) * (0.3 + 0.1 * number)) + rng.normal(0, 0.02, ROWS)
         np.savetxt(folder / f"{name}.csv", wave, header="level", comments="")
         nodes.append(Node(name, str(folder / f"{name}.csv"), device="model"))
-    settings = Settings(tuple(nodes), ("GS", "AGS"), neurons=20, smooth=0.5, feedback="measured")
+    settings = FleetSettings(tuple(nodes), ("GS", "AGS"), neurons=20, smooth=0.5, feedback="measured")
     series = {node.name: node.read(1) for node in nodes}
     make_plan(settings, series).save(folder)
     return load_plan(folder), series
