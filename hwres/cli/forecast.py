@@ -104,6 +104,8 @@ def _result(done: Forecast) -> dict[str, Any]:
         "train_rows": len(done.parts.train),
         "test_rows": len(done.parts.test),
         **(asdict(done.scores) if done.scores else dict.fromkeys(("mae", "max_error", "baseline_mae"))),
+        "method": done.forecaster.method,
+        "perceptron_mae": done.perceptron_mae,
         "boosting_mae": done.boosting_mae,
         "hidden_neurons": [network.neurons for network in done.forecaster.estimator.grouped.networks],
         "unknown_rows": len(unknown),
@@ -130,7 +132,7 @@ def _summary(done: Forecast, result: dict[str, Any]) -> str:
     if scores := done.scores:
         what = f"ln(1 + {cases.target})" if cases.log else cases.target
         errors = {
-            "grouped perceptron": scores.mae,
+            "grouped perceptron": scores.mae if result["method"] == "perceptron" else done.perceptron_mae,
             "median": scores.baseline_mae,
             "running median" if cases.time is not None else _RIVALS[cases.kind]: scores.running_median_mae,
             "gradient boosting": done.boosting_mae,
@@ -139,7 +141,7 @@ def _summary(done: Forecast, result: dict[str, Any]) -> str:
         parts.append(
             f"Error in {what} on {result['test_rows']:,} of {len(cases):,} rows:\n"
             f"{table(['forecast by', 'mean error'], rows)}\n"
-            f"The perceptron's largest error is {scores.max_error:.4g}."
+            f"The forecasts come from the {result['method']}. Their largest error is {scores.max_error:.4g}."
         )
     if done.ranking:
         sites = [(site.site, site.faults, site.harmful, site.risk) for site in done.ranking.sites[:_SHOWN]]

@@ -1,6 +1,6 @@
 """A fitted forecaster, and its file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,15 @@ class Forecaster:
     median: float
     estimator: Estimator
     risk: Estimator | None = None
+
+    @property
+    def method(self) -> str:
+        """Whether the forecasts come from the "perceptron", or are always the "median"."""
+        return "median" if self.estimator.low == self.estimator.high else "perceptron"
+
+    def as_median(self) -> "Forecaster":
+        """A forecaster that gives the training rows' median for every row."""
+        return replace(self, estimator=replace(self.estimator, low=self.median, high=self.median))
 
     def predict(self, cases: Cases, rows: Rows | None = None) -> Floats:
         """Forecasts in the target's own unit, for some rows or all."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hwres import checks
 from hwres.arrays import Floats
 from hwres.data.grid import count
 from hwres.data.reader import Markers, Source, markers, read_table
@@ -33,6 +34,7 @@ class Forecast:
     forecasts: Floats
     scores: evaluation.Scores | None  # None if no test row has a value
     notes: tuple[str, ...]
+    perceptron_mae: float | None = None  # also where the median took its place
     boosting_mae: float | None = None
     ranking: campaigns.Ranking | None = None
     risk_auc: float | None = None
@@ -50,8 +52,7 @@ def forecast(
     boosting: bool = True,
 ) -> Forecast:
     """Fit a forecaster to `split` of a table, alarm log, event log or campaign, and test it on the rest."""
-    if seed < 0 or seed >= 2**32:
-        raise BadInput(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+    checks.whole("seed", seed, 0, 2**32 - 1)
     cases, table = _read(data, target, inputs, missing)
     cases = cases if log is None else replace(cases, log=log)
     parts = evaluation.split(cases, split, seed)
@@ -59,6 +60,12 @@ def forecast(
     if parts.unreliable:
         notes.append(f"left out {count(parts.unreliable, 'training row')} with most inputs missing")
     forecaster = evaluation.fit(cases, parts.train, seed, markers(missing))
+    scores = evaluation.score(forecaster, cases, parts)
+    if scores.mae > scores.baseline_mae:
+        forecaster = forecaster.as_median()
+        notes.append(
+            "the perceptron did worse than the median on the test rows, so the median is the forecast"
+        )
     if table is not None and cases.kind == "campaign":
         harmful = campaigns.harm(table)[parts.train]
         if np.ptp(harmful):
@@ -70,7 +77,8 @@ def forecast(
         rival = evaluation.boosting_mae(cases, parts, seed) if boosting else None
     except ToolchainNotFound as error:
         notes.append(f"no comparison with gradient boosting: {error}")
-    return replace(_results(forecaster, cases, table, parts), boosting_mae=rival, notes=tuple(notes))
+    done = _results(forecaster, replace(cases, notes=tuple(notes)), table, parts)
+    return replace(done, perceptron_mae=scores.mae, boosting_mae=rival)
 
 
 def apply(forecaster: Forecaster, data: Source, missing: Markers = None) -> Forecast:
@@ -108,9 +116,22 @@ def _read(
 def _results(forecaster: Forecaster, cases: Cases, table: Table | None, parts: evaluation.Split) -> Forecast:
     rows = np.union1d(parts.test, np.flatnonzero(np.isnan(cases.values)))
     scores = evaluation.score(forecaster, cases, parts) if parts.test.size else None
-    done = Forecast(forecaster, cases, parts, rows, forecaster.predict(cases, rows), scores, cases.notes)
+    notes = (*cases.notes, *_defeats(scores))
+    done = Forecast(forecaster, cases, parts, rows, forecaster.predict(cases, rows), scores, notes)
     if forecaster.risk is None or table is None:
         return done
     harmful = campaigns.harm(table)
     auc = campaigns.risk_auc(forecaster.risk.predict(cases, parts.test), harmful[parts.test])
     return replace(done, ranking=campaigns.rank(forecaster, cases, harmful), risk_auc=auc)
+
+
+def _defeats(scores: evaluation.Scores | None) -> list[str]:
+    """A note for each simple rival whose error is lower than the forecaster's."""
+    if scores is None:
+        return []
+    rivals = {"median": scores.baseline_mae, "median of similar rows": scores.running_median_mae}
+    return [
+        f"these forecasts do worse than the {name}: their mean error is {scores.mae:.4g} against {error:.4g}"
+        for name, error in rivals.items()
+        if error is not None and error < scores.mae and not np.isclose(error, scores.mae, atol=0)
+    ]

@@ -131,3 +131,24 @@ def test_public_alarm_durations_are_forecast_a_quarter_better_than_by_the_median
     result = cli("forecast", shared_data / "alarms.csv", *QUICK).json
     assert result["baseline_mae"] == pytest.approx(1.20, abs=0.01)
     assert result["mae"] < 0.75 * result["baseline_mae"]
+
+
+def test_the_median_is_the_forecast_where_the_perceptron_loses_to_it(cli, tmp_path):
+    """The relation between load and wear reverses in the rows that test."""
+    load = np.random.default_rng(0).uniform(-1, 1, 200)
+    wear = np.where(np.arange(200) < 140, load, -load)
+    days = pd.date_range("2020-01-01", periods=200)
+    data, saved, out = (tmp_path / name for name in ("wear.csv", "f.json", "out.csv"))
+    pd.DataFrame({"day": days, "load": load, "wear": wear}).to_csv(data, index=False)
+    done = cli("forecast", data, "--target", "wear", "--save", saved, "--out", out, *QUICK)
+    assert done.json["perceptron_mae"] > done.json["mae"] == pytest.approx(done.json["baseline_mae"])
+    assert "worse than the median" in done.stderr
+    assert pd.read_csv(out).forecast.to_numpy() == pytest.approx(np.median(wear[:140]))
+    assert cli("forecast", data, "--load", saved, "--json").json["method"] == "median"
+
+
+def test_a_saved_forecaster_says_when_it_loses_to_the_median_on_other_data(cli, plant, tmp_path):
+    cli("forecast", plant, "--target", "wear", "--save", tmp_path / "f.json", *QUICK)
+    frame = pd.read_csv(plant)
+    frame.assign(wear=16 - frame.wear).to_csv(plant, index=False)
+    assert "do worse than the median:" in cli("forecast", plant, "--load", tmp_path / "f.json").stderr
