@@ -10,7 +10,7 @@ from hwres.data.settings import read_settings
 from hwres.errors import BadInput, DoesNotFit
 from hwres.files import PathLike
 from hwres.protocol.hardware import MAX_CELLS, MAX_DEPTH, MAX_WORDS, Hardware
-from hwres.protocol.table import DEFAULT_BAUD
+from hwres.protocol.table import DEFAULT_BAUD, PROTECTIONS
 
 _BUILT_IN = Path(__file__).with_name("known")
 
@@ -79,6 +79,7 @@ class Board:
     loader: str | None = None
     ram_sites: tuple[str, ...] = ()
     max_bits: Literal[12, 16, 18] = 18
+    max_protection: Literal["none", "detect", "correct"] = "correct"
 
     def __post_init__(self) -> None:
         # These go into tool scripts, constraint files and file names.
@@ -132,7 +133,14 @@ def board_hardware(name: PathLike, protection: str | None = None, bits: int = 16
     return firmware_hardware(bits, protection)
 
 
-def check_width(name: PathLike, bits: int) -> None:
-    """Raises DoesNotFit if the board's part has no room for a core with words of this width."""
-    if name != MICROCONTROLLER and bits > (widest := find_board(name).max_bits):
-        raise DoesNotFit(f"its part has room for words of {widest} bits at most, not {bits}")
+def check_room(name: PathLike, hardware: Hardware) -> None:
+    """Raises DoesNotFit if the board's part has no room for a core of this word width and protection."""
+    if name == MICROCONTROLLER:
+        return
+    board = find_board(name)
+    if hardware.bits > board.max_bits:
+        raise DoesNotFit(f"its part has room for words of {board.max_bits} bits at most, not {hardware.bits}")
+    if PROTECTIONS.index(hardware.protection) > PROTECTIONS.index(board.max_protection):
+        raise DoesNotFit(
+            f"its part has room for protection {board.max_protection} at most, not {hardware.protection}"
+        )

@@ -14,18 +14,25 @@ if TYPE_CHECKING:
     from hwres.device.device import Device
     from hwres.protocol.hardware import Hardware
 
+MAX_BAUD = 10**9
+MAX_SPARES = 2**16
 
 DeviceOption = Annotated[
     str, typer.Option("--device", metavar="DEVICE", help="sim, model, or a serial port or pyserial URL.")
 ]
-BaudOption = Annotated[int, typer.Option("--baud", min=1, help="Of a serial port.")]
+BaudOption = Annotated[int, typer.Option("--baud", min=1, max=MAX_BAUD, help="Of a serial port.")]
 ProtectionOption = Annotated[
     Literal["none", "detect", "correct"] | None,
     typer.Option("--protection", help="On-chip checks.  [default: detect]"),
 ]
 SparesOption = Annotated[
     int | None,
-    typer.Option("--spares", min=0, help="Spare slots for neurons to move to.  [default: every free one]"),
+    typer.Option(
+        "--spares",
+        min=0,
+        max=MAX_SPARES,
+        help="Spare slots for neurons to move to.  [default: every free one]",
+    ),
 ]
 BoardOption = Annotated[
     str | None,

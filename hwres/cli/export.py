@@ -1,15 +1,20 @@
 """`hwres export`: a model as C or Verilog that runs with no host."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.cli.devices import BoardOption, DesignOptions, ProtectionOption, RtlOption
+from hwres.cli.devices import MAX_SPARES, BoardOption, DesignOptions, ProtectionOption, RtlOption
 from hwres.cli.output import JsonOption, emit
 from hwres.cli.paths import ModelArgument
-from hwres.errors import BadInput
+from hwres.errors import BadInput, DoesNotFit
 from hwres.files import check_output_dir
+
+if TYPE_CHECKING:
+    from hwres.protocol.hardware import Hardware
 
 
 def command(
@@ -18,7 +23,9 @@ def command(
     language: Annotated[Literal["c", "verilog"], typer.Option("--format", help="What to write.")] = "c",
     name: Annotated[str, typer.Option(help="Begins file names and identifiers.")] = "reservoir",
     protection: ProtectionOption = None,
-    spares: Annotated[int | None, typer.Option(min=0, help="Spare slots to leave.  [default: 0]")] = None,
+    spares: Annotated[
+        int | None, typer.Option(min=0, max=MAX_SPARES, help="Spare slots to leave.  [default: 0]")
+    ] = None,
     board: BoardOption = None,
     rtl: RtlOption = None,
     as_json: JsonOption = False,
@@ -43,8 +50,23 @@ def command(
         from hwres.export.verilog import smallest_core, verilog_files
         from hwres.toolchain.rtl import Rtl
 
-        hardware = design.hardware(model.bits) or smallest_core(model, protection, spares)
+        if board is None:
+            hardware = smallest_core(model, protection, spares)
+        else:
+            hardware = _core_for(board, protection, model.bits)
         files = verilog_files(model, name, hardware, Rtl.find(rtl))
         test = f"iverilog -g2012 -s {name}_tb -o {name}_tb *.sv && vvp {name}_tb"
     paths = write(files, out, [model_file])
     emit(as_json, {"files": paths}, f"Wrote {len(paths)} files to {out}. To test them, run there:\n  {test}")
+
+
+def _core_for(board: str, protection: str | None, bits: int) -> Hardware:
+    """The parameters of an FPGA board's core, if its part has room for them."""
+    from hwres.boards.records import check_room, find_board
+
+    hardware = find_board(board).hardware(protection, bits)
+    try:
+        check_room(board, hardware)
+    except DoesNotFit as error:
+        raise DoesNotFit(f"the core does not fit {board}: {error}") from None
+    return hardware

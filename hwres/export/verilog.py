@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from hwres.compiler.image import CONFIG_ROWS, TANH_ROWS, Image, compile_model
 from hwres.compiler.sizing import sized_for
+from hwres.errors import BadInput
 from hwres.export.bundle import VECTOR_ROWS, Files, Vectors, checked_name, description, rendered
+from hwres.model.encoding import smoothing_taps
 from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Column
@@ -43,7 +45,13 @@ def verilog_files(
     model: Model, name: str = "reservoir", hardware: Hardware | None = None, rtl: Rtl | None = None
 ) -> Files:
     """`name` begins the name of every generated module and image."""
-    rtl, vectors = rtl or Rtl.find(), Vectors.of(model)
+    if len(smoothing_taps(model.smooth)) > 1:
+        raise BadInput(
+            "this model smooths its inputs, and the Verilog core has no filter, so its predictions would "
+            "differ; export it as C, or train without --smooth on data that your own filter has smoothed"
+        )
+    rtl = rtl or Rtl.find()
+    vectors = Vectors.of(model)
     hardware = replace(hardware or smallest_core(model), injector=False, build=rtl.build)
     image = compile_model(model, hardware)
     memories = _memories(image, checked_name(name))

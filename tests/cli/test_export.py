@@ -1,6 +1,7 @@
 """`hwres export`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,19 @@ def test_the_model_file_is_never_overwritten(cli, model, tmp_path):
     before = kept.read_bytes()
     assert "also an input" in cli("export", kept, "-o", tmp_path).stderr
     assert (kept.read_bytes(), list(tmp_path.iterdir())) == (before, [kept])
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "cause"),
+    [
+        ({"smooth": 2.0}, [], "the Verilog core has no filter"),
+        ({}, ["--board", "icebreaker", "--protection", "correct"], "protection detect at most"),
+        ({"bits": 18}, ["--board", "icebreaker"], "16 bits at most"),
+        ({}, ["--board", "stm32f405"], "is a microcontroller"),
+    ],
+)
+def test_verilog_that_could_not_work_is_refused(cli, tmp_path, changes, options, cause):
+    replace(random_model(1), **changes).save(tmp_path / "m.npz")
+    done = cli("export", tmp_path / "m.npz", "-o", tmp_path / "out", "--format", "verilog", *options)
+    assert (done.code, (tmp_path / "out").exists()) == (2, False)
+    assert cause in done.stderr
