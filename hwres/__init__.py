@@ -8,6 +8,12 @@ from typing import Any
 
 _EXPORTS = {
     "HwresError": "hwres.errors",
+    "BadInput": "hwres.errors",
+    "DoesNotFit": "hwres.errors",
+    "ToolchainNotFound": "hwres.errors",
+    "BuildFailed": "hwres.errors",
+    "CheckFailed": "hwres.errors",
+    "DeviceFailed": "hwres.errors",
     "Model": "hwres.model.model",
     "train": "hwres.training.train",
     "from_reservoirpy": "hwres.training.importing",

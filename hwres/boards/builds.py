@@ -69,7 +69,7 @@ class Build:
                 raise BadInput(f"{build.bitstream.name} has changed since it was built")
         except OSError as error:
             raise BadInput(f"{folder} holds no build: {error.filename}: {error.strerror}") from None
-        except (ValueError, msgspec.DecodeError) as error:
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise BadInput(f"cannot use {record}: {error}") from None
         return build
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hwres.cli.devices import ProtectionOption, RtlOption, SparesOption
+from hwres.cli.devices import MAX_BAUD, ProtectionOption, RtlOption, SparesOption
 from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, note, plain, table
 from hwres.files import check_output_dir
@@ -27,7 +27,7 @@ class BuildOptions:
     bits: Annotated[int | None, typer.Option(help="Word width: 12, 16 or 18.  [default: 16]")] = None
     no_injector: Annotated[bool, typer.Option("--no-injector", help="Leave the fault injector out.")] = False
     spares: SparesOption = None
-    baud: Annotated[int | None, typer.Option(min=1, help="[default: the board's]")] = None
+    baud: Annotated[int | None, typer.Option(min=1, max=MAX_BAUD, help="[default: the board's]")] = None
     rtl: RtlOption = None
 
     def build(self, board: str) -> Build:

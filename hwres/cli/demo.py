@@ -18,7 +18,9 @@ _FOLDER = Path("hwres-demo")
 def command(
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="For the page.")] = _FOLDER,
     device: DeviceOption = "sim",
-    seed: Annotated[int, typer.Option(min=0, help="Of the series, the reservoir and the victims.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**63, help="Of the series, the reservoir and the victims.")
+    ] = 0,
     baud: BaudOption = DEFAULT_BAUD,
     *,
     design: DesignOptions,

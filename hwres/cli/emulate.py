@@ -27,7 +27,8 @@ def command(
     bits: Annotated[int | None, typer.Option(help="Word width: 12, 16 or 18.  [default: 16]")] = None,
     noise: Annotated[float, typer.Option(min=0, max=1, help="Share of bytes to damage on the link.")] = 0.0,
     upset_rate: Annotated[
-        float, typer.Option(min=0, help="Random flips of each bit a second, to rehearse a beam test.")
+        float,
+        typer.Option(min=0, max=1000, help="Random flips of each bit a second, to rehearse a beam test."),
     ] = 0.0,
     *,
     design: DesignOptions,
@@ -41,7 +42,7 @@ def command(
     from hwres.model.formats import Formats
     from hwres.protocol.hardware import Hardware
 
-    width, protection, rtl = Formats(bits or 16).bits, design.protection, design.rtl
+    width, protection, rtl = Formats(16 if bits is None else bits).bits, design.protection, design.rtl
     hardware = design.hardware(width) or (
         firmware_hardware(width, protection)
         if backend == "firmware"

@@ -44,7 +44,9 @@ def command(
     check: Annotated[
         Literal["all", "audit"], typer.Option(help="Stream every state, or outputs and a sample of states.")
     ] = "all",
-    audit_every: Annotated[int, typer.Option(min=1, help="Steps from one audit to the next.")] = 64,
+    audit_every: Annotated[
+        int, typer.Option(min=1, max=10**9, help="Steps from one audit to the next.")
+    ] = 64,
     detector: Annotated[
         Literal["golden", "minus-one"], typer.Option(help="minus-one is RAFT-ESN's rule, for comparison.")
     ] = "golden",
@@ -58,7 +60,9 @@ def command(
     on_hang: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="Reconfigures or power-cycles a hung device.")
     ] = None,
-    patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a port to come back.")] = 10.0,
+    patience: Annotated[
+        float, typer.Option(min=0, max=10**9, help="Seconds to wait for a port to come back.")
+    ] = 10.0,
     missing: MissingOption = None,
     baud: BaudOption = DEFAULT_BAUD,
     *,

@@ -33,7 +33,7 @@ def command(
         Literal["verilator", "icarus"] | None,
         typer.Option(help="What runs the benches.  [default: verilator]"),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Of the random models and stimuli.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**63, help="Of the random models and stimuli.")] = 0,
     keywords: Annotated[
         str,
         typer.Option("-k", metavar="WORDS", help="Only tests whose names match, as in 'core and not 18x8'."),
@@ -44,7 +44,9 @@ def command(
     waves: Annotated[
         bool, typer.Option("--waves", help=f"Write each suite's waveforms to {_WAVES}/.")
     ] = False,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Suites at once.  [default: one a core]")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="Suites at once.  [default: one a core]")
+    ] = None,
     device: Annotated[
         str | None, typer.Option("--device", metavar="DEVICE", help="Self-test this board instead.")
     ] = None,

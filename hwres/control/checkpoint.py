@@ -70,7 +70,7 @@ class StateFolder:
                 self._complete(facts["log_bytes"], facts["events"].encode(), context.model)
         except BadInput:
             raise
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except (ValueError, KeyError, TypeError, RecursionError, EOFError, zipfile.BadZipFile) as error:
             raise BadInput(f"{path} is damaged or not an hwres checkpoint: {error}") from None
         return context, progress
 

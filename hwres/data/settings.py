@@ -1,6 +1,7 @@
 """Reading a TOML file into a frozen dataclass, with a message for every misspelt key."""
 
 import dataclasses
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
@@ -9,6 +10,12 @@ from hwres.checks import suggestion
 from hwres.errors import BadInput
 
 Record = TypeVar("Record")
+
+MAX_BYTES = 250_000
+# tomllib's time and memory grow with the square of the number of parts in a dotted key.
+MAX_KEY_PARTS = 32
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{MAX_KEY_PARTS}}}")
 
 
 def read_settings(path: str | Path, record: type[Record]) -> Record:
@@ -27,12 +34,24 @@ def read_settings(path: str | Path, record: type[Record]) -> Record:
         return path.parent / Path(value).expanduser()
 
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return msgspec.convert(_checked(values, record, ""), record, dec_hook=to_path)
+        return msgspec.convert(_checked(_read_toml(path), record, ""), record, dec_hook=to_path)
+    except RecursionError:
+        raise BadInput(f"{path}: its arrays or tables are nested too deeply") from None
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, msgspec.ValidationError) as error:
         raise BadInput(f"{path}: {str(error).replace('`$.', '`')}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise BadInput(f"a settings file has at most {MAX_BYTES:,} bytes")
+    text = content.decode("utf-8-sig")
+    if _LONG_KEY.search(text):
+        raise BadInput(f"a dotted key has at most {MAX_KEY_PARTS} parts")
+    return tomllib.loads(text)
 
 
 def _record_in(hint: Any) -> Any:

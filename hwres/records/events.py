@@ -63,7 +63,7 @@ def read_events(path: str | os.PathLike[str]) -> Iterator[Event]:
             try:
                 if line.strip():
                     yield Event.from_json(line)
-            except (ValueError, KeyError, TypeError) as error:
+            except (ValueError, KeyError, TypeError, RecursionError) as error:
                 if line.endswith(b"\n") or not line.startswith(b'{"format"'[: len(line)]):
                     cause = f"it has no {error}" if isinstance(error, KeyError) else error
                     raise BadInput(f"{path} line {number} is not an hwres event: {cause}") from None

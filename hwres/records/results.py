@@ -119,7 +119,7 @@ class Folder:
                     f"it has format {stored.get('format')!r}, and this hwres reads format {FORMAT}"
                 )
             return msgspec.convert(stored, Manifest)
-        except (ValueError, msgspec.MsgspecError) as error:
+        except (ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise BadInput(f"cannot read {self.path / MANIFEST}: {error}") from None
 
     def write_manifest(self, manifest: Manifest) -> None:

@@ -35,6 +35,11 @@ def test_tables_nest_and_paths_are_relative_to_the_file(tmp_path):
         ('mixing_rate = "high"', "Expected `float`, got `str` - at `mixing_rate`"),
         ("[[node]]", "missing required field `name`"),
         ("a = 1\nb =", "plan.toml: Invalid value"),
+        pytest.param("a = " + "[" * 1000 + "]" * 1000, "nested too deeply", id="arrays"),
+        pytest.param("a = " + "{a=" * 1000 + "1" + "}" * 1000, "nested too deeply", id="tables"),
+        pytest.param("a." * 30_000 + "a = 1", "at most 32 parts", id="dotted key"),
+        pytest.param("[" + '\'a\' . "\\"".' * 9000 + "a]", "at most 32 parts", id="quoted header"),
+        pytest.param("# " * 200_000, "at most 250,000 bytes", id="long file"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
