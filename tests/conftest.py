@@ -3,9 +3,11 @@
 import io
 import json
 import os
+import resource
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +49,22 @@ def cli(capfd, monkeypatch) -> Callable[..., Finished]:
         return Finished(code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def disk_full_at() -> Callable[[int], AbstractContextManager[None]]:
+    """Within `with disk_full_at(size):`, the system refuses to let any file grow past `size` bytes."""
+
+    @contextmanager
+    def limited(size: int) -> Iterator[None]:
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited
 
 
 @pytest.fixture(scope="session")

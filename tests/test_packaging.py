@@ -12,6 +12,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+import hwres
+from hwres import errors
+
 
 @pytest.fixture(scope="module")
 def installed_wheel(pytestconfig, tmp_path_factory, need_module):
@@ -69,3 +72,9 @@ def test_every_package_that_the_source_imports_is_declared_with_bounds(pytestcon
         if not declared & set(map(canonicalize_name, providers[module]))
     ]
     assert undeclared == []
+
+
+def test_every_error_that_users_can_meet_is_a_name_of_the_package():
+    classes = {name: value for name, value in vars(errors).items() if isinstance(value, type)}
+    assert "BadInput" in classes
+    assert {name: getattr(hwres, name) for name in classes} == classes

@@ -1,7 +1,6 @@
 """A build for an FPGA board or the microcontroller, and the folder that keeps one for flashing later."""
 
 import hashlib
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from hwres.boards.placement import Usage, place
 from hwres.boards.records import MICROCONTROLLER, STM32, board_hardware, find_board
 from hwres.boards.synthesis import Design
 from hwres.errors import BadInput, DoesNotFit
-from hwres.files import PathLike, atomic_path, atomic_write
+from hwres.files import PathLike, write_files
 from hwres.model.formats import Formats
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import DEFAULT_BAUD
@@ -48,12 +47,9 @@ class Build:
     def save(self, folder: PathLike) -> Self:
         """Copy the build into a folder, and return it as it is there."""
         folder = Path(folder)
-        for file in (self.bitstream, *self.logs):
-            with atomic_path(folder / file.name) as scratch:
-                shutil.copyfile(file, scratch)
-        portable = self._within(Path())
-        with atomic_write(folder / RECORD, "wb") as record:
-            record.write(msgspec.json.format(msgspec.json.encode(portable, enc_hook=str)) + b"\n")
+        copies = {folder / file.name: file.read_bytes() for file in (self.bitstream, *self.logs)}
+        record = msgspec.json.format(msgspec.json.encode(self._within(Path()), enc_hook=str)) + b"\n"
+        write_files(copies | {folder / RECORD: record})
         return self._within(folder)
 
     @classmethod

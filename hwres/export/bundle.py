@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hwres.arrays import Codes, Flags, Floats
 from hwres.errors import BadInput
-from hwres.files import PathLike, atomic_write, check_output
+from hwres.files import PathLike, check_output, write_files
 from hwres.model import golden
 from hwres.model.encoding import Scaling, smoothing_taps
 from hwres.model.model import Model
@@ -103,10 +103,8 @@ def rendered(template: str, **values: object) -> str:
 
 
 def write(files: Files, folder: PathLike, inputs: Iterable[PathLike] = ()) -> list[Path]:
-    """Write every file into `folder`, unless one of them cannot be written or is among `inputs`."""
+    """Write every file into `folder`, or none if one of them cannot be written or is among `inputs`."""
     protected = list(inputs)
     paths = [check_output(Path(folder) / name, protected) for name in files]
-    for path, text in zip(paths, files.values(), strict=True):
-        with atomic_write(path) as file:
-            file.write(text)
+    write_files(dict(zip(paths, files.values(), strict=True)))
     return paths

@@ -14,7 +14,7 @@ from hwres.arrays import Floats
 from hwres.data.columns import Columns
 from hwres.data.series import Series, series_for
 from hwres.errors import BadInput
-from hwres.files import PathLike, atomic_write
+from hwres.files import PathLike, write_files
 from hwres.fleet.graph import Graph
 from hwres.fleet.guidance import guide
 from hwres.fleet.learners import Readouts
@@ -23,7 +23,7 @@ from hwres.fleet.sharing import Rows
 from hwres.model import golden
 from hwres.model.model import Model
 from hwres.model.readout import refitted
-from hwres.model.store import load
+from hwres.model.store import load, to_bytes
 from hwres.training.train import train
 
 FORMAT = 1
@@ -58,11 +58,9 @@ class Plan:
     def save(self, folder: PathLike, origin: PathLike = ".") -> None:
         """The nodes' relative paths start at `origin`. They are stored relative to `folder`."""
         nodes = tuple(node.rebased(Path(origin), Path(folder)) for node in self.record.nodes)
-        record, *models = plan_files(folder, len(self.own))
-        for path, model in zip(models, self.own.values(), strict=True):
-            model.save(path)
-        with atomic_write(record) as file:
-            json.dump(msgspec.to_builtins(replace(self.record, nodes=nodes)), file, indent=1)
+        record = json.dumps(msgspec.to_builtins(replace(self.record, nodes=nodes)), indent=1)
+        contents: list[str | bytes] = [record, *map(to_bytes, self.own.values())]
+        write_files(dict(zip(plan_files(folder, len(self.own)), contents, strict=True)))
 
 
 def plan_files(folder: PathLike, nodes: int) -> list[Path]:

@@ -1,11 +1,13 @@
 """The model file: NumPy arrays and a JSON header in one .npz archive, with no pickle."""
 
+import io
 import json
 import math
 import zipfile
 import zlib
 from dataclasses import asdict, replace
 from os import PathLike
+from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 
 from hwres import checks
 from hwres.errors import BadInput
-from hwres.files import atomic_write
+from hwres.files import write_files
 from hwres.model import limits
 from hwres.model.encoding import Scaling
 from hwres.model.model import ARRAYS, ImportReport, Model
@@ -39,7 +41,11 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, Token
 
 
 def save(model: Model, path: str | PathLike[str]) -> None:
-    """Write `model` to `path`. The same model always gives the same bytes."""
+    write_files({Path(path): to_bytes(model)})
+
+
+def to_bytes(model: Model) -> bytes:
+    """The model's file. The same model always gives the same bytes."""
     header = {"kind": KIND} | {name: getattr(model, name) for name in PLAIN}
     header["readout"] = asdict(model.readout)
     header["validation_nrmse"] = model.validation_nrmse if math.isfinite(model.validation_nrmse) else None
@@ -47,10 +53,12 @@ def save(model: Model, path: str | PathLike[str]) -> None:
     arrays = {"header": np.array(json.dumps(header).encode()), "format": np.array(FORMAT, np.int64)}
     arrays |= {name: getattr(model, name) for name in ARRAYS}
     arrays |= {name: getattr(model, name).stacked() for name in SCALINGS}
-    with atomic_write(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+    return file.getvalue()
 
 
 def load(path: str | PathLike[str]) -> Model:

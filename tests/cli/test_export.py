@@ -70,3 +70,16 @@ def test_verilog_that_could_not_work_is_refused(cli, tmp_path, changes, options,
     done = cli("export", tmp_path / "m.npz", "-o", tmp_path / "out", "--format", "verilog", *options)
     assert (done.code, (tmp_path / "out").exists()) == (2, False)
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize("language", ["c", "verilog"])
+def test_a_full_disk_leaves_the_old_export_whole(cli, model, tmp_path, disk_full_at, language):
+    command = ("export", model, "-o", tmp_path / "out", "--format", language)
+    cli(*command)
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    largest = max(before, key=lambda path: len(before[path]))
+    random_model(2).save(model)
+    with disk_full_at(len(before[largest]) - 200):
+        done = cli(*command)
+    assert (done.code, str(largest) in done.stderr) == (2, True)
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before

@@ -141,3 +141,12 @@ def test_a_newer_damaged_or_mixed_plan_is_refused(cli, plan, folder):
         path.write_text(text)
         done = cli("fleet", "run", folder / "plan")
         assert (done.code, cause in done.stderr) == (2, True)
+
+
+def test_a_full_disk_leaves_the_old_plan_whole(plan, folder, disk_full_at):
+    plan()
+    before = {path: path.read_bytes() for path in (folder / "plan").iterdir()}
+    with disk_full_at(len(before[folder / "plan" / "node1.npz"]) - 200):
+        done = plan(f"seed = 1\n{TWO}")
+    assert (done.code, "node1.npz" in done.stderr) == (2, True)
+    assert {path: path.read_bytes() for path in (folder / "plan").iterdir()} == before
