@@ -76,8 +76,8 @@ def write_csv(path: PathLike, header: Sequence[str] = (), *, live: bool = False)
                 file.truncate(0)
             yield CsvWriter(text, header)
     else:
-        with atomic_write(path) as file:
-            yield CsvWriter(file, header)
+        with atomic_write(path) as text:
+            yield CsvWriter(text, header)
 
 
 def _cells(column: NDArray[Any] | Sequence[Any]) -> list[str]:
