@@ -1,7 +1,7 @@
-"""Building a design for cocotb, running test modules against it, and reading what they found.
+"""Builds a design for cocotb, runs test modules against it, and reads their outcomes.
 
-cocotb's own runner rebuilds by timestamps, takes its tools from this process's PATH, and returns
-quietly when tests fail or none ran. This module sets the same documented variables itself.
+cocotb's runner starts every simulation and compiles for Icarus. Verilator builds are hwres's own, because
+the runner makes every signal public, which slows both the build and the run severalfold.
 """
 
 import json
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
-from hwres.errors import CheckFailed, ToolchainNotFound
+from hwres.errors import BuildFailed, CheckFailed
 from hwres.toolchain.cache import cached_build
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.tools import Tool, first_errors, icarus, verilator
@@ -23,9 +23,15 @@ from hwres.toolchain.verilate import executable
 
 SimulatorName = Literal["verilator", "icarus"]
 
-# Files in the folder of a run. The first is how a bench gets its settings.
-SETTINGS, LOG, WAVES, _RESULTS = "settings.json", "simulation.log", "dump.fst", "results.xml"
-_TIMESCALE = "1ns/1ps"
+# The files in the folder of a run.
+SETTINGS = "settings.json"
+LOG = "simulation.log"
+WAVES = "dump.fst"
+RESULTS = "results.xml"
+
+_TIMESCALE = ("1ns", "1ps")
+# Variables that were set for the user's own benches, or by pytest, must not steer these.
+_FOREIGN_VARIABLE = re.compile(r"COCOTB_.*|GPI_.*|PYTEST_.*|PYTHONOPTIMIZE|WAVES|GUI")
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,9 @@ class Simulation:
     """A compiled design. It can be run any number of times, also at once, each in its own folder."""
 
     top: str
-    command: Sequence[str | Path]
-    env: Mapping[str, str]
+    simulator: SimulatorName
+    build_dir: Path
+    waves: bool
 
     def run(
         self,
@@ -67,7 +74,8 @@ class Simulation:
         *,
         settings: object = None,
         seed: int = 0,
-        only: str = "",
+        only: str | None = None,
+        stop_at_failure: bool = False,
         on_line: Callable[[str], None] = lambda line: None,
     ) -> list[Outcome]:
         """Run the tests of `modules`, such as `sim.benches.core`, with `folder` as working directory.
@@ -77,33 +85,46 @@ class Simulation:
         """
         folder = folder.absolute()
         (folder / SETTINGS).write_text(json.dumps(settings))
-        (folder / _RESULTS).unlink(missing_ok=True)
-        env = {
-            **self.env,
-            "COCOTB_TOPLEVEL": self.top,
-            "COCOTB_TEST_MODULES": ",".join(modules),
-            "COCOTB_TEST_FILTER": only,
-            "COCOTB_RANDOM_SEED": str(seed),
-            "COCOTB_RESULTS_FILE": _RESULTS,
+        variables = {
+            "COCOTB_ANSI_OUTPUT": "0",
+            "COCOTB_MAX_FAILURES": "1" if stop_at_failure else "0",
+            "COCOTB_REWRITE_ASSERTION_FILES": "sim/*.py",
+            "GPI_LOG_LEVEL": "ERROR",  # Icarus warns of every function that a walk of the hierarchy meets
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
-        code = _stream(self.command, folder, env, on_line)
-        outcomes = _outcomes(folder)
-        if not outcomes or (code and all(outcome.status != "failed" for outcome in outcomes)):
-            what = f"ended with exit code {code}" if code else "ran no test"
-            last = (folder / LOG).read_text().strip().splitlines()[-6:]
-            raise CheckFailed(f"the simulation of {self.top} {what}: {first_errors(os.linesep.join(last))}")
+        arguments = {
+            "test_module": modules,
+            "test_filter": only,
+            "hdl_toplevel": self.top,
+            "hdl_toplevel_lang": "verilog",
+            "build_dir": self.build_dir,
+            "test_dir": folder,
+            "results_xml": RESULTS,
+            "seed": seed,
+            "waves": self.waves,
+            # With -n, vvp ends at Ctrl-C and does not open its prompt.
+            "test_args": ["-n"] if self.simulator == "icarus" else [],
+            "plusargs": [f"+dumpfile_path={WAVES}"],
+            "extra_env": variables,
+        }
+        succeeded = _call_runner(self.simulator, "test", arguments, folder, on_line)
+        outcomes = read_outcomes(folder)
+        if not outcomes or not (succeeded or any(outcome.status == "failed" for outcome in outcomes)):
+            what = "ran no test" if succeeded else "ended early"
+            last_lines = "\n".join((folder / LOG).read_text().strip().splitlines()[-6:])
+            raise CheckFailed(f"the simulation of {self.top} {what}: {first_errors(last_lines)}")
         return outcomes
 
 
 def build(design: Design, simulator: SimulatorName = "verilator", *, waves: bool = False) -> Simulation:
     """Compile `design`, or find it in the cache. With `waves`, each run leaves the file WAVES."""
-    return (_verilated if simulator == "verilator" else _compiled_by_icarus)(design, waves)
+    compile_design = _build_with_verilator if simulator == "verilator" else _build_with_icarus
+    return Simulation(design.top, simulator, compile_design(design, waves), waves)
 
 
-def _verilated(design: Design, waves: bool) -> Simulation:
+def _build_with_verilator(design: Design, waves: bool) -> Path:
     from cocotb_tools import config
 
-    # Making everything public, as cocotb's runner does, slows both the build and the run severalfold.
     public = [(design.top, "*_i"), (design.top, "*_o"), ("*", "*_q"), ("*", "mem"), *design.public]
     rules = [f'public_flat_rw -module "{module}" -var "{variable}"\n' for module, variable in public]
     control = text_file("public.vlt", "".join(["`verilator_config\n", *rules]))
@@ -114,43 +135,38 @@ def _verilated(design: Design, waves: bool) -> Simulation:
         parameters=design.parameters,
         include_dirs=design.include_dirs,
         flags=[
-            *("--vpi", "--timescale", _TIMESCALE, "--output-split", "0"),
+            *("--vpi", "--timescale", "/".join(_TIMESCALE), "--output-split", "0"),
             *("-LDFLAGS", f"-Wl,-rpath,{libraries} -L{libraries} -lcocotbvpi_verilator"),
             *("-CFLAGS", "-O1" if design.optimised else "-O0"),
             *(["--trace-fst"] if waves else []),
         ],
     )
-    env = _environment(verilator()) | {"COCOTB_TRUST_INERTIAL_WRITES": "1"}
-    return Simulation(design.top, [program, *(["--trace"] if waves else [])], env)
+
+    def link(folder: Path) -> None:
+        (folder / design.top).symlink_to(program)  # the name that the runner looks for
+
+    return cached_build("cocotb", [str(program)], link)
 
 
-def _compiled_by_icarus(design: Design, waves: bool) -> Simulation:
-    from cocotb_tools import config
-
-    tool, sources = icarus(), list(design.sources)
-    options = ["-g2012", "-s", design.top, "-f", str(text_file("timescale.f", f"+timescale+{_TIMESCALE}\n"))]
-    options += [f"-P{design.top}.{name}={value}" for name, value in sorted(design.parameters.items())]
-    if waves:
-        dump = f'initial begin $dumpfile("{WAVES}"); $dumpvars(0, {design.top}); end'
-        sources.append(text_file("waves.sv", f"module hwres_waves; {dump} endmodule\n"))
-        options += ["-s", "hwres_waves"]
+def _build_with_icarus(design: Design, waves: bool) -> Path:
+    options = {
+        "hdl_toplevel": design.top,
+        "parameters": dict(design.parameters),
+        "timescale": _TIMESCALE,
+        "waves": waves,
+    }
+    paths = {
+        "sources": [source.absolute() for source in design.sources],
+        "includes": [folder.absolute() for folder in design.include_dirs],
+    }
 
     def compile_into(folder: Path) -> None:
-        includes = [f"-I{path}" for path in design.include_dirs]
-        tool.run([*options, *includes, "-o", folder / "design.vvp", *sources])
+        if not _call_runner("icarus", "build", {**options, **paths, "build_dir": folder}, folder):
+            raise BuildFailed(f"iverilog failed: {first_errors((folder / LOG).read_text())}")
 
-    key: list[str | Path] = [str(tool.path), tool.version, *options, *sources, *design.include_dirs]
-    compiled = cached_build("icarus", key, compile_into) / "design.vvp"
-    library = config.lib_entry("vpi", "icarus")
-    command = [
-        str(tool.companion("vvp").path),
-        "-n",
-        "-m",
-        library,
-        str(compiled),
-        "-fst" if waves else "-none",
-    ]
-    return Simulation(design.top, command, _environment(tool))
+    tool = icarus()
+    key: list[str | Path] = [str(tool.path), tool.version, json.dumps(options)]
+    return cached_build("icarus", [*key, *design.sources, *design.include_dirs], compile_into)
 
 
 def text_file(name: str, text: str) -> Path:
@@ -173,39 +189,26 @@ def _libraries() -> Path:
 
 
 def _environment(tool: Tool) -> dict[str, str]:
-    from cocotb_tools import config
-    from find_libpython import find_libpython
-
-    python = os.environ.get("LIBPYTHON_LOC") or find_libpython()
-    if not python:
-        raise ToolchainNotFound(
-            "cocotb needs Python's shared library, and this Python has none; on Debian, install python3-dev"
-        )
-    # A filter or a result file left over from the user's own benches must not steer these.
-    env = {name: value for name, value in tool.env.items() if not name.startswith(("COCOTB_", "GPI_"))}
-    return env | {
-        "GPI_USERS": f"{python};{config.pygpi_entry_point()}",
-        "PYGPI_PYTHON_BIN": sys.executable,
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [str(source_dir("sim").parent), *sys.path])),
-        "PYTHONUNBUFFERED": "1",
-        "PYTHONOPTIMIZE": "",  # the benches check with assert
-        "COCOTB_ANSI_OUTPUT": "0",
-        "COCOTB_REWRITE_ASSERTION_FILES": "sim/*.py",
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        "PYTEST_ADDOPTS": "",
-        "GPI_LOG_LEVEL": "ERROR",  # Icarus warns of every function that a walk of the hierarchy meets
-    }
+    kept = {name: value for name, value in tool.env.items() if not _FOREIGN_VARIABLE.fullmatch(name)}
+    import_path = [source_dir("sim").parent, *sys.path]
+    return kept | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, import_path)), "PYTHONUNBUFFERED": "1"}
 
 
-def _stream(
-    command: Sequence[str | Path], folder: Path, env: Mapping[str, str], on_line: Callable[[str], None]
-) -> int:
+def _call_runner(
+    simulator: SimulatorName,
+    method: str,
+    arguments: Mapping[str, object],
+    folder: Path,
+    on_line: Callable[[str], None] = lambda line: None,
+) -> bool:
+    """Whether the call succeeded. Its output goes to LOG and to `on_line`, which may raise to stop it."""
+    launcher = [sys.executable, "-m", "hwres.toolchain.cocotb_launcher"]
     with (
         (folder / LOG).open("w", buffering=1) as log,
         subprocess.Popen(
-            command,
+            [*launcher, simulator, method, json.dumps(arguments, default=str)],
             cwd=folder,
-            env=env,
+            env=_environment(verilator() if simulator == "verilator" else icarus()),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -218,19 +221,22 @@ def _stream(
                 log.write(line)
                 on_line(line)
         except BaseException:
-            process.kill()
+            process.terminate()
             raise
-    return process.returncode
+    return process.returncode == 0
 
 
-def _outcomes(folder: Path) -> list[Outcome]:
-    if not (folder / _RESULTS).exists():
+def read_outcomes(folder: Path) -> list[Outcome]:
+    """The outcomes of the run in `folder`. There are none if the simulator died."""
+    if not (folder / RESULTS).exists():
         return []
     # cocotb gives the reason for a skip only in its log.
     reasons = dict(re.findall(r" skipping (\S+): (.*)", (folder / LOG).read_text()))
     outcomes = []
-    for case in ElementTree.parse(folder / _RESULTS).iter("testcase"):
-        module, name, seconds = case.get("classname", ""), case.get("name", ""), float(case.get("time", 0))
+    for case in ElementTree.parse(folder / RESULTS).iter("testcase"):
+        module = case.get("classname", "")
+        name = case.get("name", "")
+        seconds = float(case.get("time", 0))
         end = next((child for child in case if child.tag in ("failure", "error", "skipped")), None)
         if end is None:
             outcomes.append(Outcome(module, name, "passed", seconds))

@@ -52,7 +52,7 @@ def test_outcomes_are_read_back_and_a_changed_source_is_compiled_again(adder):
     assert (outcome.status, outcome.message.splitlines()[0]) == ("failed", "it gave 4")
 
 
-@pytest.mark.parametrize(("only", "cause"), [("nothing", "ran no test"), ("adds|dies", "exit code 9")])
+@pytest.mark.parametrize(("only", "cause"), [("nothing", "ran no test"), ("adds|dies", "return code: 9")])
 def test_a_run_with_no_results_is_a_failure(adder, only, cause):
     with pytest.raises(CheckFailed, match=cause):
         adder(only)
