@@ -19,7 +19,7 @@ _EXPORTS = {
     "from_reservoirpy": "hwres.training.importing",
     "compare_widths": "hwres.training.widths",
     "load": "hwres.model.store",
-    "connect": "hwres.device.connect",
+    "connect": "hwres.faults.device",
     "Controller": "hwres.control.controller",
 }
 __all__ = list(_EXPORTS)

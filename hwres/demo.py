@@ -8,7 +8,7 @@ import numpy as np
 from hwres.arrays import Floats
 from hwres.control.controller import Controller, Result
 from hwres.data.tasks import task
-from hwres.device.device import Device
+from hwres.faults.device import FaultyDevice
 from hwres.faults.spec import Fault, parse
 from hwres.model.metrics import nrmse
 from hwres.training.train import train
@@ -47,7 +47,7 @@ class Demo:
         }
 
 
-def demonstrate(open_device: Callable[[], Device], seed: int, done: Callable[[], None]) -> Demo:
+def demonstrate(open_device: Callable[[], FaultyDevice], seed: int, done: Callable[[], None]) -> Demo:
     """`done` is called after training and after each run."""
     u, y = task(TASK, STEPS, seed)
     half = STEPS // 2

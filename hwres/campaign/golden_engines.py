@@ -7,15 +7,16 @@ import numpy as np
 
 from hwres.arrays import Wide
 from hwres.campaign.continuation import Continuation, Damaged
-from hwres.campaign.damage import damage_of
 from hwres.campaign.engines import Engine
+from hwres.campaign.roles import Role, role_of
 from hwres.campaign.simulation import Access, Method, Remains, Simulation
-from hwres.campaign.sites import Role
 from hwres.campaign.verdicts import UNKNOWN, Observations, Seen
+from hwres.faults.injection import ARMED
+from hwres.faults.lowering import lower
 from hwres.faults.spec import Fault
 from hwres.protocol.codes import encode, signed
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import Alarm, Column, Config, Link, Mode
+from hwres.protocol.table import Alarm, Column, Config, Injector, Link, Mode
 
 _MENDED, _LOST = int(Alarm.MEMORY), int(Alarm.MEMORY | Alarm.UNCORRECTED)
 _SETTINGS = (Config.START, Config.LEAK, Config.LANE_MASK, Config.INPUT_INDEX, Config.OUTPUT_CELL)
@@ -43,7 +44,7 @@ class AutoEngine(GoldenEngine):
             *self.workload.image.common_cells[self.workload.hardware.lanes :],
         ]
         unwritten = self.simulation.state_in(np.arange(len(self._healthy)), 0)
-        registers = [at for site, at in self.simulation.carried_at.items() if site.role == Role.SETTING]
+        registers = [at for site, at in self.simulation.carried_at.items() if role_of(site) == Role.SETTING]
         registers = [at for at in registers if at not in self._copies_of("u_sequencer.u_current")]
         self._steady = np.append(np.delete(unwritten, written, axis=1), registers)
 
@@ -116,17 +117,19 @@ class ModelEngine(GoldenEngine):
 
     def _damaged(self, fault: Fault, seen: Wide, number: int) -> Damaged:
         hardware, image, sites = self.workload.hardware, self.workload.image, self.simulation.sites
-        damage, state = damage_of(fault, image, sites), self.simulation.state_before(fault.step)
+        effect = lower(fault, image, sites, fault.step)
+        state = self.simulation.state_before(fault.step)
         horizon, stop = self.simulation.span(fault)
         inputs = image.common_cells[hardware.lanes : (1 + image.model.inputs) * hardware.lanes]
         words, reads = {}, []
-        seen[Seen.LATENT] = damage.held
-        for edit in damage.edits:
+        seen[Seen.LATENT] = effect.sticks_model_words
+        for edit in effect.edits:
             if edit.column == Column.RAW and edit.row % hardware.cells in inputs:
                 continue
             memory = state.reshape(-1) if edit.column == Column.RAW else image.memory[edit.column]
             healthy = int(memory[edit.row]) if edit.row < len(memory) else 0
-            data, raised = read_word(hardware, edit.column, edit.applied(healthy))
+            faulty = edit.applied(healthy, hardware)
+            data, raised = read_word(hardware, edit.column, faulty)
             site, word = sites.word_at(edit.column, edit.row, fault.step)
             access, step = self.simulation.next_access(site, word, fault.step, stop)
             if raised and access == Access.READ:
@@ -137,13 +140,17 @@ class ModelEngine(GoldenEngine):
                 and edit.row % hardware.cells not in image.common_cells[: hardware.lanes]
             )
             unmended = raised == _LOST and not rewritten
-            seen[Seen.LATENT] |= unmended or (access == Access.UNTOUCHED and edit.applied(healthy) != healthy)
+            seen[Seen.LATENT] |= unmended or (access == Access.UNTOUCHED and faulty != healthy)
             if edit.column == Column.RAW:
                 memory[edit.row] = data
             elif data != read_word(hardware, edit.column, healthy)[0]:
                 words[edit.column, edit.row] = data
         seen[Seen.ALARM_STEP], seen[Seen.ALARM_CYCLES] = min(reads, default=0), UNKNOWN
-        entry = damage.entry and (damage.entry[0], golden_entry(hardware, damage.entry[1]), damage.entry[2])
+        entry = effect.entry and (
+            effect.entry.cell,
+            golden_entry(hardware, effect.entry.code_word(hardware)),
+            ARMED[Injector.NOISE],
+        )
         return Damaged(number, fault.step, horizon, stop, state, words, entry)
 
 

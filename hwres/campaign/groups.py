@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwres.arrays import Wide
+from hwres.campaign.roles import Role, role_of
 from hwres.campaign.simulation import Simulation
-from hwres.campaign.sites import Role, Site
 from hwres.campaign.workload import Workload
 from hwres.compiler.image import TANH_ROWS
+from hwres.device.sites import Site
 from hwres.faults.spec import WEIGHT_SITES
 from hwres.model.model import Model
 from hwres.protocol.table import Column
@@ -79,7 +80,7 @@ def _contents(site: Site, workload: Workload) -> np.ndarray:
         buffers = holds.reshape(2, -1)
         buffers[:, image.cells[image.cells % hardware.lanes == site.lane] // hardware.lanes] = "state"
         buffers[:, np.array(common) // hardware.lanes] = names
-    elif site.role == Role.BUFFER:
+    elif role_of(site) == Role.BUFFER:
         holds[: workload.request_bytes] = "request"
     elif site.column is None:
         holds[:] = "other"

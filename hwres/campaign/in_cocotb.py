@@ -7,14 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from hwres.campaign.damage import pokes_of
 from hwres.campaign.engines import Engine
+from hwres.campaign.forces import pokes_of
+from hwres.campaign.roles import TOP, role_of
 from hwres.campaign.simulation import DIVISOR, Simulation
-from hwres.campaign.sites import TOP
 from hwres.campaign.verdicts import Observations, Seen
-from hwres.device.saboteur import seed_of
 from hwres.errors import CheckFailed
-from hwres.faults.spec import RAW_KINDS, Fault
+from hwres.faults.lowering import seed_of
+from hwres.faults.spec import Fault
 from hwres.toolchain import cocotb
 
 
@@ -68,7 +68,7 @@ class CocotbEngine(Engine):
             "horizon": fault.step + self.workload.window,
             "seed": seed_of(fault),
             "pokes": [
-                (sites.all[poke.site].name, poke.word, poke.bit, RAW_KINDS[poke.kind], bool(poke.held))
+                (sites.all[poke.site].name, poke.word, poke.bit, poke.kind.name.lower(), bool(poke.held))
                 for poke in pokes_of(fault, self.workload.image, sites)
             ],
             "before": self._contents(first, every=True),
@@ -79,4 +79,6 @@ class CocotbEngine(Engine):
         """The fault-free words, as a request begins, of every site or of those in which damage can last."""
         simulation = self.simulation
         simulation.rewind(simulation.requests[request])
-        return {site.name: simulation.peek(site) for site in simulation.sites.all if every or site.role.lasts}
+        return {
+            site.name: simulation.peek(site) for site in simulation.sites.all if every or role_of(site).lasts
+        }

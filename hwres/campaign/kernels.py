@@ -6,7 +6,7 @@ import numpy as np
 
 from hwres.arrays import Codes, Indices, Wide
 from hwres.compiler.program import Program, signed_word
-from hwres.device.injector import stirred, struck
+from hwres.device.injector import apply_neuron_fault, xorshift16
 from hwres.jit import helper, inline, kernel
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
 from hwres.protocol.table import Action
@@ -92,7 +92,7 @@ def run_copies(
             for item in range(expected.shape[1] if t < copies.judged[b] else 0):
                 error = new[program.first_output + item * lanes, b] - expected[copies.first[b] + t, item]
                 errors[b, item] = max(errors[b, item], abs(error))
-            copies.noise[b] = stirred(copies.noise[b])
+            copies.noise[b] = xorshift16(copies.noise[b])
             for cell in range(len(new) if t + 1 == copies.steps[b] else 0):
                 final[0, cell, b], final[1, cell, b] = new[cell, b], old[cell, b]
 
@@ -134,7 +134,7 @@ def _activate(new: Codes, cell: Int, z: Codes, found: Wide, own: Codes, leak: in
 def _inject(new: Codes, cell: int, copies: Copies, bits: int) -> None:
     for b in range(BATCH):
         if copies.spoilt_cell[b] == cell:
-            word = struck(np.int64(new[cell, b]), copies.table_entry[b], copies.noise[b], bits)
+            word = apply_neuron_fault(np.int64(new[cell, b]), copies.table_entry[b], copies.noise[b], bits)
             new[cell, b] = signed_word(word, bits)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hwres.campaign.sites import TOP
+from hwres.campaign.roles import TOP
 from hwres.errors import BadInput
 from hwres.protocol.hardware import Hardware
 from hwres.toolchain.cache import cached_build

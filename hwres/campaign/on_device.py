@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hwres.campaign.damage import Damage, damage_of
 from hwres.campaign.engines import Engine
 from hwres.campaign.simulation import Simulation
 from hwres.campaign.verdicts import UNKNOWN, Observations, Seen
 from hwres.device.device import Device
 from hwres.errors import DeviceFailed
+from hwres.faults import injection
+from hwres.faults.effect import FaultEffect
+from hwres.faults.lowering import lower
 from hwres.faults.spec import Fault
 from hwres.protocol.codes import signed
-from hwres.protocol.table import Column, Injector, Link, Op
+from hwres.protocol.table import Column, Injector, Mode, Op
 from hwres.protocol.transport import NoAnswer, NotCommitted, PortLost
 
 # A noisy line loses frames too, so a fault that seems to have done so must do it every time.
@@ -38,7 +40,7 @@ class DeviceEngine(Engine):
         workload, driver = self.workload, self._device.driver
         driver.transport.reset()
         workload.load(self._device)
-        driver.write(Column.FAULTS, 0, np.zeros(workload.hardware.cells, np.int64))
+        injection.clear_table(driver)
         # An upset program may run words beyond the model's, and they must be as in simulation.
         rows = workload.image.memory.shape[1]
         for column in range(Column.PROGRAM, workload.hardware.model_columns):
@@ -55,10 +57,10 @@ class DeviceEngine(Engine):
         if not self._loaded:
             self._load()
         driver, seen = self._device.driver, into.seen[number]
-        damage = damage_of(fault, self.workload.image, self.simulation.sites)
+        effect = lower(fault, self.workload.image, self.simulation.sites, fault.step)
         driver.write(Column.RAW, 0, self.simulation.state_before(fault.step).ravel())
         driver.seek(fault.step)
-        self._strike(damage)
+        self._inject(effect)
         driver.clear_alarms()
         horizon, stop = self.simulation.span(fault)
         reached = self._watch(fault.step, horizon, stop, into, number)
@@ -66,19 +68,16 @@ class DeviceEngine(Engine):
             seen[[Seen.HANG, Seen.LATENT, Seen.LOST]] = 1, 1, max(0, horizon - reached)
             self._loaded = False
             return False
-        seen[Seen.LATENT] = self._undo(damage, stop)
+        seen[Seen.LATENT] = self._undo(effect, stop)
         return True
 
-    def _strike(self, damage: Damage) -> None:
+    def _inject(self, effect: FaultEffect) -> None:
         driver = self._device.driver
-        driver.write(
-            Column.INJECTOR, Injector.KEY, [Link.KEY, damage.entry[2] if damage.entry else 0, damage.held]
-        )
-        for edit in damage.edits:
-            word = int(driver.read(edit.column, edit.row, 1)[0])
-            driver.write(edit.column, edit.row, [edit.applied(word)], Op.INJECT)
-        if damage.entry:
-            driver.write(Column.FAULTS, damage.entry[0], [damage.entry[1]])
+        injection.arm(driver, scrub=not effect.sticks_model_words)
+        for edit in effect.edits:
+            injection.apply_edit(driver, edit)
+        if effect.entry:
+            injection.write_entry(driver, effect.entry)
 
     def _watch(self, step: int, horizon: int, stop: int, into: Observations, number: int) -> int:
         """Returns the first step that gave no output."""
@@ -107,19 +106,21 @@ class DeviceEngine(Engine):
                 break
         return step
 
-    def _undo(self, damage: Damage, stop: int) -> bool:
+    def _undo(self, effect: FaultEffect, stop: int) -> bool:
         """Returns whether any damage was left."""
         driver, memory = self._device.driver, self.workload.image.memory
         state = driver.read(Column.RAW, 0, 2 * self.workload.hardware.cells)
         latent = bool(
-            damage.held or damage.entry or (state != self.simulation.state_after(stop).ravel()).any()
+            effect.sticks_model_words
+            or effect.entry
+            or (state != self.simulation.state_after(stop).ravel()).any()
         )
-        for edit in damage.edits:
+        for edit in effect.edits:
             if edit.column != Column.RAW:
                 healthy = memory[edit.column, edit.row] if edit.row < memory.shape[1] else 0
                 latent |= bool(driver.read(edit.column, edit.row, 1)[0] != healthy)
                 driver.write(edit.column, edit.row, [healthy], Op.INJECT)
-        if damage.entry:
-            driver.write(Column.FAULTS, damage.entry[0], [0])
+        if effect.entry:
+            injection.write_entry(driver, effect.entry._replace(mode=Mode.OFF, mask=0))
         driver.write(Column.INJECTOR, Injector.KEY, [0])
         return latent

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hwres.checks import suggestion
 from hwres.errors import BadInput
-from hwres.faults.spec import KINDS as SPEC_KINDS
+from hwres.faults.kinds import KINDS as SPEC_KINDS
 from hwres.protocol.table import DEFAULT_BAUD, PROTECTIONS
 
 KINDS = ("flip", "mbu", *SPEC_KINDS[1:])  # an mbu is a flip of adjacent bits or words

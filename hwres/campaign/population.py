@@ -16,8 +16,11 @@ from hwres.arrays import Flags, Wide
 from hwres.campaign.groups import MODEL_SITES, Group, model_group, rtl_groups
 from hwres.campaign.options import DEFAULT_FAULTS, Options
 from hwres.campaign.simulation import Simulation
+from hwres.device.bits import BitFault
 from hwres.errors import BadInput
-from hwres.faults.spec import NEURON_KINDS, WEIGHT_KINDS, WEIGHT_SITES, Fault
+from hwres.faults.kinds import BIT_KINDS, NEURON_KINDS, WEIGHT_KINDS
+from hwres.faults.lowering import can_come_between_steps
+from hwres.faults.spec import WEIGHT_SITES, Fault
 from hwres.protocol.table import Column
 from hwres.records import statistics
 
@@ -209,9 +212,8 @@ class Population:
 
     @staticmethod
     def _is_movable(pool: Pool, group: Group) -> bool:
-        if group.site is None or group.site.column in (None, Column.FAULTS) or pool.kind == "intermittent":
-            return False
-        return pool.kind in ("flip", "mbu") or group.site.column != Column.RAW
+        kind = BIT_KINDS.get(pool.kind, BitFault.FLIP)  # an mbu is a flip
+        return group.site is not None and can_come_between_steps(group.site, kind)
 
     def _reaches(self, pool: Pool, group: Group) -> bool:
         """Whether the engine can reach faults of this group that name no cycle."""

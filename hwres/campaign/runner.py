@@ -17,9 +17,9 @@ from hwres.campaign.options import Options
 from hwres.campaign.workers import Job, Part, Worker
 from hwres.campaign.workload import DIVISOR_BITS, Workload
 from hwres.compiler.sizing import sized_for
-from hwres.device.connect import connect
 from hwres.device.device import Device
 from hwres.errors import BadInput
+from hwres.faults.device import connect
 from hwres.files import PathLike, atomic_write, check_output_dir, exclusive
 from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware

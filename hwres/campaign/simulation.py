@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwres.arrays import Wide
-from hwres.campaign.damage import pokes_of
+from hwres.campaign.forces import pokes_of
 from hwres.campaign.naming import check_names
-from hwres.campaign.sites import TOP, Role, Site, Sites
+from hwres.campaign.roles import TOP, Role, role_of
 from hwres.campaign.verdicts import Observations, Seen
 from hwres.campaign.workload import Workload
 from hwres.device.device import Device
-from hwres.device.saboteur import seed_of
+from hwres.device.sites import Site
 from hwres.errors import BadInput, CheckFailed
+from hwres.faults.lowering import seed_of
+from hwres.faults.sites import SiteMap
 from hwres.faults.spec import Fault
 from hwres.protocol.table import Alarm, Column
 from hwres.protocol.transport import Transport
@@ -94,10 +96,10 @@ class Simulation:
         self.workload = workload
         self.simulated = 0  # clock cycles, over all faults
         self._board = Instance(compiled(workload, waves), "campaign", _SIGNATURES)
-        self.sites = Sites(self._board.sites(), workload.hardware)
+        self.sites = SiteMap(Site.listed(self._board.sites()), workload.hardware)
         # The golden model is handed the words of these sites, each from that place on.
         carried = [
-            site for role in (Role.STATE, Role.SETTING) for site in self.sites.all if site.role == role
+            site for role in (Role.STATE, Role.SETTING) for site in self.sites.all if role_of(site) == role
         ]
         *firsts, total = accumulate((site.words for site in carried), initial=0)
         self.carried_at, self._carried = dict(zip(carried, firsts, strict=True)), np.zeros(total, np.int64)
@@ -195,7 +197,7 @@ class Simulation:
     def _record(self) -> tuple[Wide, Wide, Wide]:
         workload, sites = self.workload, self.sites.all
         cycles = workload.steps * (workload.image.cycles + 80 * DIVISOR)
-        changing = sum(site.words * max(2, site.width // 6) for site in sites if site.role != Role.MODEL)
+        changing = sum(site.words * max(2, site.width // 6) for site in sites if role_of(site) != Role.MODEL)
         interval = max(_SHORTEST_INTERVAL, cycles * changing // _CHECKPOINT_BYTES)
         model = workload.model
         shape = _Shape(
@@ -215,7 +217,7 @@ class Simulation:
         filled: list[NDArray[Any]] = [seen.seen, seen.errors, times, starts]
         self._board.record(
             _packed(shape),
-            bytes(site.role for site in sites),
+            bytes(role_of(site) for site in sites),
             b"".join(workload.requests),
             _packed(np.cumsum([len(request) for request in workload.requests])),
             workload.expected.tobytes(),

@@ -11,7 +11,7 @@ import typer
 from hwres.protocol.table import DEFAULT_BAUD as DEFAULT_BAUD
 
 if TYPE_CHECKING:
-    from hwres.device.device import Device
+    from hwres.faults.device import FaultyDevice
     from hwres.protocol.hardware import Hardware
 
 MAX_BAUD = 10**9
@@ -58,8 +58,8 @@ class DesignOptions:
 
         return board_hardware(self.board, self.protection, bits)
 
-    def open(self, device: str, baud: int, bits: int = 16) -> Device:
-        from hwres.device.connect import connect
+    def open(self, device: str, baud: int, bits: int = 16) -> FaultyDevice:
+        from hwres.faults.device import connect
 
         protection, spares, hardware = self.protection, self.spares, self.hardware(bits)
         return connect(

@@ -150,7 +150,7 @@ def _ports() -> list[Port]:
 
 
 def _ask(name: str, baud: int) -> Answer:
-    from hwres.device.connect import connect
+    from hwres.faults.device import connect
     from hwres.toolchain.firmware import firmware_build
     from hwres.toolchain.rtl import Rtl
 

@@ -110,6 +110,7 @@ def command(
         )
         stream = Stream(controller, out, folder)
         if resumed := controller.context.position:
+            board_or_sim.resume_faults(resumed, model)
             note(f"resuming at step {resumed}")
         if series is None:
             from hwres.data.live import LiveReader

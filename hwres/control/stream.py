@@ -66,9 +66,7 @@ class Stream:
         self.failure: str | None = None
         self._out, self._state = out, state
         if resumed := state and state.load():
-            original = controller.model
             controller.context, self.progress = resumed
-            controller.device.resume_faults(controller.context.position, original)
         self.score = Score(controller.model.outputs, self.progress.score)
         self._waiting: deque[Floats] = deque(maxlen=controller.model.horizon + 1)
         self._writer: CsvWriter | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from hwres.device.device import Device
 from hwres.device.transports.serial_port import SerialPort
@@ -15,8 +16,11 @@ from hwres.protocol.table import DEFAULT_BAUD
 from hwres.protocol.transport import NoAnswer, Transport
 from hwres.toolchain.rtl import Rtl
 
+AnyDevice = TypeVar("AnyDevice", bound=Device)
 
-def connect(
+
+def open_device(
+    device_class: type[AnyDevice],
     name: str = "sim",
     *,
     baud: int = DEFAULT_BAUD,
@@ -24,7 +28,7 @@ def connect(
     spares: int | None = None,
     hardware: Hardware | None = None,
     rtl: PathLike | None = None,
-) -> Device:
+) -> AnyDevice:
     """Open `sim` (the Verilated RTL), `model` (the golden arithmetic), or a serial port or pyserial URL.
 
     `sim` and `model` size themselves to the model unless `hardware`, such as a board's, fixes their
@@ -33,11 +37,11 @@ def connect(
     if spares is not None and spares < 0:
         raise BadInput(f"spares cannot be negative: {spares}")
     if name not in ("sim", "model"):
-        return _serial(name, baud, spares, protection, hardware, rtl)
+        return _serial(device_class, name, baud, spares, protection, hardware, rtl)
     base = hardware or Hardware()
     make = maker(name, protection, rtl)
     base = replace(base, protection=protection or base.protection)
-    return Device(make(base) if hardware else make, hardware=base, spares=spares)
+    return device_class(make(base) if hardware else make, hardware=base, spares=spares)
 
 
 def maker(name: str, protection: str | None, rtl: PathLike | None) -> Callable[[Hardware], Transport]:
@@ -50,13 +54,14 @@ def maker(name: str, protection: str | None, rtl: PathLike | None) -> Callable[[
 
 
 def _serial(
+    device_class: type[AnyDevice],
     url: str,
     baud: int,
     spares: int | None,
     protection: str | None,
     hardware: Hardware | None,
     rtl: PathLike | None,
-) -> Device:
+) -> AnyDevice:
     if baud <= 0:
         raise BadInput(f"the baud rate must be positive, not {baud}")
     try:
@@ -65,7 +70,7 @@ def _serial(
         cause = getattr(error, "strerror", None) or error
         raise BadInput(f"device {url!r} is not sim, model or a port that opens: {cause}") from None
     try:
-        device = _greet(port, spares, f"no hwres device answers on {url} at {baud} baud")
+        device = _greet(device_class, port, spares, f"no hwres device answers on {url} at {baud} baud")
         wanted = (
             {}
             if hardware is None
@@ -82,12 +87,12 @@ def _serial(
     return device
 
 
-def _greet(port: SerialPort, spares: int | None, complaint: str) -> Device:
+def _greet(device_class: type[AnyDevice], port: SerialPort, spares: int | None, complaint: str) -> AnyDevice:
     try:
-        return Device(port, spares=spares)
+        return device_class(port, spares=spares)
     except NoAnswer:
         port.reset()  # an earlier run may have left it hung
     try:
-        return Device(port, spares=spares)
+        return device_class(port, spares=spares)
     except NoAnswer as error:
         raise BadInput(f"{complaint}: {error}") from None

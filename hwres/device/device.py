@@ -1,25 +1,23 @@
 """A connected device in terms of models, states and steps, whatever carries its bytes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.arrays import Codes
+from hwres.arrays import Codes, Wide
 from hwres.compiler.image import Image, compile_model
 from hwres.compiler.placement import NOWHERE
 from hwres.compiler.sizing import sized_for
 from hwres.device.mirror import MemoryMirror, OnUpsets, Place
-from hwres.device.saboteur import Saboteur
 from hwres.errors import BadInput, DoesNotFit
-from hwres.faults.spec import Fault, parse
 from hwres.model.model import Model
 from hwres.protocol.codes import encode, signed
 from hwres.protocol.driver import Driver
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import Column
+from hwres.protocol.table import Column, Injector
 from hwres.protocol.transport import NoAnswer, Transport
 
 LOST_BLOCKS = 64  # in a row, after which a link is given up
@@ -32,6 +30,10 @@ class Block:
     trace: Codes  # states, then outputs; the states are 0 unless they were asked for
     alarms: NDArray[np.uint8]
     lost: bool
+
+    def followed_by(self, later: "Block") -> "Block":
+        trace = np.concatenate([self.trace, later.trace])
+        return Block(trace, np.concatenate([self.alarms, later.alarms]), later.lost)
 
 
 class Device:
@@ -57,7 +59,6 @@ class Device:
         self._driver = Driver(source) if isinstance(source, Transport) else None
         self._image: Image | None = None
         self._mirror: MemoryMirror | None = None
-        self._saboteur = Saboteur(lambda: self.driver, lambda: self.image)
         self._step = 0
 
     def __enter__(self) -> Self:
@@ -88,25 +89,14 @@ class Device:
             raise BadInput("no model is loaded")
         return self._image
 
-    def inject(self, fault: str | Fault, *, deviation: float | None = None) -> None:
-        """Schedule a fault, such as `stuck1:state:17:3@500`. `deviation` is that of a `noise` fault."""
-        fault = parse(fault) if isinstance(fault, str) else fault
-        self._saboteur.add(fault if deviation is None else replace(fault, deviation=deviation), self._image)
-
-    def resume_faults(self, position: int, model: Model) -> None:
-        """Carry the scheduled faults on from `position` of a stream that began with `model`."""
-        self._saboteur.resume(position, compile_model(model, self.hardware))
-
     def prepare(self, model: Model) -> Image:
-        """The model compiled for this device. Refuses one that does not fit, and faults with no place."""
+        """The model compiled for this device. Refuses one that does not fit."""
         if self._make and not (self._image and self._fits(model)):
             sized = sized_for(model, self._base, self.spares)
             if self._driver is None or sized != self._base:
                 self.close()
                 self._base, self._driver, self._mirror = sized, None, None
-        image = self._compiled(model)
-        self._saboteur.check(image)
-        return image
+        return self._compiled(model)
 
     @property
     def known(self) -> bool:
@@ -120,11 +110,11 @@ class Device:
     def load(self, image: Image) -> bool:
         """Write what differs from the last load, and commit. False if memory does not hold it."""
         self._image, self.holder = image, None
-        mirror = self._mirror or MemoryMirror(self.driver, self._saboteur.spoilt)
+        mirror = self._mirror or MemoryMirror(self.driver, self._write_model)
         mirror.write(image)
         if self._mirror is None:
             # Only now, when a reset that disarmed the injector again would also fail the COMMIT.
-            self._saboteur.restore()
+            self._reset_injector()
         self._mirror = mirror
         return self.commit()
 
@@ -168,17 +158,19 @@ class Device:
         self.driver.seek(step)
         self._step = step
 
+    def block_limit(self, states: bool) -> int:
+        """The most steps that `step` would run now."""
+        model = self.image.model
+        return self.driver.capacity(model.inputs, model.outputs, self.image.reported if states else 0)
+
     def step(self, codes: Codes, *, states: bool = True, stream: bool = True) -> Block:
         """Run the first of `codes` (steps, inputs), and as many more as suit one request.
 
-        Steps that are not rows of the `stream`, such as a diagnosis runs, bring no scheduled fault nearer.
+        `stream` is false for steps that are not rows of the user's data, such as those of a diagnosis.
         """
         model, self.holder = self.image.model, None
         cells = self.image.reported if states else 0
-        due = self._saboteur.strike(self._step if stream else None)
-        count = min(len(codes), self.driver.capacity(model.inputs, model.outputs, cells))
-        if stream and due is not None:
-            count = min(count, due - self._step)
+        count = min(len(codes), self.block_limit(states))
         words, alarms = self.driver.step(self._step, codes[:count], model.outputs, cells)
         self._step += len(words)
         return Block(self._trace(words), alarms, len(words) < count)
@@ -197,6 +189,15 @@ class Device:
             if losses > LOST_BLOCKS:
                 raise NoAnswer("no step gets through")
         return Block(np.concatenate(traces), np.concatenate(alarms), False)
+
+    def _write_model(self, column: int, row: int, words: Wide) -> None:
+        """Every write to model memory goes through here."""
+        self.driver.write(column, row, words)
+
+    def _reset_injector(self) -> None:
+        """After a connect or a reset: disarm whatever an earlier run left in the injector."""
+        if self.hardware.injector:
+            self.driver.write(Column.INJECTOR, Injector.KEY, [0])
 
     def _write_cells(self, first: int, values: NDArray[np.integer]) -> None:
         # As code words, so that the check bits cover the way in and the injector's stuck bits apply.

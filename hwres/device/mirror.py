@@ -30,10 +30,11 @@ OnUpsets = Callable[[list[Upset]], None] | None  # told of each column that is r
 
 
 class MemoryMirror:
-    """Starts out knowing nothing. `spoilt` gives the words that a column, from a row on, really takes."""
+    """Starts out knowing nothing. `write` sends words to a column of the device, from a row on."""
 
-    def __init__(self, driver: Driver, spoilt: Callable[[int, int, Wide], Wide]) -> None:
-        self._driver, self._spoilt = driver, spoilt
+    def __init__(self, driver: Driver, write: Callable[[int, int, Wide], None]) -> None:
+        self._driver = driver
+        self._write = write
         self._words = np.full((driver.hardware.model_columns, driver.hardware.words), _UNKNOWN, np.int64)
 
     def write(self, image: Image) -> None:
@@ -44,7 +45,7 @@ class MemoryMirror:
             for run in runs:
                 rows = slice(int(run[0]), int(run[-1]) + 1)
                 words[rows] = np.where(used[rows] | (words[rows] == _UNKNOWN), wanted[rows], words[rows])
-                self._driver.write(column, rows.start, self._spoilt(column, rows.start, words[rows]))
+                self._write(column, rows.start, words[rows])
 
     def commit(self, image: Image) -> bool:
         rows = image.memory.shape[1]
@@ -66,16 +67,18 @@ class MemoryMirror:
             self._read_back(column, words[:known], on_upsets)
             if known < len(words):
                 filling = encode(self._driver.hardware, column, np.full(len(words) - known, background))
-                self._driver.write(column, known, filling)
-                words[known:], complete = filling, False
+                self._write(column, known, filling)
+                words[known:] = filling
+                complete = False
         return complete
 
     def _read_back(self, column: int, words: Wide, on_upsets: OnUpsets) -> None:
         """Bring `words`, the start of a column, up to date."""
         read = self._driver.read(column, 0, len(words))
         if on_upsets and len(changed := np.flatnonzero(read != words)):
-            # What was upset on its way out is right the second time.
-            first, count = int(changed[0]), int(changed[-1] - changed[0]) + 1
+            # An SEU in the read path corrupts only one read, so a word counts if two reads agree.
+            first = int(changed[0])
+            count = int(changed[-1]) - first + 1
             again = self._driver.read(column, first, count)[changed - first]
             read[changed] = np.where(again == read[changed], again, words[changed])
             if rows := np.flatnonzero(read != words).tolist():

@@ -4,14 +4,11 @@ import re
 from dataclasses import dataclass, replace
 
 from hwres.errors import BadInput
-
-RAW_KINDS = ("flip", "stuck0", "stuck1", "intermittent")  # act on stored bits
-NEURON_KINDS = ("crash", "low", "high", "byzantine")
-WEIGHT_KINDS = ("open", "noise")
-KINDS = (*RAW_KINDS, *NEURON_KINDS, *WEIGHT_KINDS)
+from hwres.faults.kinds import BIT_KINDS, KINDS, NEURON_KINDS, WEIGHT_KINDS
 
 WEIGHT_SITES = ("w", "win", "wback", "bias", "wout")
 BIT_SITES = ("state", *WEIGHT_SITES, "tanh", "lane")
+_MODEL_SITES = ("neuron", "state", *WEIGHT_SITES, "tanh")
 
 _NUMBER = r"(\d{1,18})"
 _WHEN = re.compile(rf"{_NUMBER}(?:\+{_NUMBER})?(?:-{_NUMBER})?")
@@ -41,9 +38,19 @@ class Fault:
         return (replace(self, also=()), *self.also) if self.also else (self,)
 
     @property
+    def mask(self) -> int:
+        """A 1 for each of its bits."""
+        return ((1 << len(self.bits)) - 1) << self.bits.start
+
+    @property
+    def in_model(self) -> bool:
+        """Whether its site is a part of the model, such as a weight, and not a part of the RTL."""
+        return self.site in _MODEL_SITES
+
+    @property
     def in_rtl(self) -> bool:
         """Whether only a simulation of the RTL can reach it."""
-        return self.cycle is not None or self.site == "lane" or self.site not in ("neuron", *BIT_SITES)
+        return self.cycle is not None or not self.in_model
 
     def __str__(self) -> str:
         places = "+".join(part._place() for part in self.parts)
@@ -84,10 +91,10 @@ def _parse(spec: str) -> Fault:
     _check_pairing(kind, site, len(numbers))
     if end is not None and (kind == "flip" or int(end) <= step):
         raise ValueError("a flip has no end" if kind == "flip" else "it must end after it begins")
-    if cycle is not None and kind not in RAW_KINDS:
-        raise ValueError(f"only {', '.join(RAW_KINDS)} can begin at a clock cycle")
+    if cycle is not None and kind not in BIT_KINDS:
+        raise ValueError(f"only {', '.join(BIT_KINDS)} can begin at a clock cycle")
 
-    bits = _range(numbers.pop(), "BIT") if kind in RAW_KINDS else range(0)
+    bits = _range(numbers.pop(), "BIT") if kind in BIT_KINDS else range(0)
     index, term, words = None, 0, 1
     if numbers and site in ("neuron", *BIT_SITES):
         found = _INDEX.fullmatch(numbers[0])
@@ -120,13 +127,13 @@ def _check_pairing(kind: str, site: str, numbers: int) -> None:
         raise ValueError(f"write {kind}:neuron:INDEX@STEP")
     if kind in WEIGHT_KINDS and (site not in WEIGHT_SITES or numbers != 1):
         raise ValueError(f"write {kind}:SITE:INDEX@STEP, with a SITE from {', '.join(WEIGHT_SITES)}")
-    if kind in RAW_KINDS and (site == "neuron" or (site in BIT_SITES and numbers != 2)):
+    if kind in BIT_KINDS and (site == "neuron" or (site in BIT_SITES and numbers != 2)):
         raise ValueError(f"write {kind}:{'state' if site == 'neuron' else site}:INDEX:BIT@STEP")
-    if kind in RAW_KINDS and site not in BIT_SITES and not site.endswith(("_q", "mem")):
+    if kind in BIT_KINDS and site not in BIT_SITES and not site.endswith(("_q", "mem")):
         raise ValueError(
             f"no site {site!r}; the sites are {', '.join(BIT_SITES)}, and RTL names that end in _q or mem"
         )
-    if kind in RAW_KINDS and numbers not in (1, 2):
+    if kind in BIT_KINDS and numbers not in (1, 2):
         raise ValueError(f"write {kind}:REGISTER:BIT@STEP or {kind}:MEMORY:INDEX:BIT@STEP")
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from hwres.arrays import Floats
 from hwres.control.context import Context
 from hwres.control.controller import Controller
-from hwres.device.connect import connect
 from hwres.device.device import Device
 from hwres.errors import BadInput, DeviceFailed
+from hwres.faults.device import connect
 from hwres.fleet.settings import Node
 from hwres.model import golden
 from hwres.model.model import Model

@@ -12,7 +12,7 @@ from hwres.arrays import Floats
 from hwres.data.reader import from_arrow
 from hwres.data.table import Table, check_size
 from hwres.errors import BadInput
-from hwres.faults.spec import RAW_KINDS
+from hwres.faults.kinds import BIT_KINDS
 from hwres.forecast.cases import Cases, Labels, Rows
 from hwres.forecast.forecaster import Forecaster
 from hwres.forecast.tables import labels_of
@@ -142,7 +142,7 @@ def _whole(values: Floats) -> Labels:
 def _untried(cases: Cases) -> Cases:
     """Each is an injected fault with another bit, so its word is one that the design uses."""
     kinds, sites, bits = cases.labels["kind"], cases.labels["site"], cases.numbers["bit"]
-    single = np.flatnonzero(np.isin(kinds.levels, RAW_KINDS)[kinds.codes] & np.isfinite(bits))
+    single = np.flatnonzero(np.isin(kinds.levels, list(BIT_KINDS))[kinds.codes] & np.isfinite(bits))
     widths = np.zeros(len(sites.levels), np.int64)
     np.maximum.at(widths, sites.codes[single], bits[single].astype(np.int64) + 1)
     words: dict[str, tuple[int, str, set[int]]] = {}

@@ -14,8 +14,8 @@ import numpy as np
 
 from hwres.compiler.image import TANH_ROWS, compile_model
 from hwres.control.controller import Controller
-from hwres.device.device import Device
 from hwres.errors import CheckFailed, DeviceFailed
+from hwres.faults.device import FaultyDevice
 from hwres.model import golden
 from hwres.model.model import Model
 from hwres.model.synthetic import random_model
@@ -37,7 +37,7 @@ class _Skipped(Exception):
 
 
 def bring_up(
-    device: Device,
+    device: FaultyDevice,
     model: Model | None = None,
     *,
     seed: int = 0,
@@ -45,7 +45,7 @@ def bring_up(
     advance: Progress = lambda *_, **__: None,
 ) -> Report:
     """Each check stands alone, so the first to fail names the most basic cause."""
-    checks: dict[str, Callable[[Device, Rng], int]] = {
+    checks: dict[str, Callable[[FaultyDevice, Rng], int]] = {
         "link": _link,
         "memories": _memories,
         "bit_exact_run": _random_models,
@@ -64,7 +64,7 @@ def bring_up(
             try:
                 # A device of its own for each check, so that none inherits another's faults.
                 rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
-                states += checks[name](Device(driver.transport), rng)
+                states += checks[name](FaultyDevice(driver.transport), rng)
             except _Skipped as reason:
                 outcome = replace(outcome, status="skipped", message=str(reason))
             except CheckFailed as error:
@@ -89,7 +89,7 @@ def _require(holds: object, complaint: str) -> None:
         raise CheckFailed(complaint)
 
 
-def _link(device: Device, rng: Rng) -> int:
+def _link(device: FaultyDevice, rng: Rng) -> int:
     """Long frames with every byte value cross undamaged, and a damaged one is refused."""
     driver = device.driver
     for _ in range(_ECHOES):
@@ -111,7 +111,7 @@ def _link(device: Device, rng: Rng) -> int:
     return 0
 
 
-def _memories(device: Device, rng: Rng) -> int:
+def _memories(device: FaultyDevice, rng: Rng) -> int:
     """Every bit holds a 0 and a 1. All is written before any is read, which shows up a wrong address too."""
     driver, hardware = device.driver, device.hardware
     if hardware.injector:
@@ -136,16 +136,16 @@ def _memories(device: Device, rng: Rng) -> int:
     return 0
 
 
-def _random_models(device: Device, rng: Rng) -> int:
+def _random_models(device: FaultyDevice, rng: Rng) -> int:
     draw = partial(random_case, rng, device.hardware, _STEPS, neurons=100)
     return sum(run_exactly(device, case) for case in (draw(), draw(extreme=True), draw(pruned=True)))
 
 
-def _own_model(model: Model, device: Device, rng: Rng) -> int:
+def _own_model(model: Model, device: FaultyDevice, rng: Rng) -> int:
     return run_exactly(device, own_case(compile_model(model, device.hardware), 4 * _STEPS))
 
 
-def _victim(device: Device, rng: Rng) -> tuple[Model, int]:
+def _victim(device: FaultyDevice, rng: Rng) -> tuple[Model, int]:
     hardware = device.hardware
     if not hardware.injector:
         raise _Skipped("this device was built without an injector")
@@ -153,7 +153,7 @@ def _victim(device: Device, rng: Rng) -> tuple[Model, int]:
     return model, int(rng.integers(model.neurons))
 
 
-def _injection(device: Device, rng: Rng) -> int:
+def _injection(device: FaultyDevice, rng: Rng) -> int:
     """A forced neuron and a flipped weight appear where they were put, and the device notices the flip."""
     model, neuron = _victim(device, rng)
     case = case_for(rng, compile_model(model, device.hardware), 2 * _FAULT_STEP)
@@ -179,7 +179,7 @@ def _injection(device: Device, rng: Rng) -> int:
     return states
 
 
-def _repair(device: Device, rng: Rng) -> int:
+def _repair(device: FaultyDevice, rng: Rng) -> int:
     """The controller finds a broken neuron, prunes it, pushes a new W_out and loses no row."""
     model, neuron = _victim(device, rng)
     device.inject(f"byzantine:neuron:{neuron}@{_FAULT_STEP}")

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hwres.compiler.sizing import sized_for
-from hwres.device.connect import connect
 from hwres.errors import CheckFailed
+from hwres.faults.device import connect
 from hwres.files import atomic_path, check_output_dir
 from hwres.model.store import load
 from hwres.model.synthetic import random_model

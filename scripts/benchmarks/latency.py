@@ -6,7 +6,7 @@ from statistics import median
 
 import hwres
 from hwres.data.tasks import task
-from hwres.device.device import Device
+from hwres.faults.device import FaultyDevice
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import DEFAULT_BAUD
 from scripts.benchmarks.loop import Tap
@@ -28,7 +28,7 @@ def sample(
 ) -> tuple[float, int]:
     """Seconds and link bytes for the sample that meets the fault."""
     tap = Tap(Hardware(protection=protection))
-    device = Device(tap)
+    device = FaultyDevice(tap)
     device.inject("flip:state:0:0@0")  # so that arming the injector is not counted
     if fault:
         device.inject(f"{fault}@{_FAULT_STEP}")

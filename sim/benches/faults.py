@@ -9,7 +9,7 @@ from dataclasses import replace
 import cocotb
 
 from hwres.compiler.image import compile_model
-from hwres.device.targets import Target, rtl_memory
+from hwres.faults.sites import rtl_word
 from hwres.model import golden
 from hwres.model.synthetic import random_model
 from hwres.protocol.table import Alarm, Column, Info
@@ -32,16 +32,15 @@ async def _loaded(dut: Handle) -> tuple[Core, Case, int]:
     return core, case, int(rng.integers(model.neurons))
 
 
-def _memory(dut: Handle, column: int, row: int) -> Handle:
+def _word(dut: Handle, column: int, row: int, buffer: int = 0) -> Handle:
+    name, word = rtl_word(told().hardware, column, row, buffer)
     with insides():
-        return find(dut, f"u_engine.{rtl_memory(Target(column, row, 0), told().hardware.lanes)}")
+        return find(dut, f"u_engine.{name}")[word]
 
 
 def _state_words(dut: Handle, cell: int) -> list[Handle]:
     """A cell's word in each buffer. After a reset, the first is the one that a step reads."""
-    hardware, memory = told().hardware, _memory(dut, Column.RAW, cell)
-    with insides():
-        return [memory[buffer * hardware.depth + cell // hardware.lanes] for buffer in range(2)]
+    return [_word(dut, Column.RAW, cell, buffer) for buffer in range(2)]
 
 
 def _check_memory_alarms(core: Core) -> None:
@@ -66,7 +65,7 @@ async def a_flipped_weight_is_computed_with_or_corrected(dut: Handle) -> None:
     core, case, neuron = await _loaded(dut)
     hardware, model = told().hardware, case.image.model
     column, row = case.image.places["bias"][neuron].tolist()
-    await Upset(_memory(dut, column, row)[row], [hardware.bits - 4]).begin()
+    await Upset(_word(dut, column, row), [hardware.bits - 4]).begin()
     bias = model.bias.copy()
     bias[neuron] ^= 1 << (hardware.bits - 4)
     spoilt = replace(case, image=compile_model(replace(model, bias=bias), hardware))

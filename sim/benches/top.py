@@ -6,8 +6,8 @@ import pytest
 from cocotb.task import bridge
 
 from hwres.control.controller import Controller, Result
-from hwres.device.device import Device
-from hwres.device.targets import Target, rtl_memory
+from hwres.faults.device import FaultyDevice
+from hwres.faults.sites import rtl_word
 from hwres.model import golden
 from hwres.model.store import load
 from hwres.protocol import framing
@@ -96,7 +96,7 @@ async def the_controller_prunes_the_broken_neurons_and_no_other(dut: Handle) -> 
     if len(lively) < 4 or len(codes) < 3 * ROWS:
         pytest.skip("this model has too few neurons or training rows to lose two")
     flipped, stuck, crazed = seeded().choice(lively, 3, replace=False).tolist()
-    device = await bridge(Device)(pins)
+    device = await bridge(FaultyDevice)(pins)
     controller = await bridge(Controller)(device, model, recovery="prune", patience=0)
 
     async def phase(number: int) -> Result:
@@ -110,9 +110,8 @@ async def the_controller_prunes_the_broken_neurons_and_no_other(dut: Handle) -> 
         """In both buffers. Changed RTL may keep its state elsewhere: then the injector has to do."""
         cell = int(device.image.cells[neuron])
         try:
-            name = rtl_memory(Target(Column.RAW, cell, 0), hardware.lanes)
-            memory = find(dut, f"u_node.u_core.u_engine.{name}")
-            return [memory[buffer * hardware.depth + cell // hardware.lanes] for buffer in range(2)]
+            places = [rtl_word(hardware, Column.RAW, cell, buffer) for buffer in range(2)]
+            return [find(dut, f"u_node.u_core.u_engine.{name}")[word] for name, word in places]
         except LookupError:
             if not told().changed:
                 raise

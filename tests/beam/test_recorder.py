@@ -9,8 +9,9 @@ import hwres
 from hwres.beam.analysis import analyse
 from hwres.beam.recorder import Recorder, scanned_bits
 from hwres.beam.runs import Run
-from hwres.device.device import Device
+from hwres.device.bits import BitFault
 from hwres.device.transports.noise import NoisyLink
+from hwres.faults.device import FaultyDevice
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Column, Op
 from hwres.records.beam import open_log, read_log
@@ -39,7 +40,7 @@ def record(job, node, tmp_path):
 
     def run(deed, protection="detect", on_entry=lambda entry, cable: None):
         simulator = node(protection)
-        device = Device(cable := Cable(simulator))
+        device = FaultyDevice(cable := Cable(simulator))
 
         def show(entry):
             on_entry(entry, cable)
@@ -117,7 +118,7 @@ def test_a_stuck_bit_is_one_upset(record):
     def deed(simulator, device):
         column, row = device.image.places["win"][3, 0].tolist()
         site = simulator.site(f"g_lane[{column - Column.TERMS}].u_lane.u_terms.mem")
-        simulator.inject(site, row, 0, f"stuck{~simulator.peek(site, row) & 1}", cycle=-1)
+        simulator.inject(site, row, 0, BitFault[f"STUCK{~simulator.peek(site, row) & 1}"])
 
     assert len(of(record(deed)[0], "memory")) == 1
 
@@ -143,7 +144,7 @@ def test_recording_goes_on_when_a_dead_board_is_power_cycled(record):
 
 def test_live_time_is_measured_even_if_a_scan_is_always_due(job, node, tmp_path):
     simulator = node()
-    recorder = Recorder(Device(simulator), *job, scan_every=1e-6, clock=lambda: simulator.cycles / 1e6)
+    recorder = Recorder(FaultyDevice(simulator), *job, scan_every=1e-6, clock=lambda: simulator.cycles / 1e6)
     with open_log(tmp_path / "log") as log:
         recorder.run(log, seconds=0.3)
     assert recorder.seconds - recorder.dead > (recorder.steps - 128) * 60e-6  # a step takes over 60 cycles

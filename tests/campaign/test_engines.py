@@ -13,9 +13,9 @@ from hwres.campaign.options import KINDS, Options
 from hwres.campaign.population import Population
 from hwres.campaign.runner import workload_for
 from hwres.campaign.simulation import Method, Simulation
-from hwres.device.connect import connect
 from hwres.device.transports.simulator import Simulator
 from hwres.errors import CheckFailed
+from hwres.faults.device import connect
 from hwres.faults.spec import parse
 from hwres.model import golden
 from hwres.model.synthetic import random_model

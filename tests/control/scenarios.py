@@ -7,9 +7,9 @@ import numpy as np
 
 import hwres
 from hwres.data.tasks import task
-from hwres.device.device import Device
 from hwres.device.transports.noise import NoisyLink
 from hwres.device.transports.simulator import Simulator
+from hwres.faults.device import FaultyDevice
 from hwres.faults.spec import parse
 from hwres.model import golden
 from hwres.protocol import framing
@@ -125,7 +125,7 @@ def trained(number):
 
 def simulated(protection, seed=0, spares=None):
     link = Gremlin(Simulator(Hardware(protection=protection), Rtl.find()), seed)
-    return link, Device(link, spares=spares)
+    return link, FaultyDevice(link, spares=spares)
 
 
 def broken_neurons(seed):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import hwres
-from hwres.device.device import Device
 from hwres.device.transports.simulator import Simulator
+from hwres.faults.device import FaultyDevice
 from hwres.protocol.hardware import Hardware
 from hwres.toolchain.rtl import Rtl
 from tests.control import scenarios
@@ -138,7 +138,7 @@ def test_a_lasting_fault_in_a_shared_unit_ends_the_run_and_keeps_the_rows_before
 
 def test_losing_a_lane_of_a_full_device_is_a_failure_with_the_figures(henon):
     u = henon[1]
-    device = Device(Simulator(Hardware(), Rtl.find()))
+    device = FaultyDevice(Simulator(Hardware(), Rtl.find()))
     wide = hwres.train(u, u, neurons=200, density=0.03)
     device.inject("stuck1:lane:0:22@5")
     result = hwres.Controller(device, wide).run(u[:10])

@@ -5,7 +5,7 @@ import pytest
 
 import hwres
 from hwres.compiler.image import compile_model
-from hwres.device.device import Device
+from hwres.faults.device import FaultyDevice
 from hwres.model import golden
 from hwres.model.synthetic import random_model
 from hwres.protocol.codes import encode
@@ -304,14 +304,14 @@ def test_random_requests_get_the_same_bytes_as_from_the_rtl(device, seed, model)
 
 
 def test_a_healthy_run_is_the_golden_models_to_the_bit(device):
-    result = hwres.Controller(Device(device.transport), MODEL).run(U, states=True)
+    result = hwres.Controller(FaultyDevice(device.transport), MODEL).run(U, states=True)
     assert (result.events, result.valid.all(), result.checked.all()) == ([], True, True)
     assert np.array_equal(result.predictions, MODEL.predict(U))
     assert np.array_equal(result.states, MODEL.states(U))
 
 
 def test_dead_neurons_are_detected_pruned_and_the_readout_retrained(device):
-    connected = Device(device.transport)
+    connected = FaultyDevice(device.transport)
     connected.inject("low:neuron:3@20")
     connected.inject("byzantine:neuron:7@35")
     result = hwres.Controller(connected, MODEL, recovery="prune").run(U, states=True)
@@ -333,7 +333,7 @@ def test_dead_neurons_are_detected_pruned_and_the_readout_retrained(device):
     ["flip:state:4:14@9", "flip:w:2.1:12@9", "flip:wout:5:20-21@9", "stuck1:state:4:13@9", "high:neuron:1@9"],
 )
 def test_other_repairs_restore_the_outputs_to_the_bit(device, fault):
-    connected = Device(device.transport)
+    connected = FaultyDevice(device.transport)
     connected.inject(fault)
     result = hwres.Controller(connected, MODEL).run(U[:30])
     assert result.events
@@ -342,7 +342,7 @@ def test_other_repairs_restore_the_outputs_to_the_bit(device, fault):
 
 
 def test_without_recovery_a_fault_reaches_the_outputs(device):
-    connected = Device(device.transport)
+    connected = FaultyDevice(device.transport)
     connected.inject("high:neuron:1@9")
     result = hwres.Controller(connected, MODEL, recovery="none").run(U[:20])
     assert result.valid.tolist() == [True] * 9 + [False] * 11

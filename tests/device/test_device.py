@@ -11,10 +11,10 @@ import hwres
 from hwres.compiler.image import compile_model
 from hwres.compiler.placement import Placement
 from hwres.compiler.sizing import sized_for
-from hwres.device.device import Device
 from hwres.device.transports.noise import NoisyLink
 from hwres.device.transports.software import SoftwareDevice
 from hwres.errors import BadInput, DoesNotFit
+from hwres.faults.device import FaultyDevice
 from hwres.model import golden
 from hwres.model.synthetic import random_model
 from hwres.protocol.hardware import Hardware
@@ -49,7 +49,7 @@ def test_any_model_in_any_placement_computes_the_golden_trace(seed):
     placement = placement.moved(neurons - 1, model, hardware)
     if rng.integers(2):
         placement = placement.without_lanes(frozenset({int(rng.integers(lanes))}), model, hardware)
-    device = Device(SoftwareDevice(hardware))
+    device = FaultyDevice(SoftwareDevice(hardware))
     assert device.load(compile_model(model, hardware, placement))
     device.set_state(np.zeros(neurons + model.outputs, np.int32), 0, other=0)
     codes = rng.integers(-model.formats.one, model.formats.one, (12, model.inputs), np.int32)
@@ -73,7 +73,7 @@ def test_a_hundred_neurons_take_at_most_400_cycles_on_four_lanes():
 )
 def test_a_model_that_does_not_fit_is_refused_with_the_figures(model, figures):
     with pytest.raises(DoesNotFit, match=figures):
-        Device(SoftwareDevice(Hardware())).prepare(random_model(0, **model))
+        FaultyDevice(SoftwareDevice(Hardware())).prepare(random_model(0, **model))
 
 
 @pytest.mark.parametrize(("neurons", "terms"), [(1, 1), (100, 10), (1000, 100), (4096, 60)])
@@ -108,7 +108,7 @@ def test_a_fault_with_no_place_is_refused_before_the_run(name, fault, cause):
 
 
 def test_a_device_without_an_injector_takes_no_faults():
-    device = Device(SoftwareDevice(Hardware(injector=False)))
+    device = FaultyDevice(SoftwareDevice(Hardware(injector=False)))
     device.inject("crash:neuron:1@1")
     with pytest.raises(BadInput, match="without an injector"):
         device.prepare(random_model(0))
@@ -142,7 +142,7 @@ def test_the_model_device_gives_the_same_with_and_without_frames():
     model, results = random_model(3, inputs=2, outputs=2), []
     u = np.random.default_rng(0).uniform(-0.5, 0.5, (70_000, 2))  # the step counter wraps
     for wrap in (lambda device: device, lambda device: NoisyLink(device, 0)):
-        device = Device(wrap(SoftwareDevice(Hardware())))
+        device = FaultyDevice(wrap(SoftwareDevice(Hardware())))
         for fault in ("intermittent:state:3:9@100", "byzantine:neuron:5@66000"):
             device.inject(fault)
         results.append(hwres.Controller(device, model, recovery="prune").run(u, states=True))

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from hwres.device.connect import connect
-from hwres.device.device import Device
+from hwres.device.bits import BitFault
 from hwres.device.transports.noise import NoisyLink
 from hwres.device.transports.software import SoftwareDevice
+from hwres.faults.device import FaultyDevice, connect
 from hwres.model.synthetic import random_model
 from hwres.protocol.hardware import Hardware
 from hwres.verify.bringup import bring_up
@@ -41,13 +41,13 @@ def test_every_kind_of_sound_device_passes(name, protection):
 
 
 def test_without_an_injector_those_checks_are_skipped():
-    report = bring_up(Device(SoftwareDevice(replace(Hardware(), injector=False))))
+    report = bring_up(FaultyDevice(SoftwareDevice(replace(Hardware(), injector=False))))
     assert [outcome.name for outcome in report.having("skipped")] == ["injection", "repair"]
     assert not failures(report)
 
 
 def test_a_noisy_cable_fails_the_link_alone():
-    found = failures(bring_up(Device(NoisyLink(SoftwareDevice(Hardware()), 3e-4))))
+    found = failures(bring_up(FaultyDevice(NoisyLink(SoftwareDevice(Hardware()), 3e-4))))
     assert list(found) == ["link"]
     assert "lower the baud rate" in found["link"]
 
@@ -62,7 +62,7 @@ def test_a_noisy_cable_fails_the_link_alone():
 def test_a_stuck_bit_fails_the_check_that_covers_it(site, word, check, words):
     with connect("sim", protection="none") as device:
         simulator = device.driver.transport
-        simulator.inject(simulator.site(site), word, 18, "stuck1", cycle=-1)
+        simulator.inject(simulator.site(site), word, 18, BitFault.STUCK1)
         found = failures(bring_up(device, keywords="link or memories or exact"))
     assert list(found) == [check]
     assert words in found[check]

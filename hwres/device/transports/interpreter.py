@@ -4,7 +4,7 @@ import numpy as np
 
 from hwres.arrays import Codes, Wide
 from hwres.compiler.program import NO_CELL, Program, decode, signed_word
-from hwres.device.injector import stirred, struck
+from hwres.device.injector import apply_neuron_fault, xorshift16
 from hwres.jit import helper, kernel
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
 from hwres.protocol.table import Action, Column, Config, Injector, Link
@@ -46,7 +46,7 @@ def execute(
         for row in range(out.shape[1] - outputs):
             cell = row & (count - 1)
             out[step, outputs + row] = (new[cell] if row & count else old[cell]) & word_mask
-        noise = stirred(noise) if armed else noise
+        noise = xorshift16(noise) if armed else noise
         finished += 1
 
     for cell in range(count):
@@ -78,7 +78,7 @@ def _run_rows(
             if action == Action.NEURON.value:
                 result = _neuron(total, own, program.tanh, program.leak, bits)
             if len(entries) and entries[target]:
-                result = signed_word(struck(result, entries[target], noise, bits), bits)
+                result = signed_word(apply_neuron_fault(result, entries[target], noise, bits), bits)
             new[target] = result
         total = total >> (bits - 1) if action == Action.CARRY.value else 0
 

@@ -4,9 +4,9 @@ import ctypes
 from dataclasses import replace
 from functools import cached_property
 
-from hwres.device.sites import Site
+from hwres.device.bits import BitFault
+from hwres.device.sites import Site, find_site
 from hwres.errors import BadInput
-from hwres.faults.spec import RAW_KINDS
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.transport import Transport
 from hwres.toolchain.library import Instance
@@ -69,21 +69,24 @@ class Simulator(Transport):
 
     def site(self, name: str) -> Site:
         """The site whose name is, or ends in, `name`."""
-        found = [site for site in self.sites if f".{site.name}".endswith(f".{name}")]
-        if not found:
-            raise BadInput(f"the simulated node has no register or memory {name!r}")
-        if len(found) > 1:
-            raise BadInput(f"{name!r} fits {len(found)} sites, such as {found[0].name} and {found[1].name}")
-        return found[0]
+        return find_site(self.sites, name)
 
     def peek(self, site: Site, word: int = 0) -> int:
         return sum(self._node.peek(site.number, word, bit) << bit for bit in range(site.width))
 
     def inject(
-        self, site: Site, word: int, bit: int, kind: str, *, cycle: int, seed: int = 1, tag: int = 0
+        self,
+        site: Site,
+        word: int,
+        bit: int,
+        kind: BitFault,
+        *,
+        cycle: int | None = None,
+        seed: int = 1,
+        tag: int = 0,
     ) -> None:
-        """Spoil a bit `cycle` cycles after the core next begins a step, or with -1 at the next clock."""
-        self._node.inject(*_place(site, word, bit), RAW_KINDS.index(kind), seed, cycle, tag)
+        """Begin a fault `cycle` cycles after the core next begins a step, or else at the next clock."""
+        self._node.inject(*_place(site, word, bit), kind, seed, -1 if cycle is None else cycle, tag)
 
     def flip(self, site: Site, word: int, bit: int, at: int) -> None:
         """Invert a bit once `cycles` has reached `at`, whatever the node is doing then."""

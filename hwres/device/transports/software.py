@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hwres.arrays import Codes, Wide
 from hwres.compiler.image import CONFIG_ROWS, TANH_ROWS
-from hwres.device.injector import spoilt
+from hwres.device.injector import apply_cell_fault
 from hwres.device.transports.interpreter import execute
 from hwres.protocol import framing
 from hwres.protocol.hardware import Hardware
@@ -35,7 +35,7 @@ class SoftwareDevice(Transport):
         self.reset()
         # Compile the kernels now: a host on a serial port would take the wait for a hang.
         self._steps(np.zeros((0, 1), np.int64), 0)
-        spoilt(0, 0, 0, hardware.bits)
+        apply_cell_fault(0, 0, 0, hardware.bits)
 
     def reset(self) -> None:
         self._memory[Column.CONFIG] = self._injector[:] = 0
@@ -159,7 +159,7 @@ class SoftwareDevice(Transport):
         elif column == Column.RAW and armed:
             noise, entries = self._injector[Injector.NOISE], self._table[rows % hardware.cells]
             words = np.array(
-                [spoilt(*pair, noise, hardware.bits) for pair in zip(words, entries, strict=True)]
+                [apply_cell_fault(*pair, noise, hardware.bits) for pair in zip(words, entries, strict=True)]
             )
         injector: dict[int, Wide] = {Column.INJECTOR: self._injector, Column.FAULTS: self._table}
         target = injector[column] if column in injector and hardware.injector else self._words(column)

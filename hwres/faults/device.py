@@ -1,0 +1,76 @@
+"""A device that suffers faults on a schedule. Its controller sees only the `Device` in it."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+from hwres.arrays import Codes, Wide
+from hwres.compiler.image import Image, compile_model
+from hwres.device.connect import open_device
+from hwres.device.device import Block, Device
+from hwres.faults.schedule import FaultScheduler
+from hwres.faults.spec import Fault, parse
+from hwres.model.model import Model
+from hwres.protocol.transport import NoAnswer, NotCommitted
+
+
+class FaultyDevice(Device):
+    """Wraps the operations of a `Device` with fault injection. `hwres.connect` returns one."""
+
+    def inject(self, fault: str | Fault, *, deviation: float | None = None) -> None:
+        """Schedule a fault, such as `stuck1:state:17:3@500`. `deviation` is that of a `noise` fault."""
+        if isinstance(fault, str):
+            fault = parse(fault)
+        if deviation is not None:
+            fault = replace(fault, deviation=deviation)
+        self._scheduler.add(fault, self._image)
+
+    def resume_faults(self, position: int, model: Model) -> None:
+        """Carry the scheduled faults on from row `position` of a stream that began with `model`."""
+        self._scheduler.resume(position, compile_model(model, self.hardware))
+
+    def prepare(self, model: Model) -> Image:
+        """Also refuses a scheduled fault that has no place in the model."""
+        image = super().prepare(model)
+        self._scheduler.check(image)
+        return image
+
+    def step(self, codes: Codes, *, states: bool = True, stream: bool = True) -> Block:
+        """A fault lands at its own step, wherever that is in the block, and the block runs on after it.
+
+        A block meets the faults of only one step, and ends before the next such step. Otherwise a rewind
+        to the first fault would bring the second to rows before its own.
+        """
+        scheduler = self._scheduler
+        injected = scheduler.inject_due(self._step if stream else None)
+        if not stream:
+            return super().step(codes, states=states, stream=False)
+        codes = codes[: self.block_limit(states)]
+        before = super().step(self._until_next_fault(codes), states=states)
+        rest = codes[len(before.trace) :]
+        if injected or before.lost or not len(rest) or self._step != scheduler.next_step:
+            return before
+        try:
+            scheduler.inject_due(self._step)
+            return before.followed_by(super().step(self._until_next_fault(rest), states=states))
+        except (NoAnswer, NotCommitted):
+            # As when any device fails in mid-block, the rows so far count, and the next request finds out.
+            return replace(before, lost=True)
+
+    @cached_property
+    def _scheduler(self) -> FaultScheduler:
+        return FaultScheduler(self)
+
+    def _until_next_fault(self, codes: Codes) -> Codes:
+        due = self._scheduler.next_step
+        return codes if due is None else codes[: due - self._step]
+
+    def _write_model(self, column: int, row: int, words: Wide) -> None:
+        super()._write_model(column, row, self._scheduler.lasting.as_stored(self.driver, column, row, words))
+
+    def _reset_injector(self) -> None:
+        super()._reset_injector()
+        self._scheduler.lasting.restore(self.driver)
+
+
+connect = partial(open_device, FaultyDevice)
+connect.__doc__ = open_device.__doc__
