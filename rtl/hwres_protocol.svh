@@ -1,91 +1,133 @@
 // Generated from hwres/protocol/table.py by `python -m hwres.device.generate`. Do not edit.
-`ifndef HWRES_PROTOCOL_SVH
-`define HWRES_PROTOCOL_SVH
+// hwres_pkg includes this file.
 
-`define HWRES_LINK_END 192
-`define HWRES_LINK_ESC 219
-`define HWRES_LINK_ESC_END 220
-`define HWRES_LINK_ESC_ESC 221
-`define HWRES_LINK_HEADER 7
-`define HWRES_LINK_TRAILER 5
-`define HWRES_LINK_MORE 128
-`define HWRES_LINK_MAGIC 18519
-`define HWRES_LINK_VERSION 1
-`define HWRES_LINK_KEY 23235
+// Framing and identity.
+localparam logic [7:0] LINK_END = 8'hC0;
+localparam logic [7:0] LINK_ESC = 8'hDB;
+localparam logic [7:0] LINK_ESC_END = 8'hDC;
+localparam logic [7:0] LINK_ESC_ESC = 8'hDD;
+localparam logic [7:0] LINK_HEADER = 8'h7;
+localparam logic [7:0] LINK_TRAILER = 8'h5;
+localparam logic [7:0] LINK_MORE = 8'h80;
+localparam logic [15:0] LINK_MAGIC = 16'h4857;
+localparam logic [7:0] LINK_VERSION = 8'h1;
+localparam logic [15:0] LINK_KEY = 16'h5AC3;
 
-`define HWRES_OP_READ 1
-`define HWRES_OP_WRITE 2
-`define HWRES_OP_INJECT 3
-`define HWRES_OP_COMMIT 4
-`define HWRES_OP_SEEK 5
-`define HWRES_OP_STEP 6
+// Requests.
+typedef enum logic [3:0] {
+  OP_READ = 4'd1,
+  OP_WRITE = 4'd2,
+  OP_INJECT = 4'd3,
+  OP_COMMIT = 4'd4,
+  OP_SEEK = 4'd5,
+  OP_STEP = 4'd6
+} op_e;
 
-`define HWRES_STATUS_OK 0
-`define HWRES_STATUS_BAD_FRAME 1
-`define HWRES_STATUS_BAD_REQUEST 2
-`define HWRES_STATUS_NOT_COMMITTED 3
-`define HWRES_STATUS_OUT_OF_STEP 4
-`define HWRES_STATUS_BAD_CHECKSUM 5
+// How a request ended.
+typedef enum logic [2:0] {
+  STATUS_OK = 3'd0,
+  STATUS_BAD_FRAME = 3'd1,
+  STATUS_BAD_REQUEST = 3'd2,
+  STATUS_NOT_COMMITTED = 3'd3,
+  STATUS_OUT_OF_STEP = 3'd4,
+  STATUS_BAD_CHECKSUM = 3'd5
+} status_e;
 
-`define HWRES_COLUMN_CONFIG 0
-`define HWRES_COLUMN_TANH 1
-`define HWRES_COLUMN_PROGRAM 2
-`define HWRES_COLUMN_TERMS 3
-`define HWRES_COLUMN_STATE 32
-`define HWRES_COLUMN_RAW 33
-`define HWRES_COLUMN_INFO 34
-`define HWRES_COLUMN_INJECTOR 35
-`define HWRES_COLUMN_FAULTS 36
+// Address space. A row number is taken modulo its column's size.
+typedef enum logic [7:0] {
+  COLUMN_CONFIG = 8'd0,
+  COLUMN_TANH = 8'd1,
+  COLUMN_PROGRAM = 8'd2,
+  COLUMN_TERMS = 8'd3,
+  COLUMN_STATE = 8'd32,
+  COLUMN_RAW = 8'd33,
+  COLUMN_INFO = 8'd34,
+  COLUMN_INJECTOR = 8'd35,
+  COLUMN_FAULTS = 8'd36
+} column_e;
 
-`define HWRES_CONFIG_START 0
-`define HWRES_CONFIG_LEAK 1
-`define HWRES_CONFIG_LANE_MASK 2
-`define HWRES_CONFIG_INPUT_INDEX 3
-`define HWRES_CONFIG_INPUT_LAST 4
-`define HWRES_CONFIG_OUTPUT_CELL 5
-`define HWRES_CONFIG_OUTPUT_LAST 6
+// Rows of the CONFIG column.
+typedef enum logic [2:0] {
+  CONFIG_START = 3'd0,
+  CONFIG_LEAK = 3'd1,
+  CONFIG_LANE_MASK = 3'd2,
+  CONFIG_INPUT_INDEX = 3'd3,
+  CONFIG_INPUT_LAST = 3'd4,
+  CONFIG_OUTPUT_CELL = 3'd5,
+  CONFIG_OUTPUT_LAST = 3'd6
+} config_e;
 
-`define HWRES_INFO_MAGIC 0
-`define HWRES_INFO_VERSION 1
-`define HWRES_INFO_BUILD_HIGH 2
-`define HWRES_INFO_BUILD_LOW 3
-`define HWRES_INFO_BITS 4
-`define HWRES_INFO_LANES 5
-`define HWRES_INFO_DEPTH 6
-`define HWRES_INFO_WORDS 7
-`define HWRES_INFO_BUFFER 8
-`define HWRES_INFO_PROTECTION 9
-`define HWRES_INFO_INJECTOR 10
-`define HWRES_INFO_COMMITTED 11
-`define HWRES_INFO_ALARMS 12
-`define HWRES_INFO_ALARM_LANES 13
-`define HWRES_INFO_ALARM_COLUMN 14
-`define HWRES_INFO_ALARM_ROW 15
+// Rows of the INFO column.
+typedef enum logic [3:0] {
+  INFO_MAGIC = 4'd0,
+  INFO_VERSION = 4'd1,
+  INFO_BUILD_HIGH = 4'd2,
+  INFO_BUILD_LOW = 4'd3,
+  INFO_BITS = 4'd4,
+  INFO_LANES = 4'd5,
+  INFO_DEPTH = 4'd6,
+  INFO_WORDS = 4'd7,
+  INFO_BUFFER = 4'd8,
+  INFO_PROTECTION = 4'd9,
+  INFO_INJECTOR = 4'd10,
+  INFO_COMMITTED = 4'd11,
+  INFO_ALARMS = 4'd12,
+  INFO_ALARM_LANES = 4'd13,
+  INFO_ALARM_COLUMN = 4'd14,
+  INFO_ALARM_ROW = 4'd15
+} info_e;
 
-`define HWRES_ACTION_IDLE 0
-`define HWRES_ACTION_MORE 1
-`define HWRES_ACTION_CARRY 2
-`define HWRES_ACTION_OUTPUT 4
-`define HWRES_ACTION_NEURON 5
-`define HWRES_ACTION_PRUNED 6
+// What a program word does with the sum of its lanes.
+typedef enum logic [2:0] {
+  ACTION_IDLE = 3'd0,
+  ACTION_MORE = 3'd1,
+  ACTION_CARRY = 3'd2,
+  ACTION_OUTPUT = 3'd4,
+  ACTION_NEURON = 3'd5,
+  ACTION_PRUNED = 3'd6
+} action_e;
 
-`define HWRES_INJECTOR_KEY 0
-`define HWRES_INJECTOR_NOISE 1
-`define HWRES_INJECTOR_NO_SCRUB 2
+// Rows of the INJECTOR column.
+typedef enum logic [1:0] {
+  INJECTOR_KEY = 2'd0,
+  INJECTOR_NOISE = 2'd1,
+  INJECTOR_NO_SCRUB = 2'd2
+} injector_e;
 
-`define HWRES_MODE_OFF 0
-`define HWRES_MODE_STUCK0 1
-`define HWRES_MODE_STUCK1 2
-`define HWRES_MODE_INTERMITTENT 3
-`define HWRES_MODE_FORCE 4
-`define HWRES_MODE_BYZANTINE 5
+// What the injector does to words written to one state cell.
+typedef enum logic [2:0] {
+  MODE_OFF = 3'd0,
+  MODE_STUCK0 = 3'd1,
+  MODE_STUCK1 = 3'd2,
+  MODE_INTERMITTENT = 3'd3,
+  MODE_FORCE = 3'd4,
+  MODE_BYZANTINE = 3'd5
+} mode_e;
 
-`define HWRES_ALARM_UNCORRECTED 0
-`define HWRES_ALARM_MEMORY 1
-`define HWRES_ALARM_LANE 2
-`define HWRES_ALARM_SHARED 3
-`define HWRES_ALARM_CONTROL 4
-`define HWRES_ALARM_WATCHDOG 5
-`define HWRES_ALARM_RESET 6
+// Bit numbers of the alarm byte. Alarms stay up until the host clears them.
+typedef enum int {
+  ALARM_UNCORRECTED = 0,
+  ALARM_MEMORY = 1,
+  ALARM_LANE = 2,
+  ALARM_SHARED = 3,
+  ALARM_CONTROL = 4,
+  ALARM_WATCHDOG = 5,
+  ALARM_RESET = 6
+} alarm_e;
 
-`endif
+typedef struct packed {
+  logic reset;
+  logic watchdog;
+  logic control;
+  logic shared;
+  logic lane;
+  logic memory;
+  logic uncorrected;
+} alarms_t;
+
+// Values of the parameter PROTECTION.
+typedef enum int {
+  PROTECTION_NONE = 0,
+  PROTECTION_DETECT = 1,
+  PROTECTION_CORRECT = 2
+} protection_e;

@@ -29,7 +29,7 @@ def find(root: Handle, name: str) -> Handle:
 
 
 def sites(root: Handle, prefix: str = "") -> Iterator[tuple[str, Handle]]:
-    """Every flip-flop and memory below `root`, with its name, by the naming rule of rtl/hwres.svh."""
+    """Every flip-flop and memory below `root`, with its name, by the naming rule of rtl/hwres_pkg.sv."""
     for key, child in sorted(root._items(), key=lambda item: item[0]):
         name = f"{prefix}[{key}]" if isinstance(key, int) else f"{prefix}.{key}".lstrip(".")
         if isinstance(child, HierarchyObject | HierarchyArrayObject):

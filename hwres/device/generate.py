@@ -1,20 +1,47 @@
 """Writes the protocol table as a Verilog include, a C header and a page of the manual.
 
-Run `python -m hwres.device.generate` in a checkout after changing `protocol.py`.
+Run `python -m hwres.device.generate` in a checkout after changing `hwres/protocol/table.py`.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from hwres.protocol.table import TABLES
+from hwres.protocol.table import PROTECTIONS, TABLES, AlarmBit, Link
 
 _NOTICE = "Generated from hwres/protocol/table.py by `python -m hwres.device.generate`. Do not edit."
 
+# The Verilog type of each table's members. The bit counts are those of the fields that hold them.
+_ENUM_BITS = {"OP": 4, "STATUS": 3, "COLUMN": 8, "CONFIG": 3, "INFO": 4, "ACTION": 3, "INJECTOR": 2, "MODE": 3}
 
-def _defines(mark: str, guard: str) -> str:
-    lines = [f"// {_NOTICE}", f"{mark}ifndef {guard}", f"{mark}define {guard}"]
+
+def _c_header() -> str:
+    lines = [f"// {_NOTICE}", "#ifndef HWRES_PROTOCOL_H", "#define HWRES_PROTOCOL_H"]
     for prefix, table in TABLES.items():
-        lines += ["", *(f"{mark}define HWRES_{prefix}_{member.name} {member.value}" for member in table)]
-    return "\n".join([*lines, "", f"{mark}endif", ""])
+        lines += ["", *(f"#define HWRES_{prefix}_{member.name} {member.value}" for member in table)]
+    return "\n".join([*lines, "", "#endif", ""])
+
+
+def _verilog_enum(prefix: str, members: Mapping[str, int], bits: int | None) -> list[str]:
+    """An enum of `bits` bits, or of `int`."""
+    base, size = (f"logic [{bits - 1}:0]", f"{bits}'d") if bits else ("int", "")
+    items = ",\n".join(f"  {prefix}_{name} = {size}{value}" for name, value in members.items())
+    return [f"typedef enum {base} {{", items, f"}} {prefix.lower()}_e;"]
+
+
+def _verilog_include() -> str:
+    lines = [f"// {_NOTICE}", "// hwres_pkg includes this file.", "", f"// {Link.__doc__}"]
+    for constant in Link:
+        bits = 8 * -(-constant.bit_length() // 8)
+        lines.append(f"localparam logic [{bits - 1}:0] LINK_{constant.name} = {bits}'h{constant.value:X};")
+    for prefix, table in TABLES.items():
+        if table is not Link:
+            members = {member.name: member.value for member in table}
+            lines += ["", f"// {table.__doc__}", *_verilog_enum(prefix, members, _ENUM_BITS.get(prefix))]
+    fields = [f"  logic {bit.name.lower()};" for bit in sorted(AlarmBit, reverse=True)]
+    lines += ["", "typedef struct packed {", *fields, "} alarms_t;"]
+    levels = {name.upper(): level for level, name in enumerate(PROTECTIONS)}
+    lines += ["", "// Values of the parameter PROTECTION.", *_verilog_enum("PROTECTION", levels, None)]
+    return "\n".join([*lines, ""])
 
 
 def _manual() -> str:
@@ -44,8 +71,8 @@ def _manual() -> str:
 def generated() -> dict[str, str]:
     """The text of each generated file, by its path in the checkout."""
     return {
-        "rtl/hwres_protocol.svh": _defines("`", "HWRES_PROTOCOL_SVH"),
-        "firmware/hwres_protocol.h": _defines("#", "HWRES_PROTOCOL_H"),
+        "rtl/hwres_protocol.svh": _verilog_include(),
+        "firmware/hwres_protocol.h": _c_header(),
         "docs/protocol-constants.md": _manual(),
     }
 

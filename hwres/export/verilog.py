@@ -64,6 +64,7 @@ def verilog_files(
         "rom_words": memories[-1].first + memories[-1].rows,
         "rom_bits": max(hardware.code_bits(memory.column) for memory in memories),
         "steps": VECTOR_ROWS,
+        "Column": Column,
     }
     return {
         **{f"{name}{part}.sv": rendered(f"model{part}.sv", **values) for part in ("_top", "_loader", "_tb")},
@@ -91,11 +92,13 @@ def _hex(words: ArrayLike, bits: int) -> str:
 
 def _core_sources(rtl: Rtl) -> Files:
     """hwres_core and whatever it names, directly or not: that leaves the UART and the bridge out."""
-    known = {path.stem: path for path in rtl.sources} | {path.name: path for path in rtl.folder.glob("*.*vh")}
+    known = {path.stem: path for path in rtl.sources} | {path.name: path for path in rtl.headers}
     found, waiting = {}, {"hwres_core"}
     while waiting:
         path = known.pop(waiting.pop())
-        found[path.name] = text = path.read_text()
+        text = path.read_text()
+        # A compiler needs a package before its users, so its name must come first in `*.sv`.
+        found[f"0_{path.name}" if path.stem.endswith("_pkg") else path.name] = text
         code = re.sub(r"//.*", "", text)
         waiting |= known.keys() & set(re.findall(r"\w+(?:\.s?vh\b)?", code))
     return dict(sorted(found.items()))

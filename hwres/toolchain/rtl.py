@@ -9,10 +9,12 @@ from hwres.files import PathLike
 from hwres.toolchain.cache import digest
 from hwres.toolchain.sources import source_dir
 
+_SUBFOLDERS = ("prim", "core", "link", "soc")
+
 
 @dataclass(frozen=True)
 class Rtl:
-    """A folder with a module per file, and the files they include."""
+    """A folder of modules and packages, flat or in hwres's subfolders, and the files they include."""
 
     folder: Path
 
@@ -26,9 +28,16 @@ class Rtl:
 
     @property
     def sources(self) -> list[Path]:
-        return sorted([*self.folder.glob("*.sv"), *self.folder.glob("*.v")])
+        """Packages, named `*_pkg`, come first, as compilers need. The board tops are left out."""
+        folders = [self.folder, *(self.folder / name for name in _SUBFOLDERS)]
+        files = [file for folder in folders for kind in ("*.sv", "*.v") for file in folder.glob(kind)]
+        return sorted(files, key=lambda file: (not file.stem.endswith("_pkg"), file.name))
+
+    @property
+    def headers(self) -> list[Path]:
+        return sorted(self.folder.glob("*.*vh"))
 
     @property
     def build(self) -> int:
         """The hash that a device made from these sources reports: 31 bits, so that it is an integer."""
-        return int(digest([*self.sources, *sorted(self.folder.glob("*.*vh"))])[:8], 16) >> 1
+        return int(digest([*self.sources, *self.headers])[:8], 16) >> 1

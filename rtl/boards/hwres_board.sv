@@ -21,7 +21,7 @@ module hwres_board #(
   output logic heartbeat_o,
   output logic alarm_o
 );
-  `include "hwres_protocol.svh"
+  localparam logic [7:0] ResetAlarm = 8'h40;
   localparam int DivisorBits = $clog2(DIVISOR + 1);
 
   logic clk, locked;
@@ -51,7 +51,7 @@ module hwres_board #(
   logic [HEARTBEAT_BITS-1:0] time_q = '0;
   logic beat_q = 1'b0, lit_q = 1'b0, alarm;
   /* verilator lint_on PROCASSINIT */
-  assign alarm = running && |(alarms & ~(8'd1 << `HWRES_ALARM_RESET));
+  assign alarm = running && |(alarms & ~ResetAlarm);
   always_ff @(posedge clk) begin
     time_q <= time_q + 1'b1;
     beat_q <= time_q[HEARTBEAT_BITS-1];

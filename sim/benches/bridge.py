@@ -76,7 +76,7 @@ async def bridge_turns_requests_into_bus_cycles_and_replies(dut: Handle) -> None
     bridge.drive(committed=1)
     assert (await _serve(bridge, header(Op.STEP, 699) + b"\0\0")).reply == trailer(700, Status.OUT_OF_STEP)
     refused = await _serve(bridge, header(Op.WRITE, 0) + b"\0\0", good=False)
-    assert (refused, bridge.bad) == (_Served(bytearray(trailer(700, Status.BAD_FRAME))), 0)
+    assert (refused, bridge.err) == (_Served(bytearray(trailer(700, Status.BAD_FRAME))), 0)
 
 
 class _Recorded(SoftwareDevice):

@@ -18,7 +18,7 @@ async def watchdog_bites_only_when_it_is_not_kicked(dut: Handle) -> None:
     watchdog.drive(kick=0)
     assert 32 <= await watchdog.until("bite") <= 34
     await cycles(2)
-    assert (watchdog.bite, watchdog.bad) == (0, 0)
+    assert (watchdog.bite, watchdog.err) == (0, 0)
 
 
 @cocotb.test()
@@ -35,7 +35,7 @@ async def config_holds_each_register_and_the_commit(dut: Handle) -> None:
     for commit, uncommit, committed in ((0, 0, 0), (1, 0, 1), (0, 0, 1), (0, 1, 0), (1, 1, 0)):
         await config.tick(commit=commit, uncommit=uncommit)
         await config.tick(commit=0, uncommit=0)
-        assert (config.committed, config.bad) == (committed, 0)
+        assert (config.committed, config.err) == (committed, 0)
 
 
 async def _info(alarms: Ports, *rows: Info) -> list[int]:
@@ -51,7 +51,7 @@ async def alarms_stay_up_until_cleared_and_say_where(dut: Handle) -> None:
     alarms = await unit(dut, "alarms")
     assert alarms.alarms == Alarm.RESET
     for cause, raised in {
-        "lost": Alarm.UNCORRECTED,
+        "uncorrectable": Alarm.UNCORRECTED,
         "memory": Alarm.MEMORY,
         "lanes": Alarm.LANE,
         "shared": Alarm.SHARED,

@@ -34,7 +34,7 @@ async def _raises_bad(ports: Ports) -> bool:
     seen = False
     for _ in range(_LONGEST):
         await cycles()
-        seen |= bool(ports.bad)
+        seen |= bool(ports.err)
     return seen
 
 
@@ -50,7 +50,7 @@ async def multiply_is_exact_and_notices_any_wrong_product_bit(dut: Handle) -> No
             await multiply.tick(run=0, a=~a, b=~b)
         await multiply.tick(run=1, a=a, b=b)
         seen.append(multiply.signed("product"))
-        assert not multiply.bad
+        assert not multiply.err
     _follows(seen, [a * b for a, b in pairs])
     with insides():
         product = find(multiply.handle, "product_q")
@@ -79,7 +79,7 @@ async def lane_multiplies_each_weight_by_the_state_that_its_term_names(dut: Hand
             lane.drive(run=1, check=1, enable=1, state_buffer=buffer, **due)
             await lane.tick(term_read=1, term_address=cycle % len(terms))
             seen.append(lane.signed("product"))
-            assert (lane.bad, lane.term_bad, lane.state_bad, lane.lost) == (0, 0, 0, 0)
+            assert (lane.err, lane.term_err, lane.state_err, lane.err_uncorrectable) == (0, 0, 0, 0)
         _follows(seen, [weight * states[8 * buffer + index] for index, weight in terms])
 
 
@@ -125,7 +125,7 @@ async def activate_matches_the_golden_arithmetic(dut: Handle) -> None:
             segment = ports.segment
             await ports.tick(run=1, leak=leak, sum=total, action=action, own=own)
             seen.append(ports.signed("result"))
-            assert not ports.bad
+            assert not ports.err
         _follows(seen, expected)
 
 
@@ -141,14 +141,14 @@ async def _step(sequencer: Ports, failures: int) -> tuple[list[int], int]:
         pc = sequencer.pc if sequencer.issue else None
         issued += [] if pc is None else [pc]
         bad = pc == 6 and issued.count(6) <= failures
-        await sequencer.apply(in_valid=len(inputs) < 2, last=pc in (9, 11), skip=2 * (pc == 6), step_bad=bad)
+        await sequencer.apply(in_valid=len(inputs) < 2, last=pc in (9, 11), skip=2 * (pc == 6), step_err=bad)
         inputs += [sequencer.in_last] * sequencer.in_ready
         outputs += [sequencer.out_last] * sequencer.out_valid
-        gave_up |= sequencer.gave_up
+        gave_up |= sequencer.err_uncorrectable
         await sequencer.tick()
         if len(outputs) == 3:
             break
-    assert (inputs, outputs, sequencer.run, sequencer.offer, sequencer.bad) == ([0, 1], [0, 0, 1], 0, 0, 0)
+    assert (inputs, outputs, sequencer.run, sequencer.offer, sequencer.err) == ([0, 1], [0, 0, 1], 0, 0, 0)
     return issued, gave_up
 
 

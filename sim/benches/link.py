@@ -42,7 +42,7 @@ async def uart_rx_receives_at_three_percent_off_the_rate(dut: Handle) -> None:
         source, data = UartSource(rx.inputs.rx_i, 1e9 / (bit_ns + 0.01)), awkward_bytes(5)
         source.write_nowait(data)
         assert await _listen(rx, 10 * (len(data) + 1) * bit_ns // PERIOD_NS) == (data, False)
-        assert (rx.idle, rx.bad) == (1, 0)
+        assert (rx.idle, rx.err) == (1, 0)
 
 
 @cocotb.test()
@@ -74,7 +74,7 @@ async def uart_tx_sends_each_byte_once(dut: Handle) -> None:
         await tx.tick()
         tx.drive(valid=0, data=~byte)
     await cycles(24 * divisor)
-    assert (sink.read_nowait(), tx.tx, tx.bad) == (data, 1, 0)
+    assert (sink.read_nowait(), tx.tx, tx.err) == (data, 1, 0)
 
 
 async def _deframed(deframe: Ports, wire: bytes) -> bytes | bool | None:
@@ -92,7 +92,7 @@ async def _deframed(deframe: Ports, wire: bytes) -> bytes | bool | None:
         body.append(deframe.data)
         await deframe.pulse("pop")
         await cycles(random.choice([1, 3]))
-        assert (deframe.bad, deframe.buffer_bad) == (0, 0)
+        assert (deframe.err, deframe.buffer_err) == (0, 0)
     await deframe.pulse("release")
     await deframe.until("rx_ready")
     return bytes(body) if good else False
@@ -141,7 +141,7 @@ async def frame_escapes_and_ends_replies_under_back_pressure(dut: Handle) -> Non
         await _offer(frame, "end")
     await cycles(4)
     await frame.until("idle", 256)
-    assert (bytes(wire), frame.bad) == (b"".join(map(framing.frame, bodies)), 0)
+    assert (bytes(wire), frame.err) == (b"".join(map(framing.frame, bodies)), 0)
 
 
 @cocotb.test()

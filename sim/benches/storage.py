@@ -16,21 +16,21 @@ from sim.upsets import Upset, find
 async def flag_holds_an_error_for_one_cycle(dut: Handle) -> None:
     flag = await unit(dut, "flag")
     for bad in (0, 1, 0, 1, 1, 0):
-        await flag.tick(bad=bad)
-        assert flag.bad == bad
+        await flag.tick(err=bad)
+        assert flag.err == bad
 
 
 @cocotb.test()
 async def reg_notices_or_outvotes_a_flip_of_any_stored_bit(dut: Handle) -> None:
     for reg, size in await instances(dut, "reg"):
-        assert (reg.q, reg.bad) == (0, 0)
+        assert (reg.q, reg.err) == (0, 0)
         for name, flops in flip_flops(reg.handle):
             for bit in range(len(flops)):
                 await reg.tick(load=1, d=(value := random.getrandbits(size["WIDTH"])))
                 await reg.tick(load=0, d=~value)
-                assert (reg.q, reg.bad) == (value, 0)
+                assert (reg.q, reg.err) == (value, 0)
                 await Upset(flops, [bit]).begin()
-                assert reg.bad == (size["PROTECTION"] > 0), f"bit {bit} of {name}"
+                assert reg.err == (size["PROTECTION"] > 0), f"bit {bit} of {name}"
                 assert reg.q == value or size["PROTECTION"] < 2, f"bit {bit} of {name}"
 
 
@@ -42,14 +42,14 @@ async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
         await pipe.tick(run=run, take=take, d=value)
         if run:
             stages.append(value * take)
-        assert (pipe.q, pipe.bad) == (stages[0], 0)
+        assert (pipe.q, pipe.err) == (stages[0], 0)
     for name, flops in flip_flops(pipe.handle):
         for bit in range(len(flops)):
             await pipe.apply(run=1)
             await Upset(flops, [bit]).begin()
             seen = 0
             for _ in range(4):
-                seen += pipe.bad
+                seen += pipe.err
                 await pipe.tick()
             assert seen == 1, f"bit {bit} of {name}"
 
@@ -63,7 +63,7 @@ async def fifo_keeps_order_under_back_pressure(dut: Handle) -> None:
             eager = 0.2 + 0.6 * (cycle // 30 % 2)
             push, pop, byte = random.random() < eager, random.random() > eager, random.getrandbits(8)
             await fifo.apply(in_valid=push, in_data=byte, out_ready=pop)
-            assert (fifo.in_ready, fifo.out_valid, fifo.bad) == (len(held) < size["DEPTH"], len(held) > 0, 0)
+            assert (fifo.in_ready, fifo.out_valid, fifo.err) == (len(held) < size["DEPTH"], len(held) > 0, 0)
             fills.add(len(held))
             if pop and fifo.out_valid:
                 assert fifo.out_data == held.popleft()
@@ -94,7 +94,7 @@ async def ram_returns_what_was_written_and_reports_a_flipped_word(dut: Handle) -
             reports = []
             for _ in range(4):
                 await ram.tick(read=0)
-                reports += [(ram.bad_address, ram.lost)] if ram.bad else []
+                reports += [(ram.err_address, ram.err_uncorrectable)] if ram.err else []
             assert reports == [(address, not mends)] * seen
             await ram.pulse("read", check=0)
             assert ram.raw == (codes[address] if mends else stored), "only a mended word is written back"

@@ -65,6 +65,5 @@ def echo_rtl(tmp_path, need_module):
     folder = tmp_path / "my rtl"
     folder.mkdir()
     (folder / "hwres_node.sv").write_text(ECHO)
-    for name in ("hwres_voter.sv", "hwres_protocol.svh"):
-        shutil.copy(source_dir("rtl") / name, folder)
+    shutil.copy(source_dir("rtl") / "prim" / "hwres_voter.sv", folder)
     return folder

@@ -32,7 +32,7 @@ def test_the_sites_are_the_flip_flops_and_memories_that_yosys_finds(
 ):
     simulation = simulate(protection)
     shutil.copytree(Rtl.find().folder, tmp_path / "rtl")
-    sources = " ".join(f"rtl/{source.name}" for source in Rtl.find().sources)
+    sources = " ".join(f"rtl/{source.relative_to(Rtl.find().folder)}" for source in Rtl.find().sources)
     parameters = " ".join(f"-G {name}={value}" for name, value in simulation.workload.parameters.items())
     script = (
         f"read_slang --threads 1 -I rtl --top hwres_top {parameters} {sources}; tee -o stat.txt stat -width"
@@ -63,10 +63,10 @@ def test_the_shipped_rtl_keeps_its_own_naming_rule():
 def test_rtl_whose_state_cannot_be_found_by_name_is_refused(
     small_model, small_codes, tmp_path, addition, complaint
 ):
-    top = shutil.copytree(Rtl.find().folder, tmp_path / "rtl") / "hwres_top.sv"
+    top = shutil.copytree(Rtl.find().folder, tmp_path / "rtl") / "soc/hwres_top.sv"
     top.write_text(top.read_text().replace("endmodule", f"{addition}\nendmodule"))
     with pytest.raises(BadInput, match=complaint):
-        Simulation(workload_for(small_model, small_codes, Options(window=6, rtl=top.parent)))
+        Simulation(workload_for(small_model, small_codes, Options(window=6, rtl=top.parents[1])))
 
 
 def test_half_the_faults_go_to_flip_flops_and_half_to_words_in_use(simulate):
@@ -132,9 +132,9 @@ def test_a_pattern_takes_brackets_as_they_are_and_fits_whole_parts(simulate):
 
 
 def test_a_register_of_several_packed_dimensions_is_one_site(small_model, small_codes, tmp_path):
-    top = shutil.copytree(Rtl.find().folder, tmp_path / "rtl") / "hwres_top.sv"
+    top = shutil.copytree(Rtl.find().folder, tmp_path / "rtl") / "soc/hwres_top.sv"
     addition = "logic [2:0][6:0] three_q; always_ff @(posedge clk_i) three_q <= 21'({three_q, rx_i});"
     top.write_text(top.read_text().replace("endmodule", f"{addition}\nendmodule"))
-    options = Options(window=6, rtl=top.parent, protection="none")
+    options = Options(window=6, rtl=top.parents[1], protection="none")
     site = Simulation(workload_for(small_model, small_codes, options)).sites.named("three_q")
     assert (site.width, site.words, site.memory) == (21, 1, False)

@@ -48,7 +48,7 @@ def test_the_top_and_the_loader_pass_verilators_lint_without_the_uart(tmp_path):
     model = replace(random_model(1, neurons=100, terms=10), input_names=('"); $system("x',))
     files = verilog_files(model, "plant")
     write(files, tmp_path)
-    verilator().run(["--lint-only", "-Wall", "plant_top.sv"], tmp_path)
+    verilator().run(["--lint-only", "-Wall", "-Wno-DECLFILENAME", "0_hwres_pkg.sv", "plant_top.sv"], tmp_path)
     assert not {"hwres_uart_rx.sv", "hwres_bridge.sv", "hwres_node.sv"} & files.keys()
     assert [name for name, text in files.items() if "$system" in text] == ["plant.json"]
 

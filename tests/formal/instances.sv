@@ -28,3 +28,26 @@ module fifo (input logic clk_i, rst_i, in_valid_i, out_ready_i, input logic [7:0
     );
   end
 endmodule
+
+// Bare, with parity, duplicated and voted.
+module register (input logic clk_i, rst_i, load_i, input logic [4:0] d_i);
+  for (genvar i = 0; i < 4; i++) begin : g_register
+    hwres_reg #(.WIDTH(5), .RESET(5'd11), .PROTECTION(i < 3 ? 1 : 2), .GUARD(i % 3)) u_reg (
+      .clk_i, .rst_i, .load_i, .d_i
+    );
+  end
+endmodule
+
+// With parity and with ECC.
+module ram (
+  input logic clk_i, rst_i, write_i, read_i, check_i, scrub_i,
+  input logic [1:0] write_address_i, read_address_i,
+  input logic [8:0] code
+);
+  for (genvar level = 1; level <= 2; level++) begin : g_ram
+    hwres_ram #(.WIDTH(4), .DEPTH(4), .PROTECTION(level)) u_ram (
+      .clk_i, .rst_i, .write_i, .read_i, .check_i, .scrub_i, .write_address_i, .read_address_i,
+      .write_code_i(code[hwres_pkg::code_width(4, level)-1:0])
+    );
+  end
+endmodule

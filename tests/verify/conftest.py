@@ -18,7 +18,7 @@ def changed_rtl(tmp_path) -> Callable[..., Path]:
         folder = Path(shutil.copytree(Rtl.find().folder, tmp_path / "my rtl"))
         for pattern, old, new in changes:
             found = 0
-            for source in folder.glob(pattern):
+            for source in folder.rglob(pattern):
                 text, count = re.subn(rf"(?<!\w){re.escape(old)}(?!\w)", new, source.read_text())
                 source.write_text(text)
                 found += count

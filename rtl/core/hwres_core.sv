@@ -12,11 +12,11 @@ module hwres_core #(
   parameter int LANES = 4,
   parameter int DEPTH = 64,   // cells in each bank: neurons, spares, inputs, outputs and one constant
   parameter int WORDS = 512,  // program words, one cycle each
-  parameter int PROTECTION = 1,
+  parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT,
   parameter int INJECTOR = 1,
   parameter int BUFFER = 512,  // BUFFER and BUILD are only reported, in the INFO column
   parameter logic [31:0] BUILD = 0,
-  localparam int BUS = `HWRES_BUS(PROTECTION)
+  localparam int BUS = hwres_pkg::bus_width(PROTECTION)
 ) (
   input  logic            clk_i,
   input  logic            rst_i,
@@ -41,11 +41,11 @@ module hwres_core #(
   output logic            busy_o,
   output logic [7:0]      alarms_o,
   // For a front end; tie them low otherwise.
-  input  logic            abort_i,     // drop the step in progress
-  input  logic            watchdog_i,  // reset all but the alarms and the injector
-  input  logic            control_bad_i,
-  input  logic            buffer_bad_i,
-  input  logic            buffer_lost_i
+  input  logic            abort_i,        // drop the step in progress
+  input  logic            watchdog_i,     // reset all but the alarms and the injector
+  input  logic            control_bad_i,  // an error in a register of the front end
+  input  logic            buffer_bad_i,   // an error in its request buffer
+  input  logic            buffer_lost_i   // that error was uncorrectable
 );
   `HWRES_REQUIRE(g_bits, BITS == 12 || BITS == 16 || BITS == 18, "BITS must be 12, 16 or 18.")
   `HWRES_REQUIRE(g_lanes, LANES == 2 || LANES == 4 || LANES == 8 || LANES == 16, "LANES must be 2, 4, 8 or 16.")
@@ -53,7 +53,8 @@ module hwres_core #(
                  "DEPTH must be a power of two from 8 to 2048, and DEPTH * LANES at most 16384.")
   `HWRES_REQUIRE(g_words, WORDS >= 256 && WORDS <= 32768 && (WORDS & (WORDS - 1)) == 0,
                  "WORDS must be a power of two from 256 to 32768.")
-  `HWRES_REQUIRE(g_protection, PROTECTION >= 0 && PROTECTION <= 2, "PROTECTION must be 0, 1 or 2.")
+  `HWRES_REQUIRE(g_protection, PROTECTION >= hwres_pkg::PROTECTION_NONE && PROTECTION <= hwres_pkg::PROTECTION_CORRECT,
+                 "PROTECTION must be 0, 1 or 2.")
 
   localparam int Bank = $clog2(LANES);
   localparam int Index = $clog2(DEPTH);
@@ -62,43 +63,48 @@ module hwres_core #(
   localparam int Row = Address > Cell ? Address : Cell;
   localparam int Latency = 13 + Bank;
 
+  // Errors in control registers. `answer` holds those of the two registers below, a cycle later.
+  struct packed {
+    logic configuration, sequencer, injector, answer, front_end;
+  } err;
+  assign err.front_end = control_bad_i;
+
   logic restart, write, at_config, at_info, armed;
   assign restart = rst_i || watchdog_i;
   assign write = bus_write_i && !busy_o;
-  assign at_config = bus_column_i == `HWRES_COLUMN_CONFIG;
-  assign at_info = bus_column_i == `HWRES_COLUMN_INFO;
+  assign at_config = bus_column_i == hwres_pkg::COLUMN_CONFIG;
+  assign at_info = bus_column_i == hwres_pkg::COLUMN_INFO;
 
   logic [Address-1:0] start, next_pc, pc;
   logic [BITS-2:0] leak;
-  logic [LANES-1:0] lane_mask, lanes_bad;
+  logic [LANES-1:0] lane_mask, lanes_err;
   logic [Index-1:0] input_index, input_last, output_last, item;
   logic [Cell-1:0] output_cell;
   logic [16:0] config_data;
-  logic config_bad;
   hwres_config #(.BITS(BITS), .LANES(LANES), .INDEX(Index), .ADDRESS(Address), .PROTECTION(PROTECTION)) u_config (
     .clk_i, .rst_i(restart), .write_i(write && at_config), .row_i(bus_row_i[2:0]),
     .data_i(bus_data_i[16:0]), .data_o(config_data), .commit_i, .committed_o,
-    .uncommit_i(uncommit_i || write && bus_column_i < `HWRES_COLUMN_STATE && !(bus_inject_i && armed)),
+    .uncommit_i(uncommit_i || write && bus_column_i < hwres_pkg::COLUMN_STATE && !(bus_inject_i && armed)),
     .start_o(start), .leak_o(leak), .lane_mask_o(lane_mask), .input_index_o(input_index), .input_last_o(input_last),
-    .output_cell_o(output_cell), .output_last_o(output_last), .bad_o(config_bad)
+    .output_cell_o(output_cell), .output_last_o(output_last), .err_o(err.configuration)
   );
 
-  logic run, offer, capture, fetch, issue, last, take, take_buffer, current, readout, done, gave_up;
-  logic sequencer_bad, shared_bad;
+  logic run, offer, capture, fetch, issue, last, take, take_buffer, current, readout, done;
+  logic shared_err, step_uncorrectable;
   logic [1:0] skip;
   hwres_sequencer #(.INDEX(Index), .ADDRESS(Address), .LATENCY(Latency), .PROTECTION(PROTECTION)) u_sequencer (
     .clk_i, .rst_i(restart), .abort_i, .committed_i(committed_o),
     .start_i(start), .input_last_i(input_last), .output_last_i(output_last),
     .in_valid_i, .in_ready_o, .in_last_o, .out_valid_o, .out_ready_i, .out_last_o,
-    .last_i(last), .skip_i(skip), .step_bad_i(shared_bad || |lanes_bad),
+    .last_i(last), .skip_i(skip), .step_err_i(shared_err || |lanes_err),
     .fetch_o(fetch), .next_pc_o(next_pc), .issue_o(issue), .pc_o(pc), .run_o(run), .offer_o(offer),
     .capture_o(capture), .take_o(take), .take_buffer_o(take_buffer), .item_o(item), .current_o(current),
-    .busy_o, .readout_o(readout), .done_o(done), .gave_up_o(gave_up), .bad_o(sequencer_bad)
+    .busy_o, .readout_o(readout), .done_o(done), .err_o(err.sequencer), .err_uncorrectable_o(step_uncorrectable)
   );
 
   logic [15:0] info;
   logic [BUS-1:0] engine_data;
-  logic injector_bad, memory_bad, memory_lost;
+  logic memory_err, memory_uncorrectable;
   logic [5:0] memory_column;
   logic [Row-1:0] memory_row;
   hwres_engine #(
@@ -112,30 +118,38 @@ module hwres_core #(
     .offer_i(offer), .offer_cell_i(output_cell + {item, Bank'(0)}),
     .bus_read_i(bus_read_i && !busy_o), .bus_write_i(write), .bus_column_i, .bus_row_i, .bus_data_i,
     .bus_other_i(at_config ? BUS'(config_data) : at_info ? BUS'(info) : '0), .bus_data_o(engine_data),
-    .armed_o(armed), .lanes_bad_o(lanes_bad), .shared_bad_o(shared_bad), .control_bad_o(injector_bad),
-    .memory_bad_o(memory_bad), .memory_lost_o(memory_lost), .memory_column_o(memory_column),
+    .armed_o(armed), .lanes_err_o(lanes_err), .shared_err_o(shared_err), .control_err_o(err.injector),
+    .memory_err_o(memory_err), .memory_err_uncorrectable_o(memory_uncorrectable), .memory_column_o(memory_column),
     .memory_row_o(memory_row)
   );
 
-  logic [BUS-1:0] answer;
-  logic answer_bad, answer_late;
-  `HWRES_CONTROL(asked, 1)
-  assign asked_d = bus_read_i;
-  // A second copy, since there is no time for a parity tree after the memories' multiplexer.
-  hwres_reg #(.WIDTH(BUS), .PROTECTION(PROTECTION), .GUARD(2)) u_answer (
-    .clk_i, .rst_i, .load_i(capture || bus_read_i && asked), .d_i(engine_data), .q_o(answer), .bad_o(answer_bad)
+  struct packed {
+    logic asked, answer;
+  } answer_err;
+
+  logic asked;  // the bus was reading in the last cycle
+  hwres_reg #(.PROTECTION(PROTECTION)) u_asked (
+    .clk_i, .rst_i, .load_i(1'b1), .d_i(bus_read_i), .q_o(asked), .err_o(answer_err.asked)
   );
-  assign {bus_data_o, out_data_o} = {answer, answer[BITS-1:0]};
-  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(answer_bad || asked_bad), .bad_o(answer_late));
+
+  // This has a second copy, since there is no time for a parity tree after the memories' multiplexer.
+  logic [BUS-1:0] answer;
+  hwres_reg #(.WIDTH(BUS), .PROTECTION(PROTECTION)) u_answer (
+    .clk_i, .rst_i, .load_i(capture || bus_read_i && asked), .d_i(engine_data), .q_o(answer),
+    .err_o(answer_err.answer)
+  );
+  assign bus_data_o = answer;
+  assign out_data_o = answer[BITS-1:0];
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .err_i(|answer_err), .err_o(err.answer));
 
   hwres_alarms #(
     .BITS(BITS), .LANES(LANES), .DEPTH(DEPTH), .WORDS(WORDS), .BUFFER(BUFFER), .PROTECTION(PROTECTION),
     .INJECTOR(INJECTOR), .BUILD(BUILD), .ROW(Row)
   ) u_alarms (
-    .clk_i, .rst_i, .clear_i(write && at_info), .watchdog_i, .lost_i(gave_up || memory_lost || buffer_lost_i),
-    .control_i(config_bad || sequencer_bad || injector_bad || answer_late || control_bad_i),
-    .shared_i(shared_bad), .lanes_i(lanes_bad), .memory_i(memory_bad || buffer_bad_i),
-    .column_i(memory_bad ? memory_column : 6'(`HWRES_COLUMN_INFO)), .row_i(memory_row),
+    .clk_i, .rst_i, .clear_i(write && at_info), .watchdog_i,
+    .uncorrectable_i(step_uncorrectable || memory_uncorrectable || buffer_lost_i), .control_i(|err),
+    .shared_i(shared_err), .lanes_i(lanes_err), .memory_i(memory_err || buffer_bad_i),
+    .column_i(memory_err ? memory_column : 6'(hwres_pkg::COLUMN_INFO)), .row_i(memory_row),
     .committed_i(committed_o), .info_row_i(bus_row_i[3:0]), .info_o(info), .alarms_o
   );
 endmodule

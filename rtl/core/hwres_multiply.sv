@@ -2,13 +2,13 @@
 //
 // Drive it straight from registers, since timing analysis may leave a hard multiplier out. They
 // need checks of their own: a residue misses a wrong operand whenever the other is a multiple
-// of 3. bad_o comes two cycles after a wrong product.
+// of 3. err_o comes two cycles after a wrong product.
 `include "hwres.svh"
 module hwres_multiply #(
   parameter int A = 16,
   parameter int B = 16,
   parameter bit SIGNED = 1,
-  parameter int PROTECTION = 1
+  parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT
 ) (
   input  logic           clk_i,
   input  logic           rst_i,
@@ -17,9 +17,8 @@ module hwres_multiply #(
   input  logic [B-1:0]   b_i,
   output logic [A+B-1:0] product_o,
   output logic [1:0]     residue_o,  // of the last cycle's product_o as it was, right or wrong
-  output logic           bad_o
+  output logic           err_o
 );
-  `include "hwres_residue.svh"
   `HWRES_REQUIRE(g_even, !SIGNED || A % 2 == 0 && B % 2 == 0, "hwres_multiply: signed widths must be even.")
 
   // With no reset, this register fits inside a hard multiplier. It takes the product of the
@@ -33,7 +32,7 @@ module hwres_multiply #(
   assign product_o = product_q;
 
   logic mismatch;
-  if (PROTECTION > 0) begin : g_residue
+  if (PROTECTION != hwres_pkg::PROTECTION_NONE) begin : g_residue
     localparam logic [63:0] Signs = {32'(SIGNED) << (A - 2), 32'(SIGNED) << (B - 2)};
 
     function automatic logic [1:0] residue_times(input logic [3:0] pair);
@@ -42,7 +41,9 @@ module hwres_multiply #(
 
     logic [1:0] predicted_q, expected_q, residue_q;
     always_ff @(posedge clk_i) begin
-      if (run_i || rst_i) predicted_q <= residue_times(residue_pair({32'(a_i), 32'(b_i)}, Signs, A > B ? A : B));
+      if (run_i || rst_i) begin
+        predicted_q <= residue_times(hwres_pkg::residue_pair({32'(a_i), 32'(b_i)}, Signs, A > B ? A : B));
+      end
     end
     always_ff @(posedge clk_i) begin
       if (rst_i) begin
@@ -50,14 +51,15 @@ module hwres_multiply #(
         residue_q <= '0;
       end else if (run_i) begin
         expected_q <= predicted_q;
-        residue_q <= residue(64'(product_q), SIGNED, A + B);
+        residue_q <= hwres_pkg::residue(64'(product_q), SIGNED, A + B);
       end
     end
     assign residue_o = residue_q;
     assign mismatch = run_i && residue_q != expected_q;
   end else begin : g_bare
-    assign {residue_o, mismatch} = '0;
+    assign residue_o = '0;
+    assign mismatch = 1'b0;
   end
 
-  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(mismatch), .bad_o);
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .err_i(mismatch), .err_o);
 endmodule

@@ -2,12 +2,11 @@
 //
 // sum_o follows products_i by log2(LANES) + 1 cycles. action_i belongs to the word whose sum is
 // in sum_o, and says what the next word adds to. A residue modulo 3 follows each sum by a cycle.
-`include "hwres.svh"
 module hwres_accumulate #(
   parameter int BITS = 16,
   parameter int LANES = 4,
   parameter int SUM = 40,
-  parameter int PROTECTION = 1
+  parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT
 ) (
   input  logic                    clk_i,
   input  logic                    rst_i,
@@ -17,9 +16,8 @@ module hwres_accumulate #(
   input  logic [LANES*2-1:0]      residues_i,
   input  logic [2:0]              action_i,
   output logic [SUM-1:0]          sum_o,
-  output logic                    bad_o
+  output logic                    err_o
 );
-  `include "hwres_residue.svh"
   localparam int Levels = $clog2(LANES);
   localparam int Frac = BITS - 1;
 
@@ -42,8 +40,9 @@ module hwres_accumulate #(
         assign total = total_q;
 
         logic [1:0] both;
-        assign both = residue_add(g_level[level-1].g_node[2*i].check, g_level[level-1].g_node[2*i+1].check);
-        if (PROTECTION > 0) begin : g_residue
+        assign both = hwres_pkg::residue_add(g_level[level-1].g_node[2*i].check,
+                                             g_level[level-1].g_node[2*i+1].check);
+        if (PROTECTION != hwres_pkg::PROTECTION_NONE) begin : g_residue
           logic [1:0] check_q;
           always_ff @(posedge clk_i) begin
             if (rst_i) check_q <= '0;
@@ -62,8 +61,8 @@ module hwres_accumulate #(
   logic [SUM-1:0] sum_q, carried;
   logic more, carry;
   assign word = g_level[Levels].g_node[0].total;
-  assign more = action_i == 3'(`HWRES_ACTION_MORE);
-  assign carry = action_i == 3'(`HWRES_ACTION_CARRY);
+  assign more = action_i == hwres_pkg::ACTION_MORE;
+  assign carry = action_i == hwres_pkg::ACTION_CARRY;
   assign carried = {{Frac{sum_q[SUM-1]}}, sum_q[SUM-1:Frac]};
   always_ff @(posedge clk_i) begin
     if (rst_i) sum_q <= '0;
@@ -72,27 +71,33 @@ module hwres_accumulate #(
   assign sum_o = sum_q;
 
   logic mismatch;
-  if (PROTECTION > 0) begin : g_residue
+  if (PROTECTION != hwres_pkg::PROTECTION_NONE) begin : g_residue
     // The sum is high * 2^Frac + low, and 2^Frac is -1 modulo 3 because Frac is odd.
     localparam int High = (SUM - Frac + 1) / 2 * 2;
     logic [1:0] expected_q, high_q, low_q;
     logic more_q, carry_q;
     always_ff @(posedge clk_i) begin
       if (rst_i) begin
-        {expected_q, high_q, low_q, more_q, carry_q} <= '0;
+        expected_q <= '0;
+        high_q <= '0;
+        low_q <= '0;
+        more_q <= 1'b0;
+        carry_q <= 1'b0;
       end else if (run_i) begin
-        high_q <= residue(64'(carried[High-1:0]), 1'b1, High);
-        low_q <= residue(64'(sum_q[Frac-1:0]), 1'b0, Frac);
-        {more_q, carry_q} <= {more, carry};
-        expected_q <= residue_add(more_q ? expected_q : carry_q ? high_q : '0, g_level[Levels].g_node[0].check);
+        high_q <= hwres_pkg::residue(64'(carried[High-1:0]), 1'b1, High);
+        low_q <= hwres_pkg::residue(64'(sum_q[Frac-1:0]), 1'b0, Frac);
+        more_q <= more;
+        carry_q <= carry;
+        expected_q <= hwres_pkg::residue_add(more_q ? expected_q : carry_q ? high_q : '0,
+                                             g_level[Levels].g_node[0].check);
       end
     end
-    assign mismatch = run_i && residue_add({high_q[0], high_q[1]}, low_q) != expected_q;
+    assign mismatch = run_i && hwres_pkg::residue_add({high_q[0], high_q[1]}, low_q) != expected_q;
   end else begin : g_bare
     logic unused;
     assign unused = ^g_level[Levels].g_node[0].check;
     assign mismatch = 1'b0;
   end
 
-  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .bad_i(mismatch), .bad_o);
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .err_i(mismatch), .err_o);
 endmodule

@@ -1,11 +1,11 @@
 // A delay line with one parity bit that travels from end to end.
 //
 // It moves while run_i is high, and takes in d_i, or 0 if take_i is low. taps_o holds every stage,
-// the newest in the low bits. An upset in any stage raises bad_o when that word reaches q_o.
+// the newest in the low bits. An upset in any stage raises err_o when that word reaches q_o.
 module hwres_pipe #(
   parameter int WIDTH = 1,
   parameter int DEPTH = 1,
-  parameter int PROTECTION = 1
+  parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT
 ) (
   input  logic                   clk_i,
   input  logic                   rst_i,
@@ -14,7 +14,7 @@ module hwres_pipe #(
   input  logic [WIDTH-1:0]       d_i,
   output logic [WIDTH-1:0]       q_o,
   output logic [DEPTH*WIDTH-1:0] taps_o,
-  output logic                   bad_o
+  output logic                   err_o
 );
   logic [DEPTH*WIDTH-1:0] line_q;
   always_ff @(posedge clk_i) begin
@@ -24,14 +24,14 @@ module hwres_pipe #(
   assign taps_o = line_q;
   assign q_o = line_q[(DEPTH-1)*WIDTH+:WIDTH];
 
-  if (PROTECTION > 0) begin : g_parity
+  if (PROTECTION != hwres_pkg::PROTECTION_NONE) begin : g_parity
     logic [DEPTH-1:0] parity_q;
     always_ff @(posedge clk_i) begin
       if (rst_i) parity_q <= '0;
       else if (run_i) parity_q <= DEPTH'({parity_q, take_i && ^d_i});
     end
-    assign bad_o = run_i && parity_q[DEPTH-1] != ^q_o;
+    assign err_o = run_i && parity_q[DEPTH-1] != ^q_o;
   end else begin : g_bare
-    assign bad_o = 1'b0;
+    assign err_o = 1'b0;
   end
 endmodule

@@ -9,7 +9,7 @@ module hwres_node #(
   parameter int DEPTH = 64,
   parameter int WORDS = 512,
   parameter int BUFFER = 512,
-  parameter int PROTECTION = 1,
+  parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT,
   parameter int INJECTOR = 1,
   parameter logic [31:0] BUILD = 0
 ) (
@@ -28,30 +28,35 @@ module hwres_node #(
 );
   `HWRES_REQUIRE(g_buffer, BUFFER >= 256 && BUFFER <= 32768 && (BUFFER & (BUFFER - 1)) == 0,
                  "BUFFER must be a power of two from 256 to 32768.")
-  localparam int Bus = `HWRES_BUS(PROTECTION);
+  localparam int Bus = hwres_pkg::bus_width(PROTECTION);
 
-  logic bite, restart, watchdog_bad, bridge_idle, frame_idle;
+  struct packed {
+    logic deframe, frame, bridge, watchdog, link;
+  } err;
+  assign err.link = link_bad_i;
+
+  logic bite, restart, bridge_idle, frame_idle;
   assign restart = rst_i || bite;
 
-  logic held, good, release_request, request_valid, pop, empty, deframe_bad, buffer_bad, buffer_lost;
+  logic held, good, release_request, request_valid, pop, empty, buffer_err, buffer_uncorrectable;
   logic [7:0] request_data;
   hwres_deframe #(.BUFFER(BUFFER), .PROTECTION(PROTECTION)) u_deframe (
     .clk_i, .rst_i(restart), .rx_valid_i, .rx_ready_o, .rx_data_i,
     .held_o(held), .good_o(good), .release_i(release_request),
     .valid_o(request_valid), .pop_i(pop), .data_o(request_data), .empty_o(empty),
-    .bad_o(deframe_bad), .buffer_bad_o(buffer_bad), .buffer_lost_o(buffer_lost)
+    .err_o(err.deframe), .buffer_err_o(buffer_err), .buffer_err_uncorrectable_o(buffer_uncorrectable)
   );
 
-  logic send, sum, end_frame, clear, reply_ready, sum_good, frame_bad;
+  logic send, sum, end_frame, clear, reply_ready, sum_good;
   logic [7:0] reply_data;
   hwres_frame #(.PROTECTION(PROTECTION)) u_frame (
     .clk_i, .rst_i(restart), .send_i(send), .sum_i(sum), .end_i(end_frame), .clear_i(clear), .data_i(reply_data),
     .ready_o(reply_ready), .sum_good_o(sum_good), .tx_valid_o, .tx_ready_i, .tx_data_o,
-    .idle_o(frame_idle), .bad_o(frame_bad)
+    .idle_o(frame_idle), .err_o(err.frame)
   );
 
   logic in_valid, in_ready, in_last, out_valid, out_ready, out_last;
-  logic read, write, inject, commit, uncommit, committed, bridge_bad;
+  logic read, write, inject, commit, uncommit, committed;
   logic [BITS-1:0] unused_out_data;  // `answer` shows it too
   logic [7:0] column;
   logic [15:0] row;
@@ -66,7 +71,7 @@ module hwres_node #(
     .out_valid_i(out_valid), .out_ready_o(out_ready), .out_last_i(out_last),
     .bus_read_o(read), .bus_write_o(write), .bus_inject_o(inject), .bus_column_o(column), .bus_row_o(row),
     .bus_data_o(word), .bus_data_i(answer), .commit_o(commit), .uncommit_o(uncommit), .committed_i(committed),
-    .alarms_i(alarms_o), .idle_o(bridge_idle), .bad_o(bridge_bad)
+    .alarms_i(alarms_o), .idle_o(bridge_idle), .err_o(err.bridge)
   );
 
   hwres_core #(
@@ -79,18 +84,19 @@ module hwres_node #(
     .bus_read_i(read), .bus_write_i(write), .bus_inject_i(inject), .bus_column_i(column), .bus_row_i(row),
     .bus_data_i(word), .bus_data_o(answer), .commit_i(commit), .uncommit_i(uncommit), .committed_o(committed),
     .busy_o, .alarms_o, .abort_i(bridge_idle), .watchdog_i(bite),
-    .control_bad_i(deframe_bad || frame_bad || bridge_bad || watchdog_bad || link_bad_i),
-    .buffer_bad_i(buffer_bad), .buffer_lost_i(buffer_lost)
+    .control_bad_i(|err),
+    .buffer_bad_i(buffer_err), .buffer_lost_i(buffer_uncorrectable)
   );
   assign idle_o = bridge_idle && frame_idle && !held;
 
-  if (PROTECTION > 0) begin : g_watchdog
+  if (PROTECTION != hwres_pkg::PROTECTION_NONE) begin : g_watchdog
     // The longest silences are a COMMIT of every word and a WRITE of a full buffer.
     localparam int Commit = (LANES + 3) * WORDS * 7;
     hwres_watchdog #(.BITS($clog2(Commit > BUFFER * 4 ? Commit : BUFFER * 4)), .PROTECTION(PROTECTION)) u_watchdog (
-      .clk_i, .rst_i, .kick_i(bridge_idle || tx_valid_o), .bite_o(bite), .bad_o(watchdog_bad)
+      .clk_i, .rst_i, .kick_i(bridge_idle || tx_valid_o), .bite_o(bite), .err_o(err.watchdog)
     );
   end else begin : g_no_watchdog
-    assign {bite, watchdog_bad} = '0;
+    assign bite = 1'b0;
+    assign err.watchdog = 1'b0;
   end
 endmodule

@@ -3,16 +3,16 @@
 // A term read in cycle 0 gives its index in cycle 1, the state it names in cycle 2 (state_o),
 // both operands in cycle 3 and their product in cycle 4. While run_i is low, the memories serve
 // `peek` reads instead.
-`include "hwres.svh"
+/* verilator lint_off PINCONNECTEMPTY */
 module hwres_lane #(
   parameter int BITS = 16,
   parameter int DEPTH = 64,
   parameter int WORDS = 512,
-  parameter int PROTECTION = 1,
+  parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT,
   localparam int INDEX = $clog2(DEPTH),
   localparam int ADDRESS = $clog2(WORDS),
-  localparam int TERM = `HWRES_CODE(BITS + INDEX, PROTECTION),
-  localparam int STATE = `HWRES_CODE(BITS, PROTECTION)
+  localparam int TERM = hwres_pkg::code_width(BITS + INDEX, PROTECTION),
+  localparam int STATE = hwres_pkg::code_width(BITS, PROTECTION)
 ) (
   input  logic               clk_i,
   input  logic               rst_i,
@@ -43,22 +43,22 @@ module hwres_lane #(
   output logic [2*BITS-1:0]  product_o,
   output logic [1:0]         residue_o,
   // Errors
-  output logic               bad_o,
-  output logic               term_bad_o,
-  output logic [ADDRESS-1:0] term_bad_address_o,
-  output logic               state_bad_o,
-  output logic [INDEX-1:0]   state_bad_index_o,
-  output logic               lost_o
+  output logic               err_o,
+  output logic               term_err_o,
+  output logic [ADDRESS-1:0] term_err_address_o,
+  output logic               state_err_o,
+  output logic [INDEX-1:0]   state_err_index_o,
+  output logic               err_uncorrectable_o
 );
   logic [INDEX-1:0] index;
   logic [BITS-1:0] stored_weight;
-  logic term_lost, state_lost, unused_buffer;
+  logic term_uncorrectable, state_uncorrectable, unused_buffer;
 
   hwres_ram #(.WIDTH(BITS + INDEX), .DEPTH(WORDS), .PROTECTION(PROTECTION)) u_terms (
     .clk_i, .rst_i, .check_i(check_i && enable_i), .scrub_i,
     .write_i(term_write_i), .write_address_i(term_write_address_i), .write_code_i(term_code_i),
     .read_i(term_read_i), .read_address_i(term_address_i), .raw_o(term_raw_o), .data_o({index, stored_weight}),
-    .bad_o(term_bad_o), .lost_o(term_lost), .bad_address_o(term_bad_address_o)
+    .err_o(term_err_o), .err_uncorrectable_o(term_uncorrectable), .err_address_o(term_err_address_o)
   );
 
   hwres_ram #(.WIDTH(BITS), .DEPTH(2 * DEPTH), .PROTECTION(PROTECTION)) u_state (
@@ -66,19 +66,32 @@ module hwres_lane #(
     .write_i(state_write_i), .write_address_i(state_write_address_i), .write_code_i(state_code_i),
     .read_i(state_read_i), .read_address_i({state_buffer_i, run_i ? index : peek_index_i}),
     .raw_o(state_raw_o), .data_o(state_o),
-    .bad_o(state_bad_o), .lost_o(state_lost), .bad_address_o({unused_buffer, state_bad_index_o})
+    .err_o(state_err_o), .err_uncorrectable_o(state_uncorrectable),
+    .err_address_o({unused_buffer, state_err_index_o})
   );
-  assign lost_o = term_lost || state_lost;
+  assign err_uncorrectable_o = term_uncorrectable || state_uncorrectable;
 
-  logic multiply_bad, operands_bad;
-  `HWRES_PIPE_IF(weight, BITS, 2, weight_due_i, stored_weight)
-  `HWRES_PIPE_IF(operand, BITS, 1, state_due_i && enable_i, state_o)
+  struct packed {
+    logic weight, operand;
+  } err;
+
+  logic multiply_err, operands_err;
+  logic [BITS-1:0] weight;
+  hwres_pipe #(.WIDTH(BITS), .DEPTH(2), .PROTECTION(PROTECTION)) u_weight (
+    .clk_i, .rst_i, .run_i, .take_i(weight_due_i), .d_i(stored_weight), .q_o(weight), .taps_o(), .err_o(err.weight)
+  );
+
+  logic [BITS-1:0] operand;
+  hwres_pipe #(.WIDTH(BITS), .DEPTH(1), .PROTECTION(PROTECTION)) u_operand (
+    .clk_i, .rst_i, .run_i, .take_i(state_due_i && enable_i), .d_i(state_o), .q_o(operand), .taps_o(),
+    .err_o(err.operand)
+  );
+
   hwres_multiply #(.A(BITS), .B(BITS), .SIGNED(1), .PROTECTION(PROTECTION)) u_multiply (
-    .clk_i, .rst_i, .run_i, .a_i(weight), .b_i(operand), .product_o, .residue_o, .bad_o(multiply_bad)
+    .clk_i, .rst_i, .run_i, .a_i(weight), .b_i(operand), .product_o, .residue_o, .err_o(multiply_err)
   );
-  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (
-    .clk_i, .rst_i, .bad_i(weight_bad || operand_bad), .bad_o(operands_bad)
-  );
+  hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .err_i(|err), .err_o(operands_err));
   assign operand_o = operand;
-  assign bad_o = multiply_bad || operands_bad;
+  assign err_o = multiply_err || operands_err;
 endmodule
+/* verilator lint_on PINCONNECTEMPTY */

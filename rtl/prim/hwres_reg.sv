@@ -1,0 +1,72 @@
+// A register that detects an SEU (`detect`) or outvotes it by TMR (`correct`).
+//
+// q_o is the last d_i that came with load_i. err_o is high in the cycle in which a stored bit is
+// wrong, and only then: copies and parity are made afresh in every cycle. So at `correct` an upset
+// lasts one cycle and never shows. `keep` stops synthesis from merging the copies.
+//
+// Give an enable as load_i and a clear as rst_i, and not through d_i. Synthesis can then use a
+// flip-flop's own enable and reset in spite of the parity bit.
+module hwres_reg #(
+  parameter int WIDTH = 1,
+  parameter logic [WIDTH-1:0] RESET = '0,
+  parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT,
+  parameter int GUARD = hwres_pkg::GUARD_COPY  // at `detect`
+) (
+  input  logic             clk_i,
+  input  logic             rst_i,
+  input  logic             load_i,
+  input  logic [WIDTH-1:0] d_i,
+  output logic [WIDTH-1:0] q_o,
+  output logic             err_o
+);
+  localparam bit Guarded = PROTECTION == hwres_pkg::PROTECTION_DETECT && GUARD != hwres_pkg::GUARD_NONE;
+  // The parity of one bit is a copy of it.
+  localparam bit Copied = Guarded && (GUARD == hwres_pkg::GUARD_COPY || WIDTH == 1);
+
+  logic [WIDTH-1:0] a_q;
+
+  if (PROTECTION == hwres_pkg::PROTECTION_CORRECT) begin : g_voted
+    logic [WIDTH-1:0] b_q, c_q;
+    (* keep *) always_ff @(posedge clk_i) a_q <= rst_i ? RESET : load_i ? d_i : q_o;
+    (* keep *) always_ff @(posedge clk_i) b_q <= rst_i ? RESET : load_i ? d_i : q_o;
+    (* keep *) always_ff @(posedge clk_i) c_q <= rst_i ? RESET : load_i ? d_i : q_o;
+    hwres_voter #(.WIDTH(WIDTH)) u_voter (.a_i(a_q), .b_i(b_q), .c_i(c_q), .vote_o(q_o), .differ_o(err_o));
+  end else if (Copied) begin : g_twin
+    logic [WIDTH-1:0] b_q;
+    (* keep *) always_ff @(posedge clk_i) a_q <= rst_i ? RESET : load_i ? d_i : q_o;
+    (* keep *) always_ff @(posedge clk_i) b_q <= rst_i ? RESET : load_i ? d_i : q_o;
+    assign q_o = a_q;
+    assign err_o = a_q != b_q;
+  end else if (Guarded) begin : g_parity
+    logic parity_q, parity;
+    always_ff @(posedge clk_i) begin
+      if (rst_i) a_q <= RESET;
+      else if (load_i) a_q <= d_i;
+    end
+    always_ff @(posedge clk_i) parity_q <= rst_i ? ^RESET : load_i ? ^d_i : parity;
+    assign parity = ^a_q;
+    assign q_o = a_q;
+    assign err_o = parity_q != parity;
+  end else begin : g_bare
+    always_ff @(posedge clk_i) a_q <= rst_i ? RESET : load_i ? d_i : q_o;
+    assign q_o = a_q;
+    assign err_o = 1'b0;
+  end
+
+`ifdef FORMAL
+  // Without a fault, this is a plain register and raises no error. The modules round it rely on that.
+  logic f_started = 1'b0;
+  logic [WIDTH-1:0] f_value;
+  always_ff @(posedge clk_i) begin
+    f_started <= f_started || rst_i;
+    if (rst_i) f_value <= RESET;
+    else if (load_i) f_value <= d_i;
+  end
+  always_comb begin
+    if (f_started) begin
+      holds_its_value: assert (q_o == f_value);
+      no_false_alarm: assert (!err_o);
+    end
+  end
+`endif
+endmodule
