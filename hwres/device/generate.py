@@ -11,7 +11,16 @@ from hwres.protocol.table import PROTECTIONS, TABLES, AlarmBit, Link
 _NOTICE = "Generated from hwres/protocol/table.py by `python -m hwres.device.generate`. Do not edit."
 
 # The Verilog type of each table's members. The bit counts are those of the fields that hold them.
-_ENUM_BITS = {"OP": 4, "STATUS": 3, "COLUMN": 8, "CONFIG": 3, "INFO": 4, "ACTION": 3, "INJECTOR": 2, "MODE": 3}
+_ENUM_BITS = {
+    "OP": 4,
+    "STATUS": 3,
+    "COLUMN": 8,
+    "CONFIG": 3,
+    "INFO": 4,
+    "ACTION": 3,
+    "INJECTOR": 2,
+    "MODE": 3,
+}
 
 
 def _c_header() -> str:

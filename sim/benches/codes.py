@@ -67,5 +67,7 @@ async def decode_mends_one_wrong_bit_and_notices_two(dut: Handle) -> None:
             sound = code_word(random.getrandbits(width), width, protection)
             await decode.apply(code=(spoilt := sound ^ sum(1 << bit for bit in wrong)))
             mends = protection == 2 and len(wrong) == 1
-            assert (decode.err, decode.err_corrected) == (0 < len(wrong) <= protection, mends), f"bits {wrong}"
+            assert (decode.err, decode.err_corrected) == (0 < len(wrong) <= protection, mends), (
+                f"bits {wrong}"
+            )
             assert decode.code == (sound if mends else spoilt)
