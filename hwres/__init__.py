@@ -18,8 +18,8 @@ _EXPORTS = {
     "train": "hwres.training.train",
     "from_reservoirpy": "hwres.training.importing",
     "compare_widths": "hwres.training.widths",
-    "load": "hwres.model.store",
     "connect": "hwres.faults.device",
+    "load": "hwres.training.loading",
     "Controller": "hwres.control.controller",
 }
 __all__ = list(_EXPORTS)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hwres.model.synthetic import random_model
+from hwres.training.synthetic import random_model
 
 DEEP = '{"format": 1, "x": ' + "[" * 200_000 + "]" * 200_000 + "}\n"
 

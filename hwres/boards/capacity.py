@@ -7,10 +7,10 @@ from typing import Self
 from hwres.compiler.image import Image, compile_model
 from hwres.errors import DoesNotFit
 from hwres.model.model import Model
-from hwres.model.synthetic import random_model
 from hwres.protocol import framing
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Column
+from hwres.training.synthetic import random_model
 
 REFERENCE_NEURONS, REFERENCE_DENSITY = 100, 0.1
 _BITS_IN_A_BYTE = 10  # with its start and stop bits

@@ -13,10 +13,10 @@ from hwres.campaign.workload import Workload
 from hwres.errors import BadInput
 from hwres.faults.spec import parse
 from hwres.files import PathLike, atomic_path, check_output
-from hwres.model.store import load
 from hwres.protocol.hardware import Hardware
 from hwres.records.results import INPUTS, MANIFEST, MODEL, Folder, Settings
 from hwres.toolchain.rtl import Rtl
+from hwres.training.loading import load
 
 WAVE_CYCLES = 20_000
 _LEAD = 200  # cycles of waveform before the fault

@@ -72,7 +72,7 @@ def simulate(
     """Upset the simulated RTL at random while the controller repairs it: availability, MTTF and FIT."""
     from hwres.beam import simulation
     from hwres.beam import tables as wording
-    from hwres.model.store import load
+    from hwres.training.loading import load
 
     clock, rate = simulation.Beam.clock_mhz, simulation.Beam.baud
     if design.board:
@@ -132,8 +132,8 @@ def record(
     """Loop DATA through a board until Ctrl-C, and log each upset, hang and dead time. Injects nothing."""
     from hwres.beam.recorder import Recorder
     from hwres.beam.runs import CLASSES
-    from hwres.model.store import load
     from hwres.records.beam import open_log
+    from hwres.training.loading import load
 
     log = check_output(log or f"beam-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.jsonl", [model_path, data])
     model = load(model_path)

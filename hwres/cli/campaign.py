@@ -91,9 +91,9 @@ def command(
     given = dict(locals())
     from hwres.campaign.runner import run_campaign
     from hwres.campaign.summary import summarise
-    from hwres.model.store import load
     from hwres.records.results import REPORT
     from hwres.report.campaign import campaign_page
+    from hwres.training.loading import load
 
     options, model = _options(given, config), load(model_path)
     series = series_of(model, data, missing)

@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """Write MODEL as dependency-free C, or as the Verilog core with its memory images, with test vectors."""
     from hwres.export.bundle import write
-    from hwres.model.store import load
+    from hwres.training.loading import load
 
     check_output_dir(out)
     design = DesignOptions(protection, spares, board, rtl)

@@ -75,7 +75,7 @@ def command(
     from hwres.control.stream import Stream
     from hwres.data.columns import Columns
     from hwres.faults.spec import parse
-    from hwres.model.store import load
+    from hwres.training.loading import load
 
     if out is None and data == "-" and not as_json:
         out = STDOUT

@@ -10,8 +10,8 @@ from hwres.compiler.placement import NOWHERE, Placement
 from hwres.control.context import Context
 from hwres.control.detection import Symptom, first_symptom, mismatches
 from hwres.device.device import Device
-from hwres.model.synthetic import random_model
 from hwres.protocol.table import Column
+from hwres.training.synthetic import random_model
 
 _RERUNS = 4  # each swaps the buffers
 _HOLD_STEPS = 12

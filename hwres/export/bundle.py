@@ -14,8 +14,9 @@ from hwres.arrays import Codes, Flags, Floats
 from hwres.errors import BadInput
 from hwres.files import PathLike, check_output, write_files
 from hwres.model import golden
-from hwres.model.encoding import Scaling, smoothing_taps
+from hwres.model.encoding import smoothing_taps
 from hwres.model.model import Model
+from hwres.model.scaling import Scaling
 
 Files = Mapping[str, str]  # text by file name
 VECTOR_ROWS = 64

@@ -15,7 +15,7 @@ from hwres.errors import BadInput
 from hwres.fleet.graph import Edge, Graph
 from hwres.fleet.learners import Learner, Regressor
 from hwres.fleet.sharing import SUMMARIES, Fitted, Rows, adjacent, summaries
-from hwres.model.threads import one_thread
+from hwres.training.threads import one_thread
 
 STRATEGIES = (*SUMMARIES, *(f"A{name}" for name in SUMMARIES))  # with an A, only adjacent nodes share
 COPY = "copy"  # the rival that shares no rows: the surrogate is sent the failed node's own model

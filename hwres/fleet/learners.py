@@ -11,8 +11,9 @@ from hwres.arrays import Floats, Wide
 from hwres.extras import require
 from hwres.fleet.sharing import Fitted, Rows
 from hwres.model.model import Model
-from hwres.model.readout import readout_codes
-from hwres.model.solvers import Moments
+from hwres.model.moments import Moments
+from hwres.training.readouts.fit import readout_codes
+from hwres.training.readouts.solvers import solver_named
 
 
 class Learner(Protocol):
@@ -73,14 +74,17 @@ class Readouts:
 
     def fit(self, rows: Rows, node: str | None) -> FittedReadout:
         model = self.shared if node is None else self.own[node]
-        formats, scaling, readout = model.formats, model.output_scaling, model.readout
+        formats = model.formats
+        scaling = model.output_scaling
+        readout = model.readout
+        solver = solver_named(readout.name)
         features = np.column_stack([rows.x, np.full(len(rows), formats.one / 2**formats.state_frac)])
         targets = (rows.y[:, None] - scaling.centre) / scaling.span
         sums = features.T @ features, features.T @ targets, np.sum(targets**2, axis=0)
         moments = Moments(*sums, len(rows), model.inputs)
-        for penalty in readout.solver.penalties(readout.options):
+        for penalty in solver.penalties(readout.options):
             if penalty >= readout.penalties[0]:
-                (weights,) = readout.solver.solve(moments, [penalty], readout.options)
+                (weights,) = solver.solve(moments, [penalty], readout.options)
                 if np.abs(weights).max() < formats.readout_limit:
                     break
         return FittedReadout(model, readout_codes(model, weights))

@@ -22,8 +22,9 @@ from hwres.fleet.settings import FleetSettings, Node
 from hwres.fleet.sharing import Rows
 from hwres.model import golden
 from hwres.model.model import Model
-from hwres.model.readout import refitted
-from hwres.model.store import load, to_bytes
+from hwres.model.store import to_bytes
+from hwres.training.loading import load
+from hwres.training.readouts.fit import refitted
 from hwres.training.train import train
 
 FORMAT = 1
@@ -123,11 +124,11 @@ def make_plan(
         raise BadInput(f"nodes share one reservoir, so they need as many inputs, not {sorted(widths)}")
     ends = {name: round(settings.split * len(each)) for name, each in series.items()}
     spans = {name: slice(max(0, end - settings.max_rows), end) for name, end in ends.items()}
-    lessons = {name: (u[spans[name]], y[spans[name]]) for name, (u, y) in streams.items()}
-    shared = _shared_reservoir(settings, lessons)
+    training_data = {name: (u[spans[name]], y[spans[name]]) for name, (u, y) in streams.items()}
+    shared = _shared_reservoir(settings, training_data)
 
     own, training, test = {}, {}, {}
-    for name, (u, y) in lessons.items():
+    for name, (u, y) in training_data.items():
         columns = series[name].columns.to_dict()
         try:
             own[name] = refitted(replace(shared, train_u=u, train_y=y, columns=columns), choose=True)
@@ -148,9 +149,9 @@ def _target(series: Series) -> Floats:
     return series.y
 
 
-def _shared_reservoir(settings: FleetSettings, lessons: Mapping[str, tuple[Floats, Floats]]) -> Model:
+def _shared_reservoir(settings: FleetSettings, training_data: Mapping[str, tuple[Floats, Floats]]) -> Model:
     """Trained on the nodes' rows end to end, so that its scaling and its weights suit them all."""
-    inputs, targets = zip(*lessons.values(), strict=True)
+    inputs, targets = zip(*training_data.values(), strict=True)
     washout = min(100, min(map(len, inputs)) // 5) if settings.washout is None else settings.washout
     joined = np.concatenate(targets)
     for seam in np.cumsum([len(u) for u in inputs[:-1]]):

@@ -1,1 +1,1 @@
-"""The fixed-point echo state network: its arithmetic, golden model, training and file."""
+"""What a trained model is and does: its number formats, arithmetic, scaling, metrics and file."""

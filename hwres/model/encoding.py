@@ -1,11 +1,8 @@
-"""Between the data's own units and the device's codes: scaling, causal smoothing and clipping."""
-
-from __future__ import annotations
+"""Turns a stream of input rows into the device's codes: causal smoothing, scaling and measured feedback."""
 
 import math
-from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,51 +11,7 @@ from hwres.arrays import Codes, Flags, Floats
 from hwres.checks import table
 from hwres.errors import BadInput
 from hwres.jit import kernel
-
-if TYPE_CHECKING:
-    from hwres.model.model import Model
-
-
-@dataclass(frozen=True, eq=False)
-class Scaling:
-    """Per column, `(value - centre) / span` is what the device sees. `mean` stands in for the unknown."""
-
-    centre: Floats
-    span: Floats
-    mean: Floats
-
-    @classmethod
-    def of(cls, name: str, values: Floats, names: tuple[str, ...] = ()) -> Scaling:
-        """Map each column's range to [-0.5, 0.5], which leaves as much again for later data."""
-        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-        for column, (least, most) in enumerate(zip(low, high, strict=True)):
-            label = f"{name} column {names[column]!r}" if names else f"{name} column {column}"
-            if max(-least, most) > 1e150:
-                raise BadInput(f"{label} holds values beyond 1e150, which cannot be scaled")
-            if most - least < 1e-150:
-                raise BadInput(f"{label} is constant ({least:g}), so nothing can be learnt from it")
-        return cls((low + high) / 2, high - low, np.nanmean(values, axis=0))
-
-    @classmethod
-    def unit(cls, columns: int) -> Scaling:
-        """Values are already fractions of full scale."""
-        return cls(np.zeros(columns), np.ones(columns), np.zeros(columns))
-
-    def joined(self, other: Scaling) -> Scaling:
-        return Scaling(*np.hstack([self.stacked(), other.stacked()]))
-
-    def stacked(self) -> Floats:
-        return np.array([self.centre, self.span, self.mean], np.float64)
-
-    def encode(self, values: Floats, bits: int) -> tuple[Codes, Flags]:
-        """Codes (steps, columns), NaN taken as the mean, and which rows had a value clipped."""
-        codes = np.empty(values.shape, np.int32)
-        clipped = np.zeros(len(values), np.bool_)
-        _quantise(_writable(values), self.stacked(), bits, codes, clipped)
-        return codes, clipped
-
-    def decode(self, codes: ArrayLike, bits: int) -> Floats:
-        return np.asarray(codes, np.float64) * (self.span / (1 << (bits - 1))) + self.centre
+from hwres.model.parameters import ModelParameters
 
 
 class Encoder:
@@ -67,7 +20,7 @@ class Encoder:
     `history` is the last few input rows, all that smoothing remembers: save it and set it to resume.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelParameters) -> None:
         self.model = model
         self._taps = smoothing_taps(model.smooth)
         self.history: Floats = np.full((len(self._taps) - 1, model.features), model.input_scaling.mean)
@@ -115,11 +68,6 @@ def _rows(name: str, data: Any, columns: int, *, gaps: bool) -> Floats:
     return table(name, [float(data)] if isinstance(data, Real) else data, columns, gaps=gaps)
 
 
-def _writable(values: Floats) -> Floats:
-    """Numba would compile a second kernel for a read-only array."""
-    return values if values.flags.writeable and values.flags.c_contiguous else values.copy()
-
-
 @kernel
 def _convolve(padded: Floats, taps: Floats) -> Floats:
     # Every row is summed in the same order, so that how a stream is cut up cannot change a bit.
@@ -132,16 +80,3 @@ def _convolve(padded: Floats, taps: Floats) -> Floats:
                 total += taps[age] * padded[t + past - age, column]
             smooth[t, column] = total
     return smooth
-
-
-@kernel
-def _quantise(values: Floats, scaling: Floats, bits: int, codes: Codes, clipped: Flags) -> None:
-    full = float(1 << (bits - 1))
-    for t in range(len(values)):
-        for column in range(values.shape[1]):
-            value = scaling[2, column] if np.isnan(values[t, column]) else values[t, column]
-            code = np.rint((value - scaling[0, column]) / scaling[1, column] * full)
-            if not abs(code) < full:
-                code = full - 1 if code > 0 else 1 - full
-                clipped[t] = True
-            codes[t, column] = code

@@ -4,33 +4,42 @@ A *trace* is int32 (steps, neurons + outputs), the states and then the outputs o
 is one such row. Pruned neurons are read as 0 whatever a given state or trace holds for them.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from hwres.arrays import Codes
 from hwres.errors import BadInput
 from hwres.model.kernels import advance
-
-if TYPE_CHECKING:
-    from hwres.model.model import Model
+from hwres.model.layout import Layout
 
 _NO_TRACE = np.zeros((0, 0), np.int32)
 
 
-def run(model: Model, codes: Codes, state: Codes | None = None) -> Codes:
+class Runnable(Protocol):
+    """The part of a `Model` that these functions use."""
+
+    @property
+    def neurons(self) -> int: ...
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+    @property
+    def layout(self) -> Layout: ...
+
+
+def run(model: Runnable, codes: Codes, state: Codes | None = None) -> Codes:
     """The trace of input `codes` (steps, inputs), from `state` or else from zero."""
     return _advance(model, codes, state, model.neurons + model.outputs)[0]
 
 
-def outputs(model: Model, codes: Codes, state: Codes | None = None) -> tuple[Codes, Codes]:
+def outputs(model: Runnable, codes: Codes, state: Codes | None = None) -> tuple[Codes, Codes]:
     """The output codes (steps, outputs) and the last state, without holding a trace."""
     return _advance(model, codes, state, model.outputs)
 
 
-def forced(model: Model, codes: Codes, state: Codes | None, teacher: Codes) -> Codes:
+def forced(model: Runnable, codes: Codes, state: Codes | None, teacher: Codes) -> Codes:
     """The trace with `teacher` (steps, outputs) in place of the model's own outputs, and so fed back."""
     given = _words(teacher, (len(codes), model.outputs), "teacher")
     trace = _advance(model, codes, state, model.neurons + model.outputs, given)[0]
@@ -38,7 +47,7 @@ def forced(model: Model, codes: Codes, state: Codes | None, teacher: Codes) -> C
     return trace
 
 
-def expect(model: Model, codes: Codes, state: Codes | None, trace: Codes) -> Codes:
+def expect(model: Runnable, codes: Codes, state: Codes | None, trace: Codes) -> Codes:
     """What each row of a device's `trace` should be, given the device's own row before it.
 
     Row t's states follow from the given row t-1 (`state` for row 0), and its outputs from the given
@@ -50,7 +59,7 @@ def expect(model: Model, codes: Codes, state: Codes | None, trace: Codes) -> Cod
 
 
 def _advance(
-    model: Model, codes: Codes, state: Codes | None, kept: int, given: Codes = _NO_TRACE
+    model: Runnable, codes: Codes, state: Codes | None, kept: int, given: Codes = _NO_TRACE
 ) -> tuple[Codes, Codes]:
     width = model.neurons + model.outputs
     codes = _words(codes, (len(codes), model.inputs), "input codes")

@@ -1,17 +1,12 @@
 """A model's weights rearranged for the golden kernel: padded, transposed, and W by diagonals if it can be."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hwres.arrays import Codes, Indices, Wide
 from hwres.model.formats import tanh_table
-
-if TYPE_CHECKING:
-    from hwres.model.model import Model
-
+from hwres.model.parameters import ModelParameters
 
 # Neurons are padded to whole vector registers, and diagonals to whole passes of the kernel.
 VECTOR = 8
@@ -39,7 +34,7 @@ class Layout(NamedTuple):
     table: Wide  # slope << 32 | base, so that one load gets both
 
 
-def layout_of(model: Model) -> Layout:
+def layout_of(model: ModelParameters) -> Layout:
     neurons = model.neurons
     size = -(-neurons // VECTOR) * VECTOR
     offsets = _offsets(model)
@@ -63,7 +58,7 @@ def layout_of(model: Model) -> Layout:
     )
 
 
-def prunable_parts(model: Model, size: int) -> dict[str, Any]:
+def prunable_parts(model: ModelParameters, size: int) -> dict[str, Any]:
     """The fields of a layout that pruning and refitting change."""
     neurons, alive = model.neurons, _padded(model.alive, size, np.int32)
     Wout = np.zeros((model.outputs, size + model.inputs + 1), np.int64)
@@ -71,7 +66,7 @@ def prunable_parts(model: Model, size: int) -> dict[str, Any]:
     return {"leak": alive * np.int32(model.leak), "mask": -alive, "Wout": Wout}
 
 
-def _offsets(model: Model) -> Codes:
+def _offsets(model: ModelParameters) -> Codes:
     """The d of each term if every row i reads (i + d) mod neurons for the same d in the same order."""
     neurons, sources = model.neurons, model.W_sources
     terms = len(sources) // neurons
@@ -88,7 +83,7 @@ def _no_groups() -> tuple[Wide, Indices, Indices]:
     return np.zeros(0, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.uint32)
 
 
-def _groups(model: Model, size: int) -> tuple[Wide, Indices, Indices]:
+def _groups(model: ModelParameters, size: int) -> tuple[Wide, Indices, Indices]:
     """Sliced ELLPACK: rows of like length share a loop, whose count the processor can then predict."""
     lengths = _padded(np.diff(model.W_starts), size, np.int64)
     rows = np.argsort(lengths, kind="stable")

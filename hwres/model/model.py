@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import copy
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,44 +14,15 @@ from numpy.typing import ArrayLike
 from hwres import checks
 from hwres.arrays import Codes, Flags, Floats, Wide
 from hwres.errors import BadInput
-from hwres.model import golden, limits
-from hwres.model.encoding import Encoder, Scaling
-from hwres.model.formats import Formats
+from hwres.files import PathLike, write_files
+from hwres.model import golden, store
+from hwres.model.encoding import Encoder
 from hwres.model.layout import Layout, layout_of, prunable_parts
-from hwres.model.solvers import Readout
-
-ARRAYS: dict[str, type[np.generic]] = {
-    "Win": np.int32,
-    "W": np.int32,
-    "W_sources": np.int32,
-    "W_starts": np.int32,
-    "Wback": np.int32,
-    "bias": np.int32,
-    "Wout": np.int64,
-    "alive": np.bool_,
-    "train_u": np.float64,
-    "train_y": np.float64,
-}
-
-
-@dataclass(frozen=True)
-class ImportReport:
-    """What quantising a floating-point network cost, on the start of the series that it came with."""
-
-    float_nrmse: float
-    nrmse: float
-    saturated: dict[str, int]  # how many weights of each matrix lay beyond its format
-
-    def __str__(self) -> str:
-        saturated = ", ".join(f"{count} of {name}" for name, count in self.saturated.items())
-        return (
-            f"NRMSE {self.float_nrmse:.4g} in floating point and {self.nrmse:.4g} in fixed point; "
-            f"saturated weights: {saturated or 'none'}"
-        )
+from hwres.model.parameters import ModelParameters, Readout, read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(ModelParameters):
     """An echo state network in the device's own integers.
 
         x[t] = (1-a)·x[t-1] + a·tanh(Win·u[t] + W·x[t-1] + Wback·y[t-1] + bias)
@@ -62,39 +31,8 @@ class Model:
     Its arrays are read-only; `dataclasses.replace` makes a changed model.
     """
 
-    bits: int
-    Win: Codes  # (neurons, inputs)
-    W: Codes  # row i is W[W_starts[i]:W_starts[i + 1]], on the neurons in that slice of W_sources
-    W_sources: Codes
-    W_starts: Codes
-    Wback: Codes  # (neurons, outputs) with free feedback, else (neurons, 0)
-    bias: Codes
-    leak: int
-    Wout: Wide  # (outputs, neurons + inputs + 1)
-    alive: Flags
-    input_scaling: Scaling
-    output_scaling: Scaling
-    train_u: Floats  # (rows, features), in the data's own units
-    train_y: Floats  # (rows, outputs); NaN rows are left out of fits
-    feedback: str = "none"
-    horizon: int = 1
-    washout: int = 0
-    smooth: float = 0.0
-    readout: Readout = field(default_factory=Readout)
-    validation_nrmse: float = float("nan")  # on held-out training rows, by the latest fit
-    flat: bool = False  # trained on a 1-D y, so predictions are 1-D
-    input_names: tuple[str, ...] = ()  # trained on a DataFrame, whose columns are then found by name
-    columns: dict[str, Any] | None = None  # how the command line read the training file
-    imported: ImportReport | None = None
-
-    def __post_init__(self) -> None:
-        for name, dtype in ARRAYS.items():
-            object.__setattr__(self, name, _frozen(name, getattr(self, name), dtype))
-        object.__setattr__(self, "bits", int(Formats(self.bits).bits))
-        object.__setattr__(self, "leak", checks.whole("leak", self.leak, *_signed(self.bits)))
-        checks.choice("feedback", self.feedback, limits.FEEDBACKS)
-        self._check_shapes()
-        self._check_values()
+    # Fits Wout again. `hwres.training` makes every model and supplies it, so this package needs no solver.
+    refit: Callable[[Model], Model] = field(kw_only=True)
 
     def __repr__(self) -> str:
         return (
@@ -102,41 +40,6 @@ class Model:
             f"feedback={self.feedback!r}, pruned={self.pruned_neurons}, "
             f"validation_nrmse={self.validation_nrmse:.4g})"
         )
-
-    @property
-    def formats(self) -> Formats:
-        return Formats(self.bits)
-
-    @property
-    def neurons(self) -> int:
-        return len(self.Win)
-
-    @property
-    def inputs(self) -> int:
-        """The device's input columns: those of `u`, then any measured feedback."""
-        return int(self.Win.shape[1])
-
-    @property
-    def outputs(self) -> int:
-        return len(self.Wout)
-
-    @property
-    def features(self) -> int:
-        """The columns of `u`."""
-        return self.inputs - (self.outputs if self.feedback == "measured" else 0)
-
-    @property
-    def pruned_neurons(self) -> list[int]:
-        return [int(neuron) for neuron in np.flatnonzero(~self.alive)]
-
-    @cached_property
-    def digest(self) -> str:
-        """A SHA-256 of everything that decides which codes the device computes from which."""
-        digest = hashlib.sha256(repr((self.bits, self.leak, self.Win.shape, self.Wback.shape)).encode())
-        for part in (self.Win, self.W_starts, self.W_sources, self.W, self.Wback, self.bias, self.alive):
-            digest.update(part.astype("<i4").tobytes())
-        digest.update(self.Wout.astype("<i8").tobytes())
-        return digest.hexdigest()
 
     @cached_property
     def layout(self) -> Layout:
@@ -154,30 +57,28 @@ class Model:
 
     def pruned(self, neurons: Iterable[int]) -> Model:
         """A model without these neurons as well, its readout refitted on the training series."""
-        from hwres.model.readout import refitted
-
         alive = self.alive.copy()
         for neuron in neurons:
             alive[checks.whole("a neuron", neuron, 0, self.neurons - 1)] = False
         if not alive.any():
             raise BadInput(f"pruning would leave none of the {self.neurons} neurons")
-        return refitted(self.sibling(alive, self.Wout, self.readout, self.validation_nrmse))
+        return self.refit(self.sibling(alive, self.Wout, self.readout, self.validation_nrmse))
 
     def sibling(self, alive: Flags, Wout: Wide, readout: Readout, validation_nrmse: float) -> Model:
-        """`replace` for what a refit changes, which spares checking and laying out the reservoir again."""
-        alive, Wout = _frozen("alive", alive, np.bool_), _frozen("Wout", Wout, np.int64)
+        """A copy with what a refit changes. Unlike `replace`, it does not check or lay out W again."""
+        alive = read_only("alive", alive, np.bool_)
+        Wout = read_only("Wout", Wout, np.int64)
         assert (alive.shape, Wout.shape) == (self.alive.shape, self.Wout.shape)
-        fields = vars(model := copy.copy(self))
+        model = copy.copy(self)
+        fields = vars(model)
         fields.update(alive=alive, Wout=Wout, readout=readout, validation_nrmse=validation_nrmse)
         fields.pop("digest", None)
         fields["layout"] = self.layout._replace(**prunable_parts(model, len(self.layout.mask)))
         return model
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the model file, training series included, to exactly `path`; whole or not at all."""
-        from hwres.model.store import save
-
-        save(self, path)
+        write_files({Path(path): store.to_bytes(self)})
 
     def encode(self, u: ArrayLike, y: ArrayLike | None = None) -> tuple[Codes, Flags]:
         """The device's input codes (steps, inputs) for a whole series, and which rows were clipped."""
@@ -201,63 +102,3 @@ class Model:
         known = np.full(targets.shape, np.nan)
         known[delay:] = targets[:-delay]
         return known
-
-    def by_name(self, u: Any) -> ArrayLike:
-        """A DataFrame's columns in the order of the DataFrame trained on; anything else as it is."""
-        names = checks.names_of(u) if self.input_names else ()
-        missing = [name for name in self.input_names if name not in names]
-        if names and missing:
-            raise BadInput(f"u has no column {missing[0]!r}, which the model was trained on")
-        chosen: ArrayLike = u[list(self.input_names)] if names else u
-        return chosen
-
-    def _check_shapes(self) -> None:
-        if self.Win.ndim != 2 or self.Wout.ndim != 2 or self.train_u.ndim != 2:
-            raise BadInput("Win, Wout and train_u must be matrices")
-        neurons, terms, rows = self.neurons, self.W.size, len(self.train_u)
-        limits.within_limits(neurons, terms, self.inputs, self.outputs)
-        shapes = {
-            "W": (terms,),
-            "W_sources": (terms,),
-            "W_starts": (neurons + 1,),
-            "Wback": (neurons, self.outputs if self.feedback == "free" else 0),
-            "bias": (neurons,),
-            "Wout": (self.outputs, neurons + self.inputs + 1),
-            "alive": (neurons,),
-            "train_u": (rows, self.features),
-            "train_y": (rows, self.outputs),
-        }
-        for name, shape in shapes.items():
-            if getattr(self, name).shape != shape:
-                raise BadInput(f"{name} has shape {getattr(self, name).shape}, not {shape}")
-        if (len(self.input_scaling.span), len(self.output_scaling.span)) != (self.features, self.outputs):
-            raise BadInput("the scalings do not match the inputs and outputs")
-
-    def _check_values(self) -> None:
-        # The kernels check no bounds, and their sums are exact only for words of the stated widths.
-        ranges = dict.fromkeys(("Win", "W", "Wback", "bias"), _signed(self.bits))
-        ranges |= {"Wout": _signed(self.formats.readout_bits), "W_sources": (0, self.neurons - 1)}
-        for name, (low, high) in ranges.items():
-            values = getattr(self, name)
-            if values.size and not low <= values.min() <= values.max() <= high:
-                raise BadInput(f"{name} holds values outside {low} to {high}")
-        starts = self.W_starts
-        if starts[0] != 0 or starts[-1] != self.W.size or (starts[1:] < starts[:-1]).any():
-            raise BadInput("W_starts does not divide W into rows")
-
-
-def _signed(bits: int) -> tuple[int, int]:
-    return -(1 << (bits - 1)), (1 << (bits - 1)) - 1
-
-
-def _frozen(name: str, array: Any, dtype: type[np.generic]) -> Any:
-    """A read-only array that nobody else can write to, so that nothing derived from it goes stale."""
-    array = np.asarray(array)
-    flags = array.flags
-    if array.dtype == dtype and flags.owndata and flags.c_contiguous and not flags.writeable:
-        return array
-    own = np.array(array, dtype, order="C")
-    if array.dtype != dtype and not np.array_equal(own, array, equal_nan=True):
-        raise BadInput(f"{name} holds values that are not {np.dtype(dtype)}")
-    own.flags.writeable = False
-    return own

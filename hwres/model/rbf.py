@@ -9,7 +9,7 @@ from hwres import checks
 from hwres.arrays import Floats
 from hwres.extras import require
 from hwres.model import lasso
-from hwres.model.ftlca import WeightFaults
+from hwres.model.weight_faults import WeightFaults
 
 require("sklearn", "learn")
 
@@ -31,7 +31,8 @@ class FaultTolerantRBF(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         f(x) = intercept + Σ wᵢ·exp(-gamma·‖x - cᵢ‖²)
 
     Every training sample is a candidate centre. The weights minimise the objective of
-    `hwres.model.ftlca`, whose L1 term sets most of them to zero. Scale the features first, as for an SVR.
+    `hwres.model.weight_faults`, whose L1 term sets most of them to zero. Scale the features first,
+    as for an SVR.
 
     - `gamma`: a number, or "scale" for 1 / (features · variance of X).
     - `alpha`: λ, as a share of the least λ at which no centre is kept.

@@ -5,21 +5,19 @@ import json
 import math
 import zipfile
 import zlib
-from dataclasses import asdict, replace
-from os import PathLike
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import asdict
 from tokenize import TokenError
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hwres import checks
 from hwres.errors import BadInput
-from hwres.files import write_files
+from hwres.files import PathLike
 from hwres.model import limits
-from hwres.model.encoding import Scaling
-from hwres.model.model import ARRAYS, ImportReport, Model
-from hwres.model.solvers import Readout
+from hwres.model.parameters import ARRAYS, ImportReport, ModelParameters, Readout
+from hwres.model.scaling import Scaling
 
 FORMAT = 1
 KIND = "hwres model"
@@ -40,11 +38,10 @@ PLAIN = (
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TokenError, SyntaxError)
 
 
-def save(model: Model, path: str | PathLike[str]) -> None:
-    write_files({Path(path): to_bytes(model)})
+Loaded = TypeVar("Loaded", bound=ModelParameters)
 
 
-def to_bytes(model: Model) -> bytes:
+def to_bytes(model: ModelParameters) -> bytes:
     """The model's file. The same model always gives the same bytes."""
     header = {"kind": KIND} | {name: getattr(model, name) for name in PLAIN}
     header["readout"] = asdict(model.readout)
@@ -61,8 +58,8 @@ def to_bytes(model: Model) -> bytes:
     return file.getvalue()
 
 
-def load(path: str | PathLike[str]) -> Model:
-    """Read a model file, refusing with one line any that is foreign, newer, damaged or too large."""
+def read(path: PathLike, make: Callable[..., Loaded]) -> Loaded:
+    """The result of calling `make` with the file's fields, which are those of `ModelParameters`."""
     try:
         file = open(path, "rb")  # noqa: SIM115  Failing to open is reported apart from damage.
     except OSError as error:
@@ -72,20 +69,21 @@ def load(path: str | PathLike[str]) -> Model:
             if file.read(2) != b"PK":
                 raise BadInput("it is not an hwres model file")
             with zipfile.ZipFile(file) as archive:
-                return _model(archive)
+                return _model(archive, make)
     except BadInput as error:
         raise BadInput(f"cannot load {path}: {error}") from None
     except (*DAMAGE, KeyError, TypeError, ValueError, AttributeError, OverflowError):
         raise BadInput(f"cannot load {path}: it is truncated or damaged") from None
 
 
-def _model(archive: zipfile.ZipFile) -> Model:
+def _model(archive: zipfile.ZipFile, make: Callable[..., Loaded]) -> Loaded:
     header = _header(archive)
     arrays = {name: _array(archive, name, dtype) for name, dtype in ARRAYS.items()}
     arrays |= {name: _scaling(name, _array(archive, name, np.float64)) for name in SCALINGS}
-    stored, score = header["readout"], header["validation_nrmse"]
+    stored = header["readout"]
+    score = header["validation_nrmse"]
     penalties = tuple(checks.real("a penalty", penalty, 0, 1e300) for penalty in stored["penalties"])
-    model = Model(
+    model = make(
         **arrays,
         bits=header["bits"],
         leak=header["leak"],
@@ -93,11 +91,7 @@ def _model(archive: zipfile.ZipFile) -> Model:
         horizon=checks.whole("horizon", header["horizon"], 0, limits.MAX_ROWS),
         washout=checks.whole("washout", header["washout"], 0, limits.MAX_ROWS),
         smooth=checks.real("smooth", header["smooth"], 0, limits.MAX_SMOOTH),
-        readout=replace(
-            Readout.checked(stored["name"], stored["options"]),
-            penalties=penalties,
-            nrmse=_optional(stored.get("nrmse")),
-        ),
+        readout=Readout(stored["name"], stored["options"], penalties, _optional(stored.get("nrmse"))),
         validation_nrmse=math.nan if score is None else float(score),
         flat=bool(header["flat"]),
         input_names=tuple(map(str, header["input_names"])),

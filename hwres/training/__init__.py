@@ -1,1 +1,1 @@
-"""How a model is made: drawing a reservoir, searching, refining and importing."""
+"""How a model is made: by training, by refitting after pruning, by import, or from its file."""

@@ -4,17 +4,17 @@ import numpy as np
 
 from hwres.arrays import Codes, Flags, Floats, Indices, Singles
 from hwres.jit import kernel
-from hwres.model import ridge
-from hwres.model.lesson import Lesson, present
 from hwres.model.model import Model
+from hwres.training.readouts import ridge
 from hwres.training.reservoir import Reservoir
+from hwres.training.training_set import TrainingSet, present
 
 # W's radius is estimated from how this many random vectors grow over the later half of this many steps.
 PROBES = 8
 POWERS = 64
 
 
-def error_gradient(model: Model, lesson: Lesson, penalty: float) -> Reservoir:
+def error_gradient(model: Model, training_set: TrainingSet, penalty: float) -> Reservoir:
     """The gradient, on each real weight, of the sum over outputs of the log of the ridge objective.
 
     The readout is solved exactly, so it is at a minimum and its own change contributes nothing. Rounding
@@ -22,17 +22,17 @@ def error_gradient(model: Model, lesson: Lesson, penalty: float) -> Reservoir:
     """
     neurons, formats = model.neurons, model.formats
     full = 2.0**formats.state_frac
-    trace = lesson.trace(model, slice(None))
-    moments = lesson.block_moments(model, slice(None), trace)
+    trace = training_set.trace(model, slice(None))
+    moments = training_set.block_moments(model, slice(None), trace)
     weights = np.zeros(model.Wout.T.shape)
     weights[present(model)] = ridge.solve(moments, [penalty], {})[0]
 
     # Row t holds x[t-1] and the outputs fed back at step t.
     past = np.zeros((len(trace) + 1, trace.shape[1]), np.float32)
     np.multiply(trace, 1 / full, out=past[1:], dtype=np.float32)
-    inputs = np.column_stack([lesson.codes, np.full(len(trace), formats.one)]) / full
-    error = past[1:, :neurons] @ weights[:neurons] + inputs @ weights[neurons:] - lesson.targets
-    error[~lesson.used] = 0
+    inputs = np.column_stack([training_set.codes, np.full(len(trace), formats.one)]) / full
+    error = past[1:, :neurons] @ weights[:neurons] + inputs @ weights[neurons:] - training_set.targets
+    error[~training_set.used] = 0
     objective = np.sum(error**2, axis=0) + penalty * moments.rows * np.sum(weights[:-1] ** 2, axis=0)
     pull = np.dot(
         (2 * error / (objective + 1e-15)).astype(np.float32), weights[:neurons].T.astype(np.float32)

@@ -12,8 +12,9 @@ from scipy.sparse import csr_array, issparse
 from hwres.arrays import Floats
 from hwres.errors import BadInput
 from hwres.model.metrics import nrmse
-from hwres.model.model import ImportReport, Model
-from hwres.model.readout import readout_codes, refitted
+from hwres.model.model import Model
+from hwres.model.parameters import ImportReport
+from hwres.training.readouts.fit import readout_codes, refitted
 from hwres.training.reservoir import LARGEST_WEIGHT, Reservoir
 from hwres.training.train import blank_model
 

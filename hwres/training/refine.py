@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from hwres.arrays import Flags
-from hwres.model.lesson import Lesson
 from hwres.model.model import Model
-from hwres.model.readout import judge
-from hwres.model.topology import radius
 from hwres.training.gradient import error_gradient, soft_radius
+from hwres.training.readouts.fit import choose_penalties
 from hwres.training.reservoir import LARGEST_WEIGHT, Reservoir
 from hwres.training.search import TRIAL_ROWS, handicap
+from hwres.training.topology import radius
+from hwres.training.training_set import TrainingSet
 
 STEPS = 1200
 # The held-out rows are consulted this many times, and descent ends if the first so many show no gain.
@@ -49,7 +49,7 @@ class _Adam:
 def refine(
     blank: Model,
     start: Reservoir,
-    lesson: Lesson,
+    training_set: TrainingSet,
     frozen: Collection[str],
     rng: np.random.Generator,
     progress: Callable[[float], None],
@@ -64,17 +64,17 @@ def refine(
     rates = RATES | {"W": RATES["W"] * min(1, np.sqrt(10 * blank.neurons / blank.W.size))}
     # A step's cost grows with the square of the neurons, so large reservoirs take fewer.
     steps = CHECKS * max(10, round(STEPS / CHECKS * min(1, 150 / blank.neurons)))
-    fitting = int(lesson.used[: lesson.split].sum())
+    fitting = int(training_set.used[: training_set.split].sum())
     rows = min(fitting, max(STEP_ROWS, 4 * blank.neurons))
-    judged = lesson.tail(max(TRIAL_ROWS, rows), blank.washout)
+    judged = training_set.tail(max(TRIAL_ROWS, rows), blank.washout)
     masks = [_survivors(blank.neurons, share, rng) for share in CHECKED_SHARES]
     # With a penalty below the states' rounding noise, the gradient would follow that noise.
     noise = 4.0**-blank.formats.state_frac / 12
 
     def check(reservoir: Reservoir) -> tuple[float, float]:
-        verdicts = [judge(reservoir.trial(blank, alive), judged, crossed=False) for alive in masks]
-        penalty = np.median([verdict.penalties for verdict in verdicts])
-        score = float(np.mean([verdict.score for verdict in verdicts]))
+        choices = [choose_penalties(reservoir.trial(blank, alive), judged, crossed=False) for alive in masks]
+        penalty = np.median([choice.penalties for choice in choices])
+        score = float(np.mean([choice.score for choice in choices]))
         scales = (2 * float(np.abs(weights).mean()) for weights in (reservoir.Win, reservoir.bias))
         return score * handicap(*scales), max(noise, float(penalty))
 
@@ -82,7 +82,7 @@ def refine(
     least, penalty = check(start)
     least *= 1 - MARGIN
     for step in range(1, steps + 1):
-        stretch = lesson.window(int(rng.integers(fitting - rows + 1)), rows, blank.washout)
+        stretch = training_set.window(int(rng.integers(fitting - rows + 1)), rows, blank.washout)
         alive = _survivors(blank.neurons, rng.uniform(*PRUNED_SHARES), rng)
         slope = error_gradient(now.trial(blank, alive), stretch, penalty)
         if "W" in moving:

@@ -8,7 +8,7 @@ import numpy as np
 from hwres.arrays import Flags, Floats, Wide
 from hwres.model.formats import nearest, quantise
 from hwres.model.model import Model
-from hwres.model.topology import radius
+from hwres.training.topology import radius
 
 # Where the format of Win, W, Wback and the bias ends, at every width.
 LARGEST_WEIGHT = 4

@@ -11,17 +11,17 @@ from hwres import checks
 from hwres.arrays import Codes, Floats
 from hwres.errors import BadInput
 from hwres.model import limits
-from hwres.model.encoding import Scaling
 from hwres.model.formats import Formats
-from hwres.model.lesson import Lesson, usable_rows
 from hwres.model.model import Model
-from hwres.model.readout import judge, refitted
-from hwres.model.solvers import Readout
-from hwres.model.threads import one_thread
-from hwres.model.topology import balanced_offsets, circulant_pattern
+from hwres.model.scaling import Scaling
+from hwres.training.readouts.fit import choose_penalties, refitted
+from hwres.training.readouts.solvers import checked_readout
 from hwres.training.refine import refine
 from hwres.training.reservoir import LARGEST_WEIGHT, Hyper, Reservoir
 from hwres.training.search import QUICK_TRIALS, TRIAL_NEURONS, TRIAL_ROWS, TUNE_TRIALS, search
+from hwres.training.threads import one_thread
+from hwres.training.topology import balanced_offsets, circulant_pattern
+from hwres.training.training_set import TrainingSet, usable_rows
 
 # The weights that each scale multiplies.
 WEIGHTS = {"input_scale": "Win", "bias_scale": "bias", "feedback_scale": "Wfeed"}
@@ -66,7 +66,7 @@ def train(
     - `washout`: first rows left out of the fit; 100, or a fifth of a short series.
     - `smooth`: the deviation, in rows, of a causal half-Gaussian filter on `u`.
     - `readout`, `readout_options`: the solver of Wout, for this fit and every refit. To plug in
-      another, see `hwres.model.solvers`.
+      another, see `hwres.training.readouts.solvers`.
     - `tune`: search further, then refine the weights by gradient under random pruning.
       `tune_recurrent=False` leaves W random.
     - `columns`: stored as `Model.columns`.
@@ -102,18 +102,18 @@ def train(
             washout=washout,
             horizon=checks.whole("horizon", horizon, 0, limits.MAX_ROWS),
             smooth=checks.real("smooth", 0 if smooth is None else smooth, 0, limits.MAX_SMOOTH),
-            readout=Readout.checked(readout, readout_options),
+            readout=checked_readout(readout, readout_options),
             columns=columns,
         )
         return blank, Reservoir.drawn(blank, rng)
 
     with one_thread():
         blank, unit = drawn(neurons)
-        lesson = Lesson.of(blank)
+        training_set = TrainingSet.of(blank)
         small, small_unit = (blank, unit) if neurons <= TRIAL_NEURONS else drawn(TRIAL_NEURONS)
-        recent = lesson.tail(TRIAL_ROWS, blank.washout)
+        recent = training_set.tail(TRIAL_ROWS, blank.washout)
         hyper = search(
-            lambda trial: judge(small_unit.scaled(trial).trial(small), recent).score,
+            lambda trial: choose_penalties(small_unit.scaled(trial).trial(small), recent).score,
             _held(given, tune=tune, fed=feedback != "none"),
             TUNE_TRIALS if tune else QUICK_TRIALS,
             rng,
@@ -122,7 +122,9 @@ def train(
         reservoir = unit.scaled(hyper)
         if tune:
             frozen = _frozen(given, recurrent=tune_recurrent)
-            reservoir = refine(blank, reservoir, lesson, frozen, rng, lambda done: report(0.2 + 0.75 * done))
+            reservoir = refine(
+                blank, reservoir, training_set, frozen, rng, lambda done: report(0.2 + 0.75 * done)
+            )
     model = refitted(reservoir.into(blank), choose=True)
     report(1.0)
     return model
@@ -181,6 +183,7 @@ def blank_model(
         washout=washout,
         flat=np.ndim(y) == 1,
         input_names=checks.names_of(u),
+        refit=refitted,
         **fields,
     )
 

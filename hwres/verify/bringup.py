@@ -18,11 +18,11 @@ from hwres.errors import CheckFailed, DeviceFailed
 from hwres.faults.device import FaultyDevice
 from hwres.model import golden
 from hwres.model.model import Model
-from hwres.model.synthetic import random_model
 from hwres.protocol import framing
 from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Op, Status
 from hwres.protocol.transport import NoAnswer
 from hwres.toolchain.cocotb import Outcome
+from hwres.training.synthetic import random_model
 from hwres.verify.lockstep import Rng, case_for, compare, own_case, random_case, run_case, run_exactly
 from hwres.verify.results import Progress, Report, chosen
 

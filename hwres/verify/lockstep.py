@@ -10,9 +10,9 @@ from hwres.device.device import Block, Device
 from hwres.errors import CheckFailed, DoesNotFit
 from hwres.model import golden
 from hwres.model.model import Model
-from hwres.model.synthetic import random_model
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Alarm
+from hwres.training.synthetic import random_model
 
 Rng = np.random.Generator
 

@@ -12,11 +12,11 @@ from hwres.compiler.sizing import sized_for
 from hwres.errors import CheckFailed
 from hwres.faults.device import connect
 from hwres.files import atomic_path, check_output_dir
-from hwres.model.store import load
-from hwres.model.synthetic import random_model
 from hwres.protocol.hardware import Hardware
 from hwres.toolchain.cocotb import WAVES, Outcome, SimulatorName, build
 from hwres.toolchain.rtl import Rtl
+from hwres.training.loading import load
+from hwres.training.synthetic import random_model
 from hwres.verify import plan
 from hwres.verify.results import Progress, Report, chosen
 

@@ -1,12 +1,12 @@
 """The rival readout: ridge, with its penalty and its reservoir chosen for the error under weight faults.
 
-It is a solver in the sense of `hwres.model.solvers`. Unlike hwres's own ridge it penalises the constant's
-weight too, which suffers faults like the others; that makes it the stronger rival.
+It is a solver in the sense of `hwres.training.readouts.solvers`. Unlike hwres's own ridge it penalises
+the constant's weight too, which suffers faults like the others; that makes it the stronger rival.
 """
 
 import numpy as np
 
-from hwres.model.ftlca import WeightFaults
+from hwres.model.weight_faults import WeightFaults
 
 OPTIONS = {"open_rate": 0.01, "noise_variance": 0.01}
 

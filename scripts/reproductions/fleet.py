@@ -18,7 +18,7 @@ from hwres.fleet.graph import Graph
 from hwres.fleet.guidance import RATES, STRATEGIES, Search, guide, rmse
 from hwres.fleet.learners import Regressor
 from hwres.fleet.sharing import Rows
-from hwres.model.threads import one_thread
+from hwres.training.threads import one_thread
 from scripts.common import data_folder, markdown_table
 
 SEEDS = range(5)

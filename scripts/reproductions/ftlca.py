@@ -11,9 +11,9 @@ import numpy as np
 
 import hwres
 from hwres.data.tasks import task
-from hwres.model.ftlca import WeightFaults
-from hwres.model.readout import refitted
-from hwres.model.solvers import SOLVERS, Readout
+from hwres.model.weight_faults import WeightFaults
+from hwres.training.readouts.fit import refitted
+from hwres.training.readouts.solvers import SOLVERS, checked_readout
 from scripts.common import markdown_table
 
 FAULTS = WeightFaults(open_rate=0.01, noise_variance=0.01)
@@ -32,7 +32,7 @@ def readouts(u, y, seed, **options):
 
     with patch.dict(SOLVERS, {RIVAL: "scripts.reproductions._ridge_for_faults"}):
         ftlca = trained("ftlca")
-        borrowed = replace(ftlca, readout=Readout.checked(RIVAL, None))
+        borrowed = replace(ftlca, readout=checked_readout(RIVAL, None))
         return {
             "ridge": trained("ridge"),
             "ridge for faults": trained(RIVAL),

@@ -13,8 +13,8 @@ import pandas as pd
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVR
 
-from hwres.model.ftlca import WeightFaults
 from hwres.model.rbf import FaultTolerantRBF
+from hwres.model.weight_faults import WeightFaults
 from scripts.common import data_folder, markdown_table
 
 FAULTS = WeightFaults(open_rate=0.01, noise_variance=0.01)

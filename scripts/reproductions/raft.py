@@ -14,10 +14,10 @@ from scipy.ndimage import gaussian_filter1d
 import hwres
 from hwres.data.series import read_series
 from hwres.data.tasks import task
-from hwres.model.lesson import FOLDS
 from hwres.model.metrics import nrmse
 from hwres.training.refine import CHECKS
 from hwres.training.search import TUNE_TRIALS, search
+from hwres.training.training_set import FOLDS
 from scripts.common import data_folder, markdown_table
 
 SEEDS = range(101, 106)

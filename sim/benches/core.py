@@ -8,9 +8,9 @@ import pytest
 
 from hwres.compiler.image import compile_model
 from hwres.errors import DoesNotFit
-from hwres.model.store import load
-from hwres.model.synthetic import random_model
 from hwres.protocol.table import Column, Config
+from hwres.training.loading import load
+from hwres.training.synthetic import random_model
 from hwres.verify.lockstep import Case, case_for, own_case, random_case
 from sim.bench import Handle, cycles, now
 from sim.core import Core

@@ -11,8 +11,8 @@ import cocotb
 from hwres.compiler.image import compile_model
 from hwres.faults.sites import rtl_word
 from hwres.model import golden
-from hwres.model.synthetic import random_model
 from hwres.protocol.table import Alarm, Column, Info
+from hwres.training.synthetic import random_model
 from hwres.verify.lockstep import Case, case_for, compare
 from sim.bench import Handle, cycles
 from sim.core import Core

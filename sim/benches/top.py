@@ -9,10 +9,10 @@ from hwres.control.controller import Controller, Result
 from hwres.faults.device import FaultyDevice
 from hwres.faults.sites import rtl_word
 from hwres.model import golden
-from hwres.model.store import load
 from hwres.protocol import framing
 from hwres.protocol.driver import Driver
 from hwres.protocol.table import Alarm, Column, Config, Op
+from hwres.training.loading import load
 from hwres.verify.lockstep import compare
 from sim.bench import Handle, cycles, now
 from sim.pins import FASTEST, UartPins

@@ -18,9 +18,9 @@ from hwres.errors import CheckFailed
 from hwres.faults.device import connect
 from hwres.faults.spec import parse
 from hwres.model import golden
-from hwres.model.synthetic import random_model
 from hwres.protocol.table import PROTECTIONS, Alarm
 from hwres.toolchain.rtl import Rtl
+from hwres.training.synthetic import random_model
 from tests.device.benches import served
 
 CORE = "u_node.u_core"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hwres.model.synthetic import random_model
+from hwres.training.synthetic import random_model
 
 
 @pytest.fixture

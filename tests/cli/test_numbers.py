@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 import typer
 
-from hwres.model.synthetic import random_model
+from hwres.training.synthetic import random_model
 
 # Each command with arguments that it needs. The port and the board do not exist, so that a value which gets
 # past its check ends the command with another message, and does not start it.

@@ -7,9 +7,9 @@ import hwres
 from hwres.compiler.image import compile_model
 from hwres.faults.device import FaultyDevice
 from hwres.model import golden
-from hwres.model.synthetic import random_model
 from hwres.protocol.codes import encode
 from hwres.protocol.table import PROTECTIONS, Alarm, Column, Config, Info, Injector, Link, Mode, Op, Status
+from hwres.training.synthetic import random_model
 from tests.device import fuzz
 from tests.device.benches import END, ESC, MARKER, PROTECTION, framed, opened, packed, request
 

@@ -16,8 +16,8 @@ from hwres.device.transports.software import SoftwareDevice
 from hwres.errors import BadInput, DoesNotFit
 from hwres.faults.device import FaultyDevice
 from hwres.model import golden
-from hwres.model.synthetic import random_model
 from hwres.protocol.hardware import Hardware
+from hwres.training.synthetic import random_model
 
 
 @settings(max_examples=60)

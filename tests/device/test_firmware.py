@@ -18,10 +18,10 @@ from hwres.device.transports.serial_port import SerialPort
 from hwres.device.transports.software import SoftwareDevice
 from hwres.errors import BadInput, ToolchainNotFound
 from hwres.model import golden
-from hwres.model.synthetic import random_model
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Link, Op, Status
 from hwres.toolchain.firmware import host_port
+from hwres.training.synthetic import random_model
 from tests.device import fuzz
 from tests.device.benches import END, SANITIZERS, Frame, opened, packed, request, served
 

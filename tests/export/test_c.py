@@ -12,7 +12,7 @@ import hwres
 from hwres.data.tasks import task
 from hwres.export.bundle import write
 from hwres.export.c import c_files
-from hwres.model.synthetic import random_model
+from hwres.training.synthetic import random_model
 
 STRICT = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 SANITIZED = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

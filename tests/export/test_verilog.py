@@ -7,8 +7,8 @@ import pytest
 from hwres.errors import BuildFailed
 from hwres.export.bundle import write
 from hwres.export.verilog import smallest_core, verilog_files
-from hwres.model.synthetic import random_model
 from hwres.toolchain.tools import icarus, verilator
+from hwres.training.synthetic import random_model
 
 SMALL = {"neurons": 6, "terms": 3}
 

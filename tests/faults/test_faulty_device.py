@@ -5,7 +5,7 @@ import pytest
 
 import hwres
 from hwres.model import golden
-from hwres.model.synthetic import random_model
+from hwres.training.synthetic import random_model
 
 MODEL = random_model(0)
 CODES = MODEL.encode(MODEL.train_u[:40])[0]

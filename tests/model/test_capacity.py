@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hwres.model.capacity import forgetting_curve, memory_capacity
-from hwres.model.synthetic import random_model
+from hwres.training.synthetic import random_model
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from hwres.errors import BadInput
 from hwres.model import golden
 from hwres.model.arithmetic import activate, read_out
 from hwres.model.formats import WIDTHS, Formats, nearest, quantise, tanh_table
-from hwres.model.synthetic import random_model
+from hwres.training.synthetic import random_model
 from tests.model import reference
 
 seeded = settings(max_examples=100)

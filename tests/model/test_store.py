@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import hwres
-from hwres import checks
 from hwres.data.tasks import task
 from hwres.errors import BadInput
+from hwres.model import limits
 
 U, Y = (series[:, 0] for series in task("narma10", 60))
 
@@ -117,7 +117,7 @@ def test_an_inconsistent_file_is_refused_by_cause(path, fields, arrays, cause):
 
 
 def test_an_oversized_file_is_refused_before_it_is_unpacked(path, monkeypatch):
-    monkeypatch.setattr(checks, "MAX_FILE_BYTES", 10**6)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10**6)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("padding", bytes(10**6))
     refused(path, "at most 1,000,000")

@@ -8,8 +8,8 @@ from hwres.device.bits import BitFault
 from hwres.device.transports.noise import NoisyLink
 from hwres.device.transports.software import SoftwareDevice
 from hwres.faults.device import FaultyDevice, connect
-from hwres.model.synthetic import random_model
 from hwres.protocol.hardware import Hardware
+from hwres.training.synthetic import random_model
 from hwres.verify.bringup import bring_up
 from tests.device.benches import emulated
 

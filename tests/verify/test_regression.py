@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hwres.model.synthetic import random_model
 from hwres.toolchain.rtl import Rtl
+from hwres.training.synthetic import random_model
 from hwres.verify import plan, units
 from hwres.verify.interfaces import KEPT, interfaces
 

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from hwres.model.synthetic import random_model
 from hwres.toolchain.cocotb import Outcome
+from hwres.training.synthetic import random_model
 from hwres.verify.lockstep import Mismatch, compare
 from hwres.verify.results import Report, chosen, write_junit
 

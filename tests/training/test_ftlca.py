@@ -11,8 +11,8 @@ import hwres
 from hwres.data.tasks import task
 from hwres.errors import BadInput
 from hwres.model import lasso
-from hwres.model.ftlca import WeightFaults
-from hwres.model.lesson import Lesson
+from hwres.model.weight_faults import WeightFaults
+from hwres.training.training_set import TrainingSet
 
 
 def problem(seed, rows=60, size=12):
@@ -75,7 +75,7 @@ def narma():
 
 
 def faulty_error(model):
-    fit, held = Lesson.of(model).moments(model)
+    fit, held = TrainingSet.of(model).moments(model)
     living = np.concatenate([model.alive, [True, True]])
     weights = model.Wout[:, living].T / 2.0**model.formats.readout_frac
     return WeightFaults(0.01, 0.01).expected_error(fit + held, weights)[0]

@@ -12,9 +12,9 @@ import pytest
 import hwres
 from hwres.data.tasks import task
 from hwres.errors import BadInput
-from hwres.model import lesson
 from hwres.model.metrics import mae, nrmse, r2
-from hwres.model.readout import refitted
+from hwres.training import training_set
+from hwres.training.readouts.fit import refitted
 
 U, Y = (series[:, 0] for series in task("henon", 1200))
 FIXED = {"neurons": 30, "leak": 1, "input_scale": 1, "bias_scale": 1, "feedback_scale": 0.3}
@@ -79,7 +79,7 @@ def test_pruning_refuses_what_is_not_some_of_the_neurons(model, neurons):
 
 
 def test_the_readout_is_the_ridge_solution_on_the_rows_with_a_target(monkeypatch):
-    monkeypatch.setattr(lesson, "CHUNK", 97)
+    monkeypatch.setattr(training_set, "CHUNK", 97)
     y = Y.copy()
     y[::7] = np.nan
     model = hwres.train(U, y, washout=50, **FIXED)
@@ -234,7 +234,7 @@ def test_predicting_imports_no_training_library(model, tmp_path):
     model.save(tmp_path / "m.npz")
     script = "import hwres, sys; hwres.load(sys.argv[1]).predict([0.0]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "m.npz"], text=True).split()
-    assert not {"fxpmath", "pandas", "scipy.sparse", "hwres.model.readout"} & set(modules)
+    assert not {"fxpmath", "pandas", "scipy.sparse", "hwres.training.train"} & set(modules)
 
 
 def test_wider_words_are_more_accurate_on_a_clean_signal():

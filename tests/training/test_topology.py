@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from hwres.model.topology import balanced_offsets, circulant_pattern, fullest_bank, radius
+from hwres.training.topology import balanced_offsets, circulant_pattern, fullest_bank, radius
 
 
 def counted(neurons, offsets, lanes):

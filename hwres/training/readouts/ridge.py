@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hwres.arrays import Floats
-from hwres.model.solvers import Moments
+from hwres.model.moments import Moments
 
 OPTIONS: Mapping[str, float] = {}
 # The inputs are penalised this much less than the states, so a strong penalty leaves a linear model and

@@ -11,7 +11,7 @@ from hwres.arrays import Codes, Flags, Floats
 from hwres.errors import BadInput
 from hwres.model import golden
 from hwres.model.model import Model
-from hwres.model.solvers import Moments
+from hwres.model.moments import Moments
 
 # The usable rows are cut into this many runs in time order. The last is the one that is held out.
 FOLDS = 5
@@ -21,7 +21,7 @@ CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     """Encoded training rows, the same for any reservoir. Those from `split` on are held out."""
 
     codes: Codes
@@ -40,7 +40,7 @@ class Lesson:
         return self.starts[-1]
 
     @classmethod
-    def of(cls, model: Model) -> "Lesson":
+    def of(cls, model: Model) -> "TrainingSet":
         scaling = model.output_scaling
         targets = (model.train_y - scaling.centre) / scaling.span
         used = usable_rows(targets, model.washout)
@@ -48,15 +48,15 @@ class Lesson:
         codes = model.encode(model.train_u, model.train_y)[0]
         return cls(codes, targets, scaling.encode(fed, model.bits)[0], used)
 
-    def window(self, first: int, count: int, washout: int) -> "Lesson":
+    def window(self, first: int, count: int, washout: int) -> "TrainingSet":
         """`count` usable rows, from the `first` of them, with a washout before."""
         rows = np.flatnonzero(self.used)[first : first + count]
         span = slice(max(0, rows[0] - washout), rows[-1] + 1)
         used = self.used[span].copy()
         used[: rows[0] - span.start] = False
-        return Lesson(self.codes[span], self.targets[span], self.teacher[span], used)
+        return TrainingSet(self.codes[span], self.targets[span], self.teacher[span], used)
 
-    def tail(self, count: int, washout: int) -> "Lesson":
+    def tail(self, count: int, washout: int) -> "TrainingSet":
         """The last `count` usable rows."""
         return self.window(max(0, int(self.used.sum()) - count), count, washout)
 

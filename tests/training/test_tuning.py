@@ -8,31 +8,31 @@ from scipy.sparse import csr_array
 
 import hwres
 from hwres.data.tasks import task
-from hwres.model.lesson import Lesson
 from hwres.model.metrics import nrmse
-from hwres.model.synthetic import random_model
 from hwres.training import refine
 from hwres.training.gradient import error_gradient, soft_radius
 from hwres.training.reservoir import Hyper, Reservoir
 from hwres.training.search import search
+from hwres.training.synthetic import random_model
+from hwres.training.training_set import TrainingSet
 
 
 def dense(W, model):
     return csr_array((W, model.W_sources, model.W_starts)).toarray()
 
 
-def float_objective(reservoir, model, lesson, penalty):
+def float_objective(reservoir, model, training_set, penalty):
     """The log of the ridge objective of the same network in floating point."""
     W, x, rows = dense(reservoir.W, model), np.zeros(model.neurons), []
-    teacher = np.vstack([0 * lesson.teacher[:1], lesson.teacher[:-1]])
-    for codes, fed in zip(lesson.codes / 2**17, teacher / 2**17, strict=True):
+    teacher = np.vstack([0 * training_set.teacher[:1], training_set.teacher[:-1]])
+    for codes, fed in zip(training_set.codes / 2**17, teacher / 2**17, strict=True):
         drive = np.hstack([reservoir.Win, reservoir.Wfeed]) @ np.append(codes, fed) + reservoir.bias
         x = (x + reservoir.leak * (np.tanh(drive + W @ x) - x)) * model.alive
         rows.append([*x, *codes, 1])
     shrink = np.diag(
         np.sqrt(penalty * len(rows) * np.array([1] * model.neurons + [1e-4] * model.inputs + [0]))
     )
-    targets = np.vstack([lesson.targets, np.zeros((len(shrink), model.outputs))])
+    targets = np.vstack([training_set.targets, np.zeros((len(shrink), model.outputs))])
     return np.log(np.linalg.lstsq(np.vstack([rows, shrink]), targets)[1]).sum()
 
 
@@ -41,12 +41,14 @@ def test_the_gradient_matches_finite_differences_in_floating_point(feedback):
     rng = np.random.default_rng(0)
     model = random_model(0, neurons=12, inputs=2, outputs=2, bits=18, feedback=feedback)
     model = replace(model, alive=np.arange(12) != 5)
-    reservoir, lesson = Reservoir.drawn(model, rng).scaled(Hyper(leak=0.7)), Lesson.of(model)
-    gradient = error_gradient(reservoir.into(model), lesson, 1e-3)
+    reservoir, training_set = Reservoir.drawn(model, rng).scaled(Hyper(leak=0.7)), TrainingSet.of(model)
+    gradient = error_gradient(reservoir.into(model), training_set, 1e-3)
     for name in ("Win", "W", "Wfeed", "bias", "leak"):
         step = 1e-5 * rng.normal(size=np.shape(getattr(reservoir, name)))
         up, down = (
-            float_objective(replace(reservoir, **{name: getattr(reservoir, name) + way}), model, lesson, 1e-3)
+            float_objective(
+                replace(reservoir, **{name: getattr(reservoir, name) + way}), model, training_set, 1e-3
+            )
             for way in (step, -step)
         )
         assert np.sum(getattr(gradient, name) * step) == pytest.approx((up - down) / 2, rel=0.02, abs=1e-9)

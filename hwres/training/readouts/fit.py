@@ -9,17 +9,18 @@ import numpy as np
 from hwres.arrays import Flags, Floats, Wide
 from hwres.model import golden
 from hwres.model.formats import nearest
-from hwres.model.lesson import FOLDS, Lesson, present
 from hwres.model.model import Model
-from hwres.model.solvers import Moments
-from hwres.model.threads import one_thread
+from hwres.model.moments import Moments
+from hwres.training.readouts.solvers import solver_named
+from hwres.training.threads import one_thread
+from hwres.training.training_set import FOLDS, TrainingSet, present
 
 # A refit whose held-out error is this many times the original's looks for a better penalty.
 RECHOOSE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class PenaltyChoice:
     """For each output, the best penalty and what it gave, fitted without the held-out rows."""
 
     penalties: tuple[float, ...]
@@ -36,42 +37,45 @@ def refitted(model: Model, *, choose: bool = False) -> Model:
     they were chosen. They are never changed, so the order in which neurons are pruned does not matter.
     """
     with one_thread():
-        lesson, readout = Lesson.of(model), model.readout
+        training_set = TrainingSet.of(model)
+        readout = model.readout
         # A free loop that was stable may not be now, so it always chooses.
         stored = () if choose or model.feedback == "free" else readout.penalties
-        verdict = judge(model, lesson, stored)
-        worse = readout.nrmse is not None and verdict.nrmse > RECHOOSE * readout.nrmse
-        if stored and (worse or not _fits(model, verdict.weights).all()):
-            verdict = judge(model, lesson)
-        Wout = readout_codes(model, _final_weights(model, verdict))
+        choice = choose_penalties(model, training_set, stored)
+        worse = readout.nrmse is not None and choice.nrmse > RECHOOSE * readout.nrmse
+        if stored and (worse or not _fits(model, choice.weights).all()):
+            choice = choose_penalties(model, training_set)
+        Wout = readout_codes(model, _final_weights(model, choice))
     if choose:
-        readout = replace(readout, penalties=verdict.penalties, nrmse=verdict.nrmse)
-    return model.sibling(model.alive, Wout, readout, verdict.nrmse)
+        readout = replace(readout, penalties=choice.penalties, nrmse=choice.nrmse)
+    return model.sibling(model.alive, Wout, readout, choice.nrmse)
 
 
-def _final_weights(model: Model, verdict: Verdict) -> Floats:
+def _final_weights(model: Model, choice: PenaltyChoice) -> Floats:
     """The weights fitted on the held-out rows as well."""
-    weights, readout = verdict.weights.copy(), model.readout
+    weights = choice.weights.copy()
+    readout = model.readout
     # With free feedback, the weights that were seen to be stable are the ones to keep.
-    for penalty in () if model.feedback == "free" else set(verdict.penalties):
-        final = readout.solver.solve(verdict.whole, [penalty], readout.options)[0]
-        outputs = (np.array(verdict.penalties) == penalty) & _fits(model, final)
+    for penalty in () if model.feedback == "free" else set(choice.penalties):
+        final = solver_named(readout.name).solve(choice.whole, [penalty], readout.options)[0]
+        outputs = (np.array(choice.penalties) == penalty) & _fits(model, final)
         weights[:, outputs] = final[:, outputs]
     return weights
 
 
-def judge(
-    model: Model, lesson: Lesson, penalties: tuple[float, ...] = (), *, crossed: bool = True
-) -> Verdict:
+def choose_penalties(
+    model: Model, training_set: TrainingSet, penalties: tuple[float, ...] = (), *, crossed: bool = True
+) -> PenaltyChoice:
     """Fit without the held-out rows and score on them, with each output's given penalty or else the best.
 
     A cautious solver's best is found over every fold, unless `crossed` is false.
     """
-    solver, options = model.readout.solver, model.readout.options
+    solver = solver_named(model.readout.name)
+    options = model.readout.options
     caution = None if penalties else getattr(solver, "caution", None)
     tried = sorted(set(penalties)) or list(solver.penalties(options))
     every_fold = crossed and caution is not None
-    parts = lesson.moments(model, range(1, FOLDS)) if every_fold else lesson.moments(model)
+    parts = training_set.moments(model, range(1, FOLDS)) if every_fold else training_set.moments(model)
     # Rounding the output to its word adds a twelfth of a step squared.
     rounding = 4.0**-model.formats.state_frac / 12
 
@@ -83,7 +87,7 @@ def judge(
     errors = np.array([held.squared_error(weights) for weights in trials]) / held.rows + rounding
     losses = np.mean(fold_losses, axis=0) + rounding
     if model.feedback == "free":
-        looped = np.array([_closed_loop_error(model, lesson, weights) for weights in trials])
+        looped = np.array([_closed_loop_error(model, training_set, weights) for weights in trials])
         errors, losses = looped, losses + np.maximum(looped - errors, 0)
     if caution is not None:
         losses *= [[caution(penalty)] for penalty in tried]
@@ -95,9 +99,10 @@ def judge(
         best = [int(losses.sum(axis=1).argmin())] * model.outputs
     else:
         best = losses.argmin(axis=0).tolist()
-    whole, outputs = fit + held, np.arange(model.outputs)
+    whole = fit + held
+    outputs = np.arange(model.outputs)
     variance = np.maximum((whole.energy - whole.cross[-1] ** 2 / whole.gram[-1, -1]) / whole.rows, 1e-15)
-    return Verdict(
+    return PenaltyChoice(
         penalties=tuple(float(tried[index]) for index in best),
         weights=trials[best, :, outputs].T,
         nrmse=float(np.sqrt(errors[best, outputs] / variance).mean()),
@@ -113,11 +118,14 @@ def readout_codes(model: Model, weights: Floats) -> Wide:
     return Wout
 
 
-def _closed_loop_error(model: Model, lesson: Lesson, weights: Floats) -> Floats:
+def _closed_loop_error(model: Model, training_set: TrainingSet, weights: Floats) -> Floats:
     """Each output's mean squared error on the held-out rows, running free from the first row."""
-    outputs = golden.outputs(replace(model, Wout=readout_codes(model, weights)), lesson.codes)[0]
-    error = outputs[lesson.split :] / 2.0**model.formats.state_frac - lesson.targets[lesson.split :]
-    return np.asarray(np.mean(error[lesson.used[lesson.split :]] ** 2, axis=0))
+    outputs = golden.outputs(replace(model, Wout=readout_codes(model, weights)), training_set.codes)[0]
+    error = (
+        outputs[training_set.split :] / 2.0**model.formats.state_frac
+        - training_set.targets[training_set.split :]
+    )
+    return np.asarray(np.mean(error[training_set.used[training_set.split :]] ** 2, axis=0))
 
 
 def _fits(model: Model, weights: Floats) -> Flags:

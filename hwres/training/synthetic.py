@@ -4,10 +4,11 @@ import numpy as np
 
 from hwres.arrays import Wide
 from hwres.model import limits
-from hwres.model.encoding import Scaling
 from hwres.model.formats import Formats, nearest
 from hwres.model.model import Model
-from hwres.model.topology import balanced_offsets, circulant_pattern
+from hwres.model.scaling import Scaling
+from hwres.training.readouts.fit import refitted
+from hwres.training.topology import balanced_offsets, circulant_pattern
 
 TRAINING_ROWS = 64
 
@@ -71,4 +72,5 @@ def random_model(
         train_u=rng.uniform(-0.5, 0.5, (TRAINING_ROWS, inputs)),
         train_y=rng.uniform(-0.5, 0.5, (TRAINING_ROWS, outputs)),
         feedback=feedback,
+        refit=refitted,
     )
