@@ -8,10 +8,10 @@ from typing import Self
 
 import msgspec
 
-from hwres.boards.capacity import REFERENCE_NEURONS, Fit, most_neurons, reference_fit
+from hwres.boards.capacity import REFERENCE_NEURONS, ModelFit, most_neurons, reference_fit
 from hwres.boards.placement import Usage, place
 from hwres.boards.records import MICROCONTROLLER, STM32, board_hardware, find_board
-from hwres.boards.synthesis import Design
+from hwres.boards.synthesis import BoardDesign
 from hwres.errors import BadInput, DoesNotFit
 from hwres.files import PathLike, write_files
 from hwres.model.formats import Formats
@@ -39,7 +39,7 @@ class Build:
     fmax_mhz: float | None
     seed: int | None
     resources: dict[str, Usage]
-    reference: Fit | None
+    reference: ModelFit | None
     most_neurons: int
     logs: tuple[Path, ...] = ()
     format: int = FORMAT
@@ -102,7 +102,7 @@ def build(
             raise BadInput(f"{board} runs firmware and has no RTL")
         return _firmware(hardware, baud or DEFAULT_BAUD, *capacity)
     record = find_board(board)
-    design = Design(replace(record, baud=baud or record.baud), hardware, Rtl.find(rtl))
+    design = BoardDesign(replace(record, baud=baud or record.baud), hardware, Rtl.find(rtl))
     placed = place(design, announce)
     return Build(
         record.name,
@@ -121,7 +121,7 @@ def build(
     )
 
 
-def _firmware(hardware: Hardware, baud: int, reference: Fit | None, most: int) -> Build:
+def _firmware(hardware: Hardware, baud: int, reference: ModelFit | None, most: int) -> Build:
     image = firmware.stm32f405(hardware.parameters, baud)
     return Build(
         board=MICROCONTROLLER,

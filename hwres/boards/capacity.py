@@ -17,7 +17,7 @@ _BITS_IN_A_BYTE = 10  # with its start and stop bits
 
 
 @dataclass(frozen=True)
-class Fit:
+class ModelFit:
     """One model on one device."""
 
     neurons: int
@@ -45,13 +45,13 @@ class Fit:
         return baud // (_BITS_IN_A_BYTE * self.checked_bytes), baud // (_BITS_IN_A_BYTE * self.audited_bytes)
 
 
-def reference_fit(hardware: Hardware, neurons: int = REFERENCE_NEURONS, spares: int = 0) -> Fit | None:
+def reference_fit(hardware: Hardware, neurons: int = REFERENCE_NEURONS, spares: int = 0) -> ModelFit | None:
     """A model of the default shape, with one input and one output, if it fits with this many spare slots."""
     terms = max(1, round(neurons * REFERENCE_DENSITY))
     if neurons * terms > hardware.words * hardware.lanes:
         return None
     try:
-        fit = Fit.of(random_model(0, neurons=neurons, terms=terms, bits=hardware.bits), hardware)
+        fit = ModelFit.of(random_model(0, neurons=neurons, terms=terms, bits=hardware.bits), hardware)
     except DoesNotFit:
         return None
     return fit if fit.spare_slots >= spares else None

@@ -14,7 +14,7 @@ _SMALLEST_DIVISOR = 4
 
 
 @dataclass(frozen=True)
-class Clock:
+class BoardClock:
     """A frequency, and the folder of `rtl/boards` and the parameters of the `hwres_clock` that makes it."""
 
     mhz: float
@@ -33,11 +33,11 @@ class Clock:
         return divisor
 
 
-def clock_for(board: Board, wanted_mhz: float) -> Clock:
+def clock_for(board: Board, wanted_mhz: float) -> BoardClock:
     """The fastest clock that the board can make, up to the one wanted."""
     if wanted_mhz == board.oscillator_mhz:
-        return Clock(wanted_mhz)
-    settings: Iterable[Clock] = {"ice40": _ice40, "ecp5": _ecp5, "gowin": _gowin}[board.family](board)
+        return BoardClock(wanted_mhz)
+    settings: Iterable[BoardClock] = {"ice40": _ice40, "ecp5": _ecp5, "gowin": _gowin}[board.family](board)
     slow_enough = [clock for clock in settings if clock.mhz <= wanted_mhz * (1 + 1e-9)]
     if not slow_enough:
         raise BadInput(
@@ -47,17 +47,17 @@ def clock_for(board: Board, wanted_mhz: float) -> Clock:
     return max(slow_enough, key=lambda clock: round(clock.mhz, 6))
 
 
-def _ice40(board: Board) -> Iterator[Clock]:
+def _ice40(board: Board) -> Iterator[BoardClock]:
     for divr, divf, divq in product(range(16), range(128), range(1, 7)):
         compared = board.oscillator_mhz / (divr + 1)
         vco = compared * (divf + 1)
         if 10 <= compared <= 133 and 533 <= vco <= 1066 and 16 <= vco / 2**divq <= 275:
             loop_filter = 1 + sum(compared >= edge for edge in (17, 26, 44, 66, 101))
             dividers = {"DIVR": divr, "DIVF": divf, "DIVQ": divq, "FILTER_RANGE": loop_filter}
-            yield Clock(vco / 2**divq, "ice40", {**dividers, "PAD": int(board.pins.clock_on_pll_pad)})
+            yield BoardClock(vco / 2**divq, "ice40", {**dividers, "PAD": int(board.pins.clock_on_pll_pad)})
 
 
-def _ecp5(board: Board) -> Iterator[Clock]:
+def _ecp5(board: Board) -> Iterator[BoardClock]:
     """`ecppll` lets the phase detector run under the data sheet's 10 MHz, where LOCK may never rise."""
     loops = [
         (board.oscillator_mhz / divider * feedback, divider, feedback)
@@ -67,14 +67,14 @@ def _ecp5(board: Board) -> Iterator[Clock]:
     for vco, divider, feedback in sorted(loops, key=lambda loop: (loop[1], abs(loop[0] - 600))):
         for output in range(1, 129) if 400 <= vco <= 800 else ():
             dividers: Parameters = {"CLKI_DIV": divider, "CLKOP_DIV": feedback, "CLKOS_DIV": output}
-            yield Clock(vco / output, "ecp5", dividers)
+            yield BoardClock(vco / output, "ecp5", dividers)
 
 
-def _gowin(board: Board) -> Iterator[Clock]:
+def _gowin(board: Board) -> Iterator[BoardClock]:
     names = {"DEVICE": board.package, "FCLKIN": f"{board.oscillator_mhz:g}"}
     for divider, multiplier, output in product(range(1, 65), range(1, 65), (2, 4, 8, *range(16, 129, 16))):
         compared = board.oscillator_mhz / divider
         mhz = compared * multiplier
         if 3 <= compared <= 400 and 500 <= mhz * output <= 1000:
             dividers = {"IDIV_SEL": divider - 1, "FBDIV_SEL": multiplier - 1, "ODIV_SEL": output}
-            yield Clock(mhz, "gowin", {**names, **dividers})
+            yield BoardClock(mhz, "gowin", {**names, **dividers})

@@ -10,7 +10,7 @@ from typing import Any
 
 from hwres.boards.families import TOP, Family, family_of
 from hwres.boards.programs import program
-from hwres.boards.synthesis import Design, synthesise
+from hwres.boards.synthesis import BoardDesign, synthesise
 from hwres.errors import BuildFailed, CheckFailed, DoesNotFit
 from hwres.toolchain.cache import cached_build
 
@@ -34,7 +34,7 @@ class Placed:
     resources: dict[str, Usage]
 
 
-def place(design: Design, announce: Callable[[str], None] = lambda _: None) -> Placed:
+def place(design: BoardDesign, announce: Callable[[str], None] = lambda _: None) -> Placed:
     """The bitstream from the first seed that meets timing. Every stage is cached, a miss included."""
     family, mhz = family_of(design.board), design.clock.mhz
     program(family.placer), program(family.packer)  # a missing tool is found before the long work

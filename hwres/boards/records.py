@@ -45,7 +45,7 @@ class Pins:
 
 
 @dataclass(frozen=True)
-class Core:
+class CoreSizes:
     """The sizes of `Hardware`."""
 
     lanes: int = 4
@@ -73,7 +73,7 @@ class Board:
     oscillator_mhz: float
     clock_mhz: float
     pins: Pins
-    core: Core = Core()
+    core: CoreSizes = CoreSizes()
     correct_clock_mhz: float | None = None
     baud: int = DEFAULT_BAUD
     loader: str | None = None

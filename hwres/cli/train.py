@@ -82,12 +82,12 @@ def _board_hardware(board: str, bits: int) -> Hardware:
 
 def _fit(model: Model, board: str, hardware: Hardware) -> tuple[dict[str, object], str]:
     """Whether the model fits, as data and as a sentence."""
-    from hwres.boards.capacity import Fit
+    from hwres.boards.capacity import ModelFit
     from hwres.boards.records import check_room
 
     try:
         check_room(board, hardware)
-        fit = Fit.of(model, hardware)
+        fit = ModelFit.of(model, hardware)
     except DoesNotFit as error:
         return {"name": board, "fits": False, "reason": str(error)}, f"It does not fit {board}: {error}"
     width = "" if model.bits == 16 else f", built with --bits {model.bits}"

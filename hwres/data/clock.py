@@ -19,7 +19,7 @@ _DATE = re.compile(cells.DATE, re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeColumn:
     """Each row's time: `values` as seconds since 1970 for dates, else in the column's own unit."""
 
     name: str
@@ -59,12 +59,12 @@ def time_columns(table: Table) -> tuple[int, ...]:
     return tuple((dates or hours or counts)[:1])
 
 
-def read_clock(table: Table, columns: tuple[int, ...]) -> Clock:
+def read_clock(table: Table, columns: tuple[int, ...]) -> TimeColumn:
     """The times in one column, or in a date's and a time of day's."""
     name = " ".join(table.names[index] for index in columns)
     texts = table.texts(columns[0])
     if table.is_numeric(columns[0]):
-        return Clock(name, columns, table.numbers(columns[0]), texts, None)
+        return TimeColumn(name, columns, table.numbers(columns[0]), texts, None)
     present = ~np.any([table.absent(index) for index in columns], axis=0)
     if not present.any():
         raise BadInput(f"{table.source}: column {name!r} has no times")
@@ -82,7 +82,7 @@ def read_clock(table: Table, columns: tuple[int, ...]) -> Clock:
             "as a date like the others; write dates as 2024-01-31 18:00:00"
         )
     note = f"{table.source}: read dates such as {first!r} {dates.guess} first, which spaces them most evenly"
-    return Clock(name, columns, values, texts, dates.format, (note,) if dates.guess else ())
+    return TimeColumn(name, columns, values, texts, dates.format, (note,) if dates.guess else ())
 
 
 def _is_monotonic(sample: list[str], decimal: str) -> bool:

@@ -13,7 +13,16 @@ from numpy.typing import NDArray
 
 from hwres.data import arrow, cells
 from hwres.data.header import Header
-from hwres.data.layout import BLANKS, COMMENT, TOTAL, Layout, Record, find_layout, find_separator, split
+from hwres.data.layout import (
+    BLANKS,
+    COMMENT,
+    TOTAL,
+    TextLayout,
+    TextRecord,
+    find_layout,
+    find_separator,
+    split,
+)
 from hwres.data.table import Table, check_size
 from hwres.errors import BadInput
 
@@ -73,7 +82,7 @@ def _head(text: str) -> list[str]:
     return head
 
 
-def _header(source: str, layout: Layout, data: list[Record]) -> Header:
+def _header(source: str, layout: TextLayout, data: list[TextRecord]) -> Header:
     """Names are used only if there is one for each column, since otherwise any of them may be shifted."""
     names, width = layout.names, layout.width
     spare = any(any(record.cells[len(names) :]) for record in data)
@@ -87,7 +96,7 @@ def _header(source: str, layout: Layout, data: list[Record]) -> Header:
 
 
 def _parse(
-    source: str, body: str, separator: str, layout: Layout
+    source: str, body: str, separator: str, layout: TextLayout
 ) -> tuple[list[arrow.Column], NDArray[np.int64]]:
     """Every row of the right width, as text, and the line that each begins on."""
     skipped: list[int] = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.data.clock import Clock
+from hwres.data.clock import TimeColumn
 from hwres.data.table import Table, check_size
 from hwres.errors import BadInput
 
@@ -27,7 +27,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def lay_out(table: Table, clock: Clock | None) -> Grid:
+def lay_out(table: Table, clock: TimeColumn | None) -> Grid:
     """Steps for a table's rows: oldest first, one for each time, with the times that were skipped."""
     rows = np.arange(len(table))
     if clock is None or (known := np.isfinite(clock.values)).sum() < 3:

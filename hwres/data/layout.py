@@ -15,7 +15,7 @@ _UNIT = re.compile(r"[\[(].*[\])]|.?|.*[°%/].{0,3}")
 
 
 @dataclass(frozen=True)
-class Record:
+class TextRecord:
     """A row's stripped cells, and the lines of the file that it begins and ends on, counted from 1."""
 
     cells: list[str]
@@ -24,7 +24,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """`names` is empty without a header. `aliases` is the header's other row, if it has two."""
 
     width: int
@@ -34,7 +34,7 @@ class Layout:
     skip: int = 0  # lines above the data
 
 
-def split(lines: Iterable[str], separator: str) -> Iterator[Record]:
+def split(lines: Iterable[str], separator: str) -> Iterator[TextRecord]:
     """The records of some lines, leaving out those with nothing in them."""
     if separator == BLANKS:
         lines = (" ".join(line.split()) for line in lines)
@@ -43,7 +43,7 @@ def split(lines: Iterable[str], separator: str) -> Iterator[Record]:
     for row in reader:
         cells = [cell.strip() for cell in row]
         if any(cells):
-            yield Record(cells, first, reader.line_num)
+            yield TextRecord(cells, first, reader.line_num)
         first = reader.line_num + 1
 
 
@@ -67,11 +67,11 @@ def find_separator(lines: Sequence[str]) -> str:
     return ","
 
 
-def find_layout(records: Sequence[Record]) -> Layout:
+def find_layout(records: Sequence[TextRecord]) -> TextLayout:
     """The layout of a table whose first records, comments included, are given."""
     rows = [record for record in records if not COMMENT.match(record.cells[0])]
     if not rows:
-        return Layout(0)
+        return TextLayout(0)
     width = _usual_width([row.cells for row in rows])
     full = [row for row in rows if len(row.cells) == width]
     lower = [row.cells for row in full[-max(1, len(full) // 3) :]]  # titles may outnumber a few rows of data
@@ -90,7 +90,7 @@ def find_layout(records: Sequence[Record]) -> Layout:
     for row in reversed(above):  # rows with missing or damaged cells are data too
         if len(row.cells) == width:
             start = row.first
-    return _commented_header(width, records, start) or Layout(width, skip=start - 1)
+    return _commented_header(width, records, start) or TextLayout(width, skip=start - 1)
 
 
 def _is_comma_number(line: str) -> bool:
@@ -123,7 +123,7 @@ def _is_header(cells: Sequence[str], valued: Sequence[int]) -> bool:
     return 2 * len(words) >= len(present) > 0 or (words == cells[:1] and all(map(str.isdigit, present[1:])))
 
 
-def _is_damaged_data(row: Record, header: Record) -> bool:
+def _is_damaged_data(row: TextRecord, header: TextRecord) -> bool:
     """Whether a row of words under a full header is `about 12.5` rather than names or units."""
     full = header.last + 1 == row.first and len(header.cells) == len(row.cells) and all(header.cells)
     return full and any(is_value(cell) or re.search(r"(^| )\d+[.,]\d", cell) for cell in row.cells)
@@ -136,25 +136,25 @@ def _counts_columns(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool
     return counted and len(labels) > 1 and not any(row[-1].lstrip("-").isdigit() for row in rows)
 
 
-def _headed(width: int, rows: Sequence[Record]) -> Layout:
+def _headed(width: int, rows: Sequence[TextRecord]) -> TextLayout:
     """Of two rows of words, one may hold groups or units: the names are the more distinct and wordy."""
 
-    def merit(row: Record) -> tuple[int, int]:
+    def merit(row: TextRecord) -> tuple[int, int]:
         return len(set(row.cells) - {""}), -sum(_UNIT.fullmatch(cell) is not None for cell in row.cells)
 
     if rows[0].last + 1 != rows[-1].first or len(rows[0].cells) != len(rows[-1].cells):
         rows = rows[-1:]
     header, *other = sorted(rows, key=merit)[::-1]
     aliases = tuple(other[0].cells) if other else ()
-    return Layout(width, tuple(header.cells), aliases, header.first, rows[-1].last)
+    return TextLayout(width, tuple(header.cells), aliases, header.first, rows[-1].last)
 
 
-def _commented_header(width: int, records: Sequence[Record], start: int) -> Layout | None:
+def _commented_header(width: int, records: Sequence[TextRecord], start: int) -> TextLayout | None:
     """The header that numpy.savetxt and many loggers write behind a `#`."""
     for record in records:
         if record.last == start - 1 and record.cells[0].startswith("#"):
             first = record.cells[0].lstrip("# ")
             names = [first, *record.cells[1:]] if first else record.cells[1:]
             if len(names) == width and not any(map(is_value, names)):
-                return Layout(width, tuple(names), (), record.first, record.last)
+                return TextLayout(width, tuple(names), (), record.first, record.last)
     return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from hwres.arrays import Flags, Floats
 from hwres.data.arrow import from_numpy
-from hwres.data.clock import Clock, read_clock, time_columns
+from hwres.data.clock import TimeColumn, read_clock, time_columns
 from hwres.data.columns import Columns
 from hwres.data.grid import Grid, count, lay_out
 from hwres.data.reader import Markers, Source, is_task, markers, read_table
@@ -173,7 +173,7 @@ def _shifted(values: Floats, ahead: int) -> Floats:
 class _Times(Sequence[str]):
     """Steps' times as text, made on demand, since training never looks at them."""
 
-    clock: Clock
+    clock: TimeColumn
     grid: Grid
 
     def __len__(self) -> int:

@@ -18,7 +18,7 @@ _ARITHMETIC = "hwres_arithmetic.h"
 
 def c_files(model: Model, name: str = "reservoir") -> Files:
     """`name` begins every file name and identifier, so that several models can share a program."""
-    terms, vectors = _Terms.of(model), Vectors.of(model)
+    terms, vectors = _PackedWeights.of(model), Vectors.of(model)
     base, slope = tanh_table(model.bits)
     values = {
         "name": checked_name(name),
@@ -45,7 +45,7 @@ def c_files(model: Model, name: str = "reservoir") -> Files:
 
 
 @dataclass(frozen=True)
-class _Terms:
+class _PackedWeights:
     """The living neurons' weights on one vector: their states, the inputs, the constant and the outputs."""
 
     weights: ArrayLike
@@ -54,7 +54,7 @@ class _Terms:
     readout: ArrayLike
 
     @classmethod
-    def of(cls, model: Model) -> "_Terms":
+    def of(cls, model: Model) -> "_PackedWeights":
         alive = np.flatnonzero(model.alive)
         # Two weights on one source stay apart, since their sum may not fit a word.
         shape = (model.neurons, model.neurons)

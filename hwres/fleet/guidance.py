@@ -14,7 +14,7 @@ from hwres.checks import suggestion
 from hwres.errors import BadInput
 from hwres.fleet.graph import Edge, Graph
 from hwres.fleet.learners import Learner, Regressor
-from hwres.fleet.sharing import SUMMARIES, Fitted, Rows, adjacent, summaries
+from hwres.fleet.sharing import SUMMARIES, Dataset, Fitted, adjacent, summaries
 from hwres.training.threads import one_thread
 
 STRATEGIES = (*SUMMARIES, *(f"A{name}" for name in SUMMARIES))  # with an A, only adjacent nodes share
@@ -70,9 +70,9 @@ def guide_regressor(
 ) -> Guidance:
     """`guide` for a scikit-learn regressor, and each node's (x, y) by its name."""
 
-    def rows(part: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> dict[str, Rows]:
+    def rows(part: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> dict[str, Dataset]:
         return {
-            name: Rows(checks.table(f"x of {name!r}", x), checks.table(f"y of {name!r}", y, 1)[:, 0])
+            name: Dataset(checks.table(f"x of {name!r}", x), checks.table(f"y of {name!r}", y, 1)[:, 0])
             for name, (x, y) in part.items()
         }
 
@@ -81,8 +81,8 @@ def guide_regressor(
 
 def guide(
     learner: Learner,
-    train: Mapping[str, Rows],
-    test: Mapping[str, Rows],
+    train: Mapping[str, Dataset],
+    test: Mapping[str, Dataset],
     search: Search,
     progress: Callable[[], object] = lambda: None,
 ) -> Guidance:
@@ -130,7 +130,7 @@ def guide(
     return Guidance(Graph(own_errors, neighbours, tuple(edges)), final.own, enhanced)
 
 
-def rmse(model: Fitted, rows: Rows) -> float:
+def rmse(model: Fitted, rows: Dataset) -> float:
     return float(np.sqrt(np.mean((np.ravel(model.predict(rows.x)) - rows.y) ** 2)))
 
 
@@ -138,7 +138,11 @@ class _Trainer:
     """Makes each summary and each model once."""
 
     def __init__(
-        self, learner: Learner, nodes: Mapping[str, Rows], neighbours: Mapping[str, Sequence[str]], seed: int
+        self,
+        learner: Learner,
+        nodes: Mapping[str, Dataset],
+        neighbours: Mapping[str, Sequence[str]],
+        seed: int,
     ) -> None:
         self._learner, self._nodes, self._neighbours, self._seed = learner, nodes, neighbours, seed
         self.own = {name: learner.fit(rows, name) for name, rows in nodes.items()}
@@ -161,14 +165,14 @@ class _Trainer:
         if summary == "MD":  # no rows travel: only the model, the means, the deviations and one variance
             statistics = (2 * features + 1) * learner.value_bytes
             size = sum(learner.model_bytes(self.own[donor]) + statistics for donor in donors)
-        return learner.fit(Rows.joined([own, *given]), None), size
+        return learner.fit(Dataset.joined([own, *given]), None), size
 
-    def _summarise(self, node: str, rate: float) -> dict[str, Rows]:
+    def _summarise(self, node: str, rate: float) -> dict[str, Dataset]:
         rng = np.random.default_rng([self._seed, list(self._nodes).index(node), round(rate * 1e6)])
         return summaries(self._nodes[node], self.own[node], rate, rng)
 
 
-def _check_rows(train: Mapping[str, Rows], test: Mapping[str, Rows]) -> None:
+def _check_rows(train: Mapping[str, Dataset], test: Mapping[str, Dataset]) -> None:
     if train.keys() != test.keys():
         raise BadInput("the training and the test rows must be of the same nodes")
     features = next(iter(train.values())).x.shape[1]

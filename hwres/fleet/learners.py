@@ -9,7 +9,7 @@ import numpy as np
 
 from hwres.arrays import Floats, Wide
 from hwres.extras import require
-from hwres.fleet.sharing import Fitted, Rows
+from hwres.fleet.sharing import Dataset, Fitted
 from hwres.model.model import Model
 from hwres.model.moments import Moments
 from hwres.training.readouts.fit import readout_codes
@@ -21,7 +21,7 @@ class Learner(Protocol):
     def value_bytes(self) -> int:
         """What one number costs to send."""
 
-    def fit(self, rows: Rows, node: str | None) -> Fitted:
+    def fit(self, rows: Dataset, node: str | None) -> Fitted:
         """`node` names whose rows these are, if they are all one node's."""
 
     def model_bytes(self, fitted: Any) -> int: ...
@@ -34,7 +34,7 @@ class Regressor:
     estimator: Any
     value_bytes: int = 8
 
-    def fit(self, rows: Rows, node: str | None) -> Fitted:
+    def fit(self, rows: Dataset, node: str | None) -> Fitted:
         fitted: Fitted = require("sklearn.base", "learn").clone(self.estimator).fit(rows.x, rows.y)
         return fitted
 
@@ -72,7 +72,7 @@ class Readouts:
     def value_bytes(self) -> int:
         return -(-self.shared.bits // 8)
 
-    def fit(self, rows: Rows, node: str | None) -> FittedReadout:
+    def fit(self, rows: Dataset, node: str | None) -> FittedReadout:
         model = self.shared if node is None else self.own[node]
         formats = model.formats
         scaling = model.output_scaling

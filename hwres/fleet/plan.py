@@ -19,7 +19,7 @@ from hwres.fleet.graph import Graph
 from hwres.fleet.guidance import guide
 from hwres.fleet.learners import Readouts
 from hwres.fleet.settings import FleetSettings, Node
-from hwres.fleet.sharing import Rows
+from hwres.fleet.sharing import Dataset
 from hwres.model import golden
 from hwres.model.model import Model
 from hwres.model.store import to_bytes
@@ -32,7 +32,7 @@ _PASSED_ON = ("horizon", "neurons", "density", "bits", "feedback", "smooth", "re
 
 
 @dataclass(frozen=True)
-class Record:
+class PlanRecord:
     """What plan.json holds. Each node's own model is in a file beside it."""
 
     format: int
@@ -45,7 +45,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Plan:
-    record: Record
+    record: PlanRecord
     own: Mapping[str, Model]
 
     def model(self, stream: str, server: str, *, enhanced: bool = True) -> Model:
@@ -76,7 +76,7 @@ def load_plan(folder: PathLike) -> Plan:
         stored = json.loads(path.read_bytes())
         if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
             raise ValueError(f"it has format {stored['format']}, and this hwres reads {FORMAT}")
-        record = msgspec.convert(stored, Record)
+        record = msgspec.convert(stored, PlanRecord)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise BadInput(f"{path} is not a plan that this hwres can read: {error}") from None
     names = [node.name for node in record.nodes]
@@ -141,7 +141,7 @@ def make_plan(
     own = {name: replace(model, Wout=guidance.own[name].Wout) for name, model in own.items()}
     readouts = tuple(tuple(fitted.Wout[0].tolist()) for fitted in guidance.enhanced.values())
     digests = {name: model.digest for name, model in own.items()}
-    return Plan(Record(FORMAT, settings.node, ends, digests, guidance.graph, readouts), own)
+    return Plan(PlanRecord(FORMAT, settings.node, ends, digests, guidance.graph, readouts), own)
 
 
 def _target(series: Series) -> Floats:
@@ -160,9 +160,9 @@ def _shared_reservoir(settings: FleetSettings, training_data: Mapping[str, tuple
     return train(np.concatenate(inputs), joined, washout=washout, **options)
 
 
-def _rows(model: Model, u: Floats, y: Floats, first: int) -> Rows:
+def _rows(model: Model, u: Floats, y: Floats, first: int) -> Dataset:
     """States and inputs, with their targets, from row `first` on and where the target is known."""
     codes = model.encode(u, y)[0]
     features = np.hstack([golden.run(model, codes)[:, : model.neurons], codes])
-    rows = Rows(features / 2**model.formats.state_frac, y[:, 0])[first:]
+    rows = Dataset(features / 2**model.formats.state_frac, y[:, 0])[first:]
     return rows[~np.isnan(rows.y)]

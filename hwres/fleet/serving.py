@@ -68,7 +68,7 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedRows:
     """Consecutive rows of one stream, from row `step`."""
 
     node: str
@@ -142,7 +142,7 @@ class Fleet:
             for name, total in self._squares.items()
         }
 
-    def serve(self) -> Generator[Served, None, None]:
+    def serve(self) -> Generator[ServedRows, None, None]:
         with ExitStack() as stack:
             for station in self._stations.values():
                 stack.enter_context(closing(station))
@@ -169,7 +169,7 @@ class Fleet:
             yield start, stop
             start = stop
 
-    def _serve(self, name: str, stop: int) -> Served:
+    def _serve(self, name: str, stop: int) -> ServedRows:
         """As many of the stream's rows before `stop` as its next server manages."""
         context, server, before = self._contexts[name], self._choose(name), self._servers[name]
         orphaned = before != HOST and not self._stations[before].up
@@ -189,7 +189,7 @@ class Fleet:
             errors = (prediction - target)[max(0, self.plan.record.trained[name] - first) :]
             self._squares[name] += float(np.nansum(errors**2))
             self._scored[name] += int(np.isfinite(errors).sum())
-        return Served(name, first, target, prediction, server)
+        return ServedRows(name, first, target, prediction, server)
 
     def _choose(self, name: str) -> str:
         if self._stations[name].up:

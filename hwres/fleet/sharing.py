@@ -14,7 +14,7 @@ SUMMARIES = ("GS", "NCG", "CG", "WG", "MD")
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Dataset:
     """Features (rows, features) and one target (rows,)."""
 
     x: Floats
@@ -23,11 +23,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
-        return Rows(self.x[rows], self.y[rows])
+    def __getitem__(self, rows: slice | np.ndarray) -> "Dataset":
+        return Dataset(self.x[rows], self.y[rows])
 
     @classmethod
-    def joined(cls, parts: Iterable["Rows"]) -> "Rows":
+    def joined(cls, parts: Iterable["Dataset"]) -> "Dataset":
         xs, ys = zip(*((part.x, part.y) for part in parts), strict=True)
         return cls(np.concatenate(xs), np.concatenate(ys))
 
@@ -36,7 +36,7 @@ class Fitted(Protocol):
     def predict(self, x: Floats, /) -> Floats: ...
 
 
-def summaries(rows: Rows, local: Fitted, rate: float, rng: np.random.Generator) -> dict[str, Rows]:
+def summaries(rows: Dataset, local: Fitted, rate: float, rng: np.random.Generator) -> dict[str, Dataset]:
     """Each summary of `rate` times as many rows, by its name. `local` is the node's model of them.
 
     GS   a uniform sample
@@ -61,19 +61,19 @@ def summaries(rows: Rows, local: Fitted, rate: float, rng: np.random.Generator) 
     return {
         "GS": rows[rng.choice(len(rows), count, replace=False)],
         "NCG": rows[vq(centroids, scaled)[0]],
-        "CG": Rows(centres[:, :-1], centres[:, -1]),
+        "CG": Dataset(centres[:, :-1], centres[:, -1]),
         "WG": rows[rng.choice(len(rows), count, replace=False, p=chances / chances.sum())],
-        "MD": Rows(made_up, local.predict(made_up) + rng.normal(0, np.sqrt(variance), count)),
+        "MD": Dataset(made_up, local.predict(made_up) + rng.normal(0, np.sqrt(variance), count)),
     }
 
 
-def adjacent(nodes: Mapping[str, Rows], theta: float | None = None) -> dict[str, tuple[str, ...]]:
+def adjacent(nodes: Mapping[str, Dataset], theta: float | None = None) -> dict[str, tuple[str, ...]]:
     """For each node, those whose features' means and deviations both lie within `theta` of its own.
 
     Distances are Euclidean, in deviations of all the nodes' rows. By default `theta` is the least that
     leaves no node alone.
     """
-    unit = _nonzero(Rows.joined(nodes.values()).x.std(axis=0))
+    unit = _nonzero(Dataset.joined(nodes.values()).x.std(axis=0))
     moments = np.array([[rows.x.mean(axis=0), rows.x.std(axis=0)] for rows in nodes.values()]) / unit
     distances = np.linalg.norm(moments[:, None] - moments, axis=-1).max(axis=-1)
     np.fill_diagonal(distances, np.inf)

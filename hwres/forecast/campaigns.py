@@ -27,7 +27,7 @@ _SPEC = re.compile(r"(.*):\d+(@.*)")  # round a single bit
 
 
 @dataclass(frozen=True)
-class Site:
+class SiteRisk:
     """A site's injected faults, how many did harm, and the mean forecast chance of it."""
 
     site: str
@@ -40,7 +40,7 @@ class Site:
 class Ranking:
     """Sites and untried faults, the riskiest first. `forecasts` are of the forecaster's target."""
 
-    sites: list[Site]
+    sites: list[SiteRisk]
     specs: list[str]
     risks: Floats
     forecasts: Floats
@@ -97,7 +97,7 @@ def rank(forecaster: Forecaster, cases: Cases, harmful: Floats) -> Ranking:
     risks = forecaster.risk.predict(cases, np.arange(len(cases)))
     totals = (np.bincount(sites.codes, weights, len(sites.levels)) for weights in (None, harmful, risks))
     ranked = [
-        Site(name, int(faults), int(harms), risk / faults)
+        SiteRisk(name, int(faults), int(harms), risk / faults)
         for name, faults, harms, risk in zip(sites.levels, *totals, strict=True)
         if faults
     ]

@@ -25,7 +25,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Scores:
+class ForecastErrors:
     """Errors on the test rows, on the forecaster's scale. `mae_in_units` is never logarithmic."""
 
     mae: float
@@ -78,13 +78,13 @@ def scaled(cases: Cases, values: Floats) -> Floats:
     return np.log1p(values) if cases.log else values
 
 
-def score(forecaster: Forecaster, cases: Cases, parts: Split) -> Scores:
+def score(forecaster: Forecaster, cases: Cases, parts: Split) -> ForecastErrors:
     """The forecaster beside the training rows' median, and the running median where there is one."""
     wanted, predicted = cases.values[parts.test], forecaster.predict(cases, parts.test)
     truth = scaled(cases, wanted)
     errors = np.abs(scaled(cases, predicted) - truth)
     rival = _rival(cases, parts)
-    return Scores(
+    return ForecastErrors(
         float(errors.mean()),
         float(errors.max()),
         _mae(forecaster.median, truth),

@@ -32,7 +32,7 @@ class Forecast:
     parts: evaluation.Split
     rows: Rows
     forecasts: Floats
-    scores: evaluation.Scores | None  # None if no test row has a value
+    scores: evaluation.ForecastErrors | None  # None if no test row has a value
     notes: tuple[str, ...]
     perceptron_mae: float | None = None  # also where the median took its place
     boosting_mae: float | None = None
@@ -125,7 +125,7 @@ def _results(forecaster: Forecaster, cases: Cases, table: Table | None, parts: e
     return replace(done, ranking=campaigns.rank(forecaster, cases, harmful), risk_auc=auc)
 
 
-def _defeats(scores: evaluation.Scores | None) -> list[str]:
+def _defeats(scores: evaluation.ForecastErrors | None) -> list[str]:
     """A note for each simple rival whose error is lower than the forecaster's."""
     if scores is None:
         return []

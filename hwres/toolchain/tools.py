@@ -67,7 +67,7 @@ def first_errors(log: str, count: int = 5) -> str:
 
 
 @dataclass(frozen=True)
-class _Simulator:
+class _Requirement:
     program: str
     version_flag: str
     oldest: str
@@ -78,7 +78,7 @@ class _Simulator:
 
 
 # cocotb 2 needs Verilator 5.036.
-_VERILATOR = _Simulator(
+_VERILATOR = _Requirement(
     program="verilator",
     version_flag="--version",
     oldest="5.036",
@@ -87,7 +87,7 @@ _VERILATOR = _Simulator(
     packages=("verilator=5.052", "cxx-compiler", "make", "zlib", "lz4-c"),  # the last two for FST waveforms
     description="Verilator 5.052, a C++ compiler and make",
 )
-_ICARUS = _Simulator(
+_ICARUS = _Requirement(
     program="iverilog",
     version_flag="-V",
     oldest="12.0",
@@ -121,7 +121,7 @@ def why_unusable(program: str) -> str | None:
     return None
 
 
-def _on_path(simulator: _Simulator) -> Tool | None:
+def _on_path(simulator: _Requirement) -> Tool | None:
     found = shutil.which(simulator.program)
     if found is None or why_unusable(simulator.program):
         return None
@@ -148,6 +148,6 @@ def _version(path: Path, flag: str) -> str:
         return "0.0"
 
 
-def _fetched(simulator: _Simulator) -> Tool:
+def _fetched(simulator: _Requirement) -> Tool:
     prefix = conda.environment(simulator.program, simulator.packages, simulator.description)
     return Tool(prefix / "bin" / simulator.program, simulator.pinned, prefix)

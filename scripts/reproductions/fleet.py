@@ -17,7 +17,7 @@ from hwres.data.reader import read_table
 from hwres.fleet.graph import Graph
 from hwres.fleet.guidance import RATES, STRATEGIES, Search, guide, rmse
 from hwres.fleet.learners import Regressor
-from hwres.fleet.sharing import Rows
+from hwres.fleet.sharing import Dataset
 from hwres.training.threads import one_thread
 from scripts.common import data_folder, markdown_table
 
@@ -41,25 +41,25 @@ CENTRAL, OWN, SAMPLE = (
 )
 
 
-def _rows(file: str, *columns: str) -> Rows:
+def _rows(file: str, *columns: str) -> Dataset:
     """The last column is the target. Rows with a gap are left out."""
     table = read_table(str(data_folder() / file))
     values = np.column_stack([table.numbers(table.names.index(name)) for name in columns])
     values = values[~np.isnan(values).any(axis=1)]
-    return Rows(values[:, :-1], values[:, -1])
+    return Dataset(values[:, :-1], values[:, -1])
 
 
-def _scenarios() -> Iterator[tuple[str, dict[str, Rows], dict[str, list[str]] | None]]:
+def _scenarios() -> Iterator[tuple[str, dict[str, Dataset], dict[str, list[str]] | None]]:
     yield "GNFUV", {name: _rows(f"gnfuv/{name}.xlsx", "Temperature", "Humidity") for name in ROUTES}, ROUTES
     plant = _rows("power-plant.csv", "AT", "V", "AP", "RH", "EP")
     clusters = GaussianMixture(3, n_init=3, random_state=0).fit_predict(scale(plant.x))
     yield "Power plant", {f"cluster {n}": plant[clusters == n] for n in range(3)}, None
     fan = _rows("accelerometer.csv", "wconfid", "x", "y", "z", "pctid")
-    readings = Rows(fan.x[:, 1:], fan.y)
+    readings = Dataset(fan.x[:, 1:], fan.y)
     yield "Accelerometer", {f"weight {n}": readings[fan.x[:, 0] == n] for n in (1, 2, 3)}, None
 
 
-def _trial(nodes: dict[str, Rows], neighbours: dict | None, seed: int) -> tuple[dict[str, float], Graph]:
+def _trial(nodes: dict[str, Dataset], neighbours: dict | None, seed: int) -> tuple[dict[str, float], Graph]:
     """The nodes' mean test RMSE by each way of serving them when they are down, and the graph."""
     rng, train, test = np.random.default_rng(seed), {}, {}
     for name, rows in nodes.items():
@@ -67,7 +67,7 @@ def _trial(nodes: dict[str, Rows], neighbours: dict | None, seed: int) -> tuple[
         cut = round(TEST_SHARE * len(drawn))
         test[name], train[name] = drawn[:cut], drawn[cut:]
     graph = guide(LEARNER, train, test, Search(STRATEGIES, RATES, neighbours, seed=seed)).graph
-    central = LEARNER.fit(Rows.joined(train.values()), None)
+    central = LEARNER.fit(Dataset.joined(train.values()), None)
     samples = {name: LEARNER.fit(rows[: round(max(RATES) * len(rows))], name) for name, rows in train.items()}
     return {
         CENTRAL: np.mean([rmse(central, rows) for rows in test.values()]),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from hwres.boards.capacity import most_neurons, reference_fit
-from hwres.boards.clocks import Clock, clock_for
+from hwres.boards.clocks import BoardClock, clock_for
 from hwres.boards.programs import program
 from hwres.boards.records import board_hardware, board_names, find_board
 from hwres.errors import BadInput
@@ -47,7 +47,7 @@ def test_the_link_rate_counts_every_byte_of_a_step():
 
 def test_a_baud_rate_that_the_clock_cannot_make_is_refused():
     with pytest.raises(BadInput, match="nearest rate is 3125000"):
-        Clock(25).divisor(3_000_000)
+        BoardClock(25).divisor(3_000_000)
 
 
 @pytest.mark.parametrize(

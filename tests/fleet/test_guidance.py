@@ -8,7 +8,7 @@ import pytest
 from hwres.errors import BadInput
 from hwres.fleet.graph import Edge, Graph
 from hwres.fleet.guidance import STRATEGIES, Search, guide_regressor
-from hwres.fleet.sharing import Rows, adjacent, summaries
+from hwres.fleet.sharing import Dataset, adjacent, summaries
 
 
 class Line:
@@ -18,7 +18,7 @@ class Line:
 
 def blob(rng, rows, centre=0.0, spread=1.0):
     x = rng.normal(centre, spread, (rows, 1))
-    return Rows(x, 3 * x[:, 0] + rng.normal(0, 0.5, rows))
+    return Dataset(x, 3 * x[:, 0] + rng.normal(0, 0.5, rows))
 
 
 def test_only_centroids_and_made_up_rows_are_not_real_rows():
@@ -34,14 +34,14 @@ def test_only_centroids_and_made_up_rows_are_not_real_rows():
 
 def test_centroids_are_the_means_of_well_separated_clusters():
     x = np.array([0.0, 1, 5, 100, 101, 105])[:, None]
-    made = summaries(Rows(x, 3 * x[:, 0]), Line(), 1 / 3, np.random.default_rng(0))
+    made = summaries(Dataset(x, 3 * x[:, 0]), Line(), 1 / 3, np.random.default_rng(0))
     assert sorted(made["CG"].x[:, 0]) == pytest.approx([2, 102])
     assert sorted(made["NCG"].y) == [3, 303]
 
 
 def test_the_weighted_sample_favours_rare_rows():
     rng = np.random.default_rng(1)
-    rows = Rows.joined([blob(rng, 980), blob(rng, 20, spread=30)])
+    rows = Dataset.joined([blob(rng, 980), blob(rng, 20, spread=30)])
     made = summaries(rows, Line(), 0.1, rng)
     assert (abs(made["WG"].x) > 5).sum() > 3 * max(1, (abs(made["GS"].x) > 5).sum())
 
