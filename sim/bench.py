@@ -16,6 +16,7 @@ from hwres.toolchain.cocotb import SETTINGS
 
 Handle = Any  # cocotb makes a handle's attributes as they are asked for
 PERIOD_NS = 10
+RESET_CYCLES = 2  # the least that hwres_core asks for
 
 
 @cache
@@ -49,6 +50,6 @@ async def start(dut: Handle) -> None:
 
 async def reset(dut: Handle) -> None:
     dut.rst_i.value = 1
-    await cycles(4)
+    await cycles(RESET_CYCLES)
     dut.rst_i.value = 0
     await cycles(2)

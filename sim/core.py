@@ -10,9 +10,9 @@ from hwres.compiler.image import Image
 from hwres.protocol.codes import signed
 from hwres.protocol.table import Alarm, Column
 from hwres.verify.lockstep import Case, Rng
-from sim.bench import PERIOD_NS, cycles, now
+from sim.bench import PERIOD_NS, cycles, now, reset
 from sim.ports import Ports
-from sim.session import tally
+from sim.session import count_states
 
 
 class Core(Ports):
@@ -37,13 +37,27 @@ class Core(Ports):
         return words
 
     async def load(self, case: Case, *, commit: bool = True) -> None:
-        """Write the words that the model uses and its first state. All else keeps its junk."""
-        self.image = image = case.image
-        for column, (words, used) in enumerate(zip(image.memory, image.used, strict=True)):
-            await self.write(column, np.flatnonzero(used), words[used])
+        """Write the words that the model uses and its first state. All else stays as at power-up."""
+        self.image = case.image
+        for column in range(len(case.image.memory)):
+            await self.load_column(column)
         await self.set_state(case.state)
         if commit:
             await self.pulse("commit")
+
+    async def load_column(self, column: int) -> None:
+        used = self.image.used[column]
+        await self.write(column, np.flatnonzero(used), self.image.memory[column, used])
+
+    async def restart(self, state: Codes) -> None:
+        """Reset, and write again all that a reset or a failed step may have changed."""
+        await reset(self.inputs)
+        await self.load_column(Column.CONFIG)
+        await self.set_state(state)
+        await self.pulse("commit")
+
+    async def clear_alarms(self) -> None:
+        await self.write(Column.INFO, [0], [0])
 
     async def set_state(self, state: Codes) -> None:
         """Write the neurons, the constant and the fed-back outputs, and clear the alarms."""
@@ -52,10 +66,10 @@ class Core(Ports):
         common = np.repeat([model.formats.one, *[0] * model.inputs, *state[model.neurons :]], hardware.lanes)
         for buffer in (0, hardware.cells):
             await self.write(Column.STATE, buffer + np.array(image.common_cells), common)
-        await self.write(Column.INFO, [0], [0])
+        await self.clear_alarms()
 
     async def feed(self, code: Codes, stalls: Rng | None = None) -> None:
-        """Offer one sample. With `stalls`, there are gaps with junk on the data lines."""
+        """Offer one sample. With `stalls`, there are gaps with random bits on the data lines."""
         for number, word in enumerate(code):
             while stalls and stalls.random() < 0.5:
                 await self.tick(in_valid=0, in_data=int(stalls.integers(1 << 18)))
@@ -96,13 +110,16 @@ class Core(Ports):
     async def lockstep(self, case: Case, stalls: Rng | None = None) -> Codes:
         await self.load(case)
         trace = await self.run(case.codes, stalls)
-        tally(case.compare(trace))
+        count_states(case.compare(trace))
         assert not self.raised, f"a healthy core raised {self.raised.name}"
         return trace
 
     @property
     def raised(self) -> Alarm:
         return Alarm(self.alarms)
+
+    def expect_alarms(self, expected: Alarm, cause: str) -> None:
+        assert self.raised == expected, f"{cause}: expected {expected!r}, actual {self.raised!r}"
 
     async def _wait(self, output: str, limit: int) -> None:
         """As `until`, but Python sleeps through the step."""

@@ -5,7 +5,7 @@ from typing import Self
 
 from hwres.verify.units import UNITS
 from sim.bench import Handle, cycles, settle, start
-from sim.upsets import scramble
+from sim.flip_flops import power_up
 
 
 class Ports:
@@ -21,7 +21,7 @@ class Ports:
 
     @classmethod
     async def open(cls, dut: Handle, instance: str = "") -> Self:
-        """With every input low and, if there is a clock, running from a reset with junk in the memories."""
+        """With every input low and, if there is a clock, running from a reset after a random power-up."""
         prefix = instance and f"{instance}_"
         inputs = {
             name.removeprefix(prefix): port
@@ -32,7 +32,7 @@ class Ports:
         for port in inputs.values():
             port.value = 0
         if "clk_i" in inputs:
-            await scramble(ports.handle)
+            await power_up(ports.handle)
             await start(ports.inputs)
         return ports
 

@@ -1,4 +1,4 @@
-"""What the benches of `hwres verify` are told, and what they tell it back."""
+"""What `hwres verify` tells its benches, and what they report back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,42 +11,38 @@ import pytest
 
 from hwres.protocol.hardware import Hardware
 from hwres.verify.lockstep import Rng
-from hwres.verify.plan import Settings
+from hwres.verify.plan import SuiteSettings
 from hwres.verify.regression import STATES
-from sim.bench import Handle, settings
-from sim.upsets import sites
+from sim.bench import settings
 
 
 @cache
-def told() -> Settings:
-    return Settings(**settings() | {"hardware": Hardware(**settings()["hardware"])})
+def suite_settings() -> SuiteSettings:
+    given = settings()
+    return SuiteSettings(Hardware(**given["hardware"]), given["model"], given["changed"])
 
 
-def seeded() -> Rng:
+def tested_hardware() -> Hardware:
+    return suite_settings().hardware
+
+
+def seeded_rng() -> Rng:
     """cocotb makes the seed from `--seed` and the test's name, so `-k` repeats a test exactly."""
     return np.random.default_rng(cocotb.RANDOM_SEED)
 
 
-def tally(states: int) -> None:
-    """Count neuron states that matched the golden model."""
+def count_states(states: int) -> None:
+    """Report neuron states that matched the golden model."""
     with Path(STATES).open("a") as file:
         print(states, file=file)
 
 
 @contextmanager
-def insides() -> Iterator[None]:
-    """Look inner names up in this block. Changed RTL need not have them, and the test is then skipped."""
+def internal_names() -> Iterator[None]:
+    """Look up the design's internal names in this block. If changed RTL lacks one, the test is skipped."""
     try:
         yield
     except LookupError as error:
-        if told().changed:
+        if suite_settings().changed:
             pytest.skip(str(error))
         raise
-
-
-def flip_flops(root: Handle) -> list[tuple[str, Handle]]:
-    """Those below `root`, by name. There is at least one."""
-    with insides():
-        if found := [(name, site) for name, site in sites(root) if name.endswith("_q")]:
-            return found
-        raise LookupError(f"no flip-flop of {root._name} has a name that ends in _q")

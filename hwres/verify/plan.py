@@ -1,7 +1,7 @@
 """The suites of the regression: which design each simulates, with which parameters and tests."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -22,13 +22,15 @@ SWEEP = (
 )
 # Every byte costs 40 clock cycles on the UART, so the whole design is simulated at a small size.
 SMALL = Hardware(depth=16, words=256, buffer=256)
+# Only the upsets outside the core are simulated on this one, so its core is the smallest.
+SMALL_WITH_TMR = Hardware(bits=12, lanes=2, depth=8, words=256, buffer=256, protection="correct")
 
-_UNIT_BENCHES = ("codes", "storage", "link", "bridge", "control", "datapath")
+_UNIT_BENCHES = ("codes", "storage", "link", "bridge", "node", "control", "datapath")
 _MODEL_TEST = "your_model_matches_at_every_state"
 
 
 @dataclass(frozen=True)
-class Settings:
+class SuiteSettings:
     """What a bench is told."""
 
     hardware: Hardware
@@ -42,44 +44,53 @@ class Suite:
 
     name: str
     design: Design
-    settings: Settings
+    settings: SuiteSettings
     tests: Mapping[str, str]
     skipped: Mapping[str, str] = field(default_factory=dict)
 
 
-def suites(rtl: Rtl, cores: list[Hardware], top: Hardware, model: Path | None, loop: Path) -> list[Suite]:
-    """The longest first. The cores run `model` too, if there is one, and the closed loop runs `loop`."""
-    gone, changed = changed_modules(rtl), rtl.build != Rtl.find().build
+def suites(rtl: Rtl, cores: Sequence[Hardware], top: Hardware, model: Path | None) -> list[Suite]:
+    """The suites, longest first. The cores and the closed loop also run `model`, if there is one."""
+    changed = rtl.build != Rtl.find().build
 
-    def whole(name: str, module: str, hardware: Hardware, path: Path | None, tests: dict[str, str]) -> Suite:
+    def suite(name: str, module: str, hardware: Hardware, benches: Sequence[str]) -> Suite:
         hardware = replace(hardware, build=rtl.build)
+        tests = _tests(benches)
+        if model is None:
+            tests.pop(_MODEL_TEST, None)
         # The user's model may be large, and the UART is slow.
-        design = Design(module, rtl.sources, hardware.parameters, [rtl.folder], optimised=path is not None)
-        return Suite(name, design, Settings(hardware, str(path.absolute()) if path else None, changed), tests)
+        optimised = model is not None or "top" in benches
+        design = Design(module, rtl.sources, hardware.parameters, [rtl.folder], optimised=optimised)
+        settings = SuiteSettings(hardware, str(model.absolute()) if model else None, changed)
+        return Suite(name, design, settings, tests)
 
-    unit_tests, core_tests = _tests(*_UNIT_BENCHES), _tests("core", "faults")
-    skipped = {test: gone[name] for test in unit_tests if (name := f"hwres_{units.unit_of(test)}") in gone}
-    if model is None:
-        del core_tests[_MODEL_TEST]
-    return [
-        whole("top", "hwres_top", top, loop, _tests("top")),
-        Suite("units", units.wrapper(rtl, gone), Settings(units.NODE, None, changed), unit_tests, skipped),
-        *(
-            whole(f"core-{core.bits}x{core.lanes}-{core.protection}", "hwres_core", core, model, core_tests)
-            for core in cores
-        ),
-    ]
+    top_benches = ["top"] if top.protection == "none" else ["top", "top_upsets"]
+    found = [suite("top", "hwres_top", top, top_benches), _unit_suite(rtl, changed)]
+    for core in cores:
+        benches = ["core", "faults"] if core.protection == "none" else ["core", "faults", "protection"]
+        found.append(suite(f"core-{core.bits}x{core.lanes}-{core.protection}", "hwres_core", core, benches))
+    if tuple(cores) == SWEEP:
+        found.append(suite("top-correct", "hwres_top", SMALL_WITH_TMR, ["top_upsets"]))
+    return found
 
 
-def _tests(*benches: str) -> dict[str, str]:
-    return {test: f"sim.benches.{bench}" for bench in benches for test in _names(bench)}
+def _unit_suite(rtl: Rtl, changed: bool) -> Suite:
+    reasons = changed_modules(rtl)
+    tests = _tests(_UNIT_BENCHES)
+    modules = {test: f"hwres_{units.unit_of(test)}" for test in tests}
+    skipped = {test: reasons[module] for test, module in modules.items() if module in reasons}
+    return Suite(
+        "units", units.wrapper(rtl, reasons), SuiteSettings(units.NODE, None, changed), tests, skipped
+    )
+
+
+def _tests(benches: Sequence[str]) -> dict[str, str]:
+    return {test: f"sim.benches.{bench}" for bench in benches for test in _test_names(bench)}
 
 
 @cache
-def _names(bench: str) -> list[str]:
+def _test_names(bench: str) -> list[str]:
     """Read from the source, so that `-k` can choose tests before anything is compiled."""
     tree = ast.parse((source_dir("sim") / "benches" / f"{bench}.py").read_text())
     functions = [node for node in tree.body if isinstance(node, ast.AsyncFunctionDef)]
-    return [
-        node.name for node in functions if any("test" in ast.unparse(mark) for mark in node.decorator_list)
-    ]
+    return [node.name for node in functions if "cocotb.test()" in map(ast.unparse, node.decorator_list)]

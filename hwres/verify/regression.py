@@ -12,6 +12,7 @@ from hwres.compiler.sizing import sized_for
 from hwres.errors import CheckFailed
 from hwres.faults.device import connect
 from hwres.files import atomic_path, check_output_dir
+from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware
 from hwres.toolchain.cocotb import WAVES, Outcome, SimulatorName, build
 from hwres.toolchain.rtl import Rtl
@@ -21,11 +22,11 @@ from hwres.verify import plan
 from hwres.verify.results import Progress, Report, chosen
 
 STATES = "states-checked"  # a file in which the benches note their counts, one a line
-LOOP_NEURONS = 128  # a larger model would take minutes to cross a simulated UART
+LOOP_NEURONS = 128  # in the closed loop; a larger model would take minutes to cross a simulated UART
 
 
 @dataclass(frozen=True)
-class Options:
+class RegressionOptions:
     """With a `model`, `board` or `spares`, that one configuration is verified. Otherwise a sweep is."""
 
     model: Path | None = None
@@ -40,16 +41,16 @@ class Options:
     jobs: int | None = None
 
 
-def run_regression(options: Options, advance: Progress = lambda *_, **__: None) -> Report:
+def run_regression(options: RegressionOptions, advance: Progress = lambda *_, **__: None) -> Report:
     if options.waves:
         check_output_dir(options.waves)
     with TemporaryDirectory(prefix="hwres-verify-") as scratch:
-        suites = _plan(options, Path(scratch))
+        suites = planned_suites(options)
         wanted = chosen(
             [f"{suite.name}.{test}" for suite in suites for test in suite.tests], options.keywords
         )
         advance(0, total=len(wanted))
-        runner = _Runner(options, Path(scratch), wanted, advance)
+        runner = _SuiteRunner(options, Path(scratch), wanted, advance)
         with ThreadPoolExecutor(options.jobs or os.cpu_count()) as pool:
             try:
                 parts = list(pool.map(runner.run, suites))
@@ -62,32 +63,51 @@ def run_regression(options: Options, advance: Progress = lambda *_, **__: None) 
     )
 
 
-def _plan(options: Options, scratch: Path) -> list[plan.Suite]:
-    rtl, model = Rtl.find(options.rtl), load(options.model) if options.model else None
-    cores, top = list(plan.SWEEP), plan.SMALL
+def planned_suites(options: RegressionOptions) -> list[plan.Suite]:
+    """The suites that these options ask for. Refuses a model that does not fit, before any is compiled."""
+    rtl = Rtl.find(options.rtl)
+    model = load(options.model) if options.model else None
+    cores = list(plan.SWEEP)
+    top = plan.SMALL
     if options.board:
-        cores, top = [options.board], options.board
+        cores = [options.board]
+        top = options.board
     elif model:
         cores = [sized_for(model, plan.SWEEP[0], options.spares)]
         top = cores[0] if model.neurons <= LOOP_NEURONS else replace(top, bits=model.bits)
     elif options.spares is not None:
         cores = [sized_for(random_model(0, neurons=100, terms=10), plan.SWEEP[0], options.spares)]
     if options.protection:
-        *cores, top = (replace(hardware, protection=options.protection) for hardware in (*cores, top))
+        cores = [replace(core, protection=options.protection) for core in cores]
+        top = replace(top, protection=options.protection)
 
-    example = random_model(options.seed, neurons=min(16, top.cells // 2), bits=top.bits)
-    if model or options.board:  # refuse what does not fit before anything is compiled
-        connect("model", hardware=cores[0], spares=options.spares).prepare(model or example)
-    (model if model and model.neurons <= LOOP_NEURONS else example).save(scratch / "loop.npz")
-    return plan.suites(rtl, cores, top, options.model, scratch / "loop.npz")
+    if model or options.board:
+        device = connect("model", hardware=cores[0], spares=options.spares)
+        device.prepare(model or example_model(top, options.seed))
+    return plan.suites(rtl, cores, top, options.model)
 
 
-class _Runner:
+def example_model(hardware: Hardware, seed: int) -> Model:
+    """What the closed loop runs when it has no model of the user's."""
+    return random_model(seed, neurons=min(16, hardware.cells // 2), bits=hardware.bits)
+
+
+def _brief(message: str) -> str:
+    """pytest follows an assertion with every value in it, in lines that begin " + ". `details` keeps them."""
+    return message.partition("\n + ")[0]
+
+
+class _SuiteRunner:
     """Runs suites, from any number of threads, until `stop` is set."""
 
-    def __init__(self, options: Options, scratch: Path, wanted: set[str], advance: Progress) -> None:
+    def __init__(
+        self, options: RegressionOptions, scratch: Path, wanted: set[str], advance: Progress
+    ) -> None:
         self.stop = threading.Event()
-        self._options, self._scratch, self._wanted, self._advance = options, scratch, wanted, advance
+        self._options = options
+        self._scratch = scratch
+        self._wanted = wanted
+        self._advance = advance
 
     def run(self, suite: plan.Suite) -> Report:
         names = [test for test in suite.tests if f"{suite.name}.{test}" in self._wanted]
@@ -97,7 +117,8 @@ class _Runner:
             if test in suite.skipped
         }
         self._advance(len(ended))
-        folder, cause = self._scratch / suite.name, "the simulator did not run it"
+        folder = self._scratch / suite.name
+        cause = "the simulator did not run it"
         if running := [test for test in names if test not in ended]:
             try:
                 ended |= {outcome.name: outcome for outcome in self._simulate(suite, running, folder)}
@@ -105,15 +126,12 @@ class _Runner:
                 cause = str(error)
         outcomes = [ended.get(test) or Outcome(suite.name, test, "failed", message=cause) for test in names]
         counts = (folder / STATES).read_text().split() if (folder / STATES).exists() else []
-        # pytest follows an assertion with every value in it, in lines that begin " + ". `details` keeps them.
-        named = [
-            replace(one, module=suite.name, message=one.message.partition("\n + ")[0]) for one in outcomes
-        ]
+        named = [replace(one, module=suite.name, message=_brief(one.message)) for one in outcomes]
         return Report(named, sum(map(int, counts)), self._keep_waves(suite, folder))
 
     def _simulate(self, suite: plan.Suite, tests: list[str], folder: Path) -> list[Outcome]:
         options = self._options
-        self._hear("")
+        self._on_line("")
         simulation = build(suite.design, options.simulator, waves=bool(options.waves))
         folder.mkdir()
         return simulation.run(
@@ -122,10 +140,10 @@ class _Runner:
             settings=asdict(suite.settings),
             seed=options.seed,
             only=rf"\.({'|'.join(tests)})$",
-            on_line=self._hear,
+            on_line=self._on_line,
         )
 
-    def _hear(self, line: str) -> None:
+    def _on_line(self, line: str) -> None:
         if self.stop.is_set():
             raise CancelledError
         if "cocotb.regression" in line and " running " in line:

@@ -1,21 +1,14 @@
-"""The protocol in RTL: the bridge alone between stand-ins, and the node against the `model` device."""
+"""The bridge alone, between stand-ins for the framers and the core."""
 
 import random
 from dataclasses import dataclass, field
 
 import cocotb
-import numpy as np
 
-from hwres.device.device import Device
-from hwres.device.transports.software import SoftwareDevice
 from hwres.protocol import framing
-from hwres.protocol.table import Column, Info, Op, Status
-from hwres.verify.lockstep import random_case, run_case
-from hwres.verify.units import NODE
+from hwres.protocol.table import Op, Status
 from sim.bench import Handle
-from sim.benches.link import awkward_bytes
 from sim.ports import Ports, unit
-from sim.session import seeded
 
 _ALARMS = 0x25
 
@@ -77,56 +70,3 @@ async def bridge_turns_requests_into_bus_cycles_and_replies(dut: Handle) -> None
     assert (await _serve(bridge, header(Op.STEP, 699) + b"\0\0")).reply == trailer(700, Status.OUT_OF_STEP)
     refused = await _serve(bridge, header(Op.WRITE, 0) + b"\0\0", good=False)
     assert (refused, bridge.err) == (_Served(bytearray(trailer(700, Status.BAD_FRAME))), 0)
-
-
-class _Recorded(SoftwareDevice):
-    """Keeps what it was sent."""
-
-    def __init__(self) -> None:
-        self.requests: list[bytes] = []
-        super().__init__(NODE)
-
-    def write(self, data: bytes) -> None:
-        self.requests.append(data)
-        super().write(data)
-
-
-async def _exchange(node: Ports, wire: bytes) -> bytes:
-    """Send bytes and take the replies, stalling on both sides."""
-    reply, sent = bytearray(), 0
-    for _ in range(20_000):
-        offered, ready = sent < len(wire) and random.random() < 0.8, random.random() < 0.7
-        await node.apply(rx_valid=offered, rx_data=(wire + b"?")[sent], tx_ready=ready)
-        if sent == len(wire) and node.idle:
-            return bytes(reply)
-        sent += offered and node.rx_ready
-        reply.extend([node.tx_data] if ready and node.tx_valid else [])
-        await node.tick()
-    raise AssertionError("the node never became idle")
-
-
-async def _agree(node: Ports, requests: list[bytes]) -> None:
-    reference = SoftwareDevice(NODE)
-    for number, wire in enumerate(requests):
-        reference.write(wire)
-        assert await _exchange(node, wire) == reference.read(1 << 20), f"request {number}: {wire[:24]!r}"
-
-
-@cocotb.test()
-async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) -> None:
-    node, recorded = await unit(dut, "node"), _Recorded()
-    run_case(Device(recorded), random_case(seeded(), NODE, 6, neurons=4))
-    # The last request is a STEP: sent again, it must not step twice.
-    await _agree(node, [*recorded.requests, recorded.requests[-1]])
-
-
-@cocotb.test()
-async def node_serves_the_next_good_request_after_any_noise(dut: Handle) -> None:
-    node, requests = await unit(dut, "node"), []
-    for number in range(16):
-        good = framing.request(Op.READ, number, Column.INFO, Info.MAGIC, Info.BUILD_HIGH, 2)
-        damaged = np.frombuffer(good, np.uint8).copy()
-        damaged[random.randrange(1, len(good) - 1)] ^= 1 << random.randrange(8)
-        noise = random.choice([damaged.tobytes(), good[:-3], awkward_bytes(30)])
-        requests += [noise if number else b"\xdb\xdc" * 300, good]
-    await _agree(node, requests)

@@ -11,7 +11,7 @@ from hwres.protocol.table import Action, Column
 from sim.bench import Handle, cycles
 from sim.benches.codes import code_word
 from sim.ports import Ports, unit
-from sim.session import insides
+from sim.session import internal_names
 from sim.upsets import Upset, find
 
 BITS = 16
@@ -52,7 +52,7 @@ async def multiply_is_exact_and_notices_any_wrong_product_bit(dut: Handle) -> No
         seen.append(multiply.signed("product"))
         assert not multiply.err
     _follows(seen, [a * b for a, b in pairs])
-    with insides():
+    with internal_names():
         product = find(multiply.handle, "product_q")
     for bit in range(len(product)):
         multiply.drive(a=_number(BITS), b=_number(BITS))

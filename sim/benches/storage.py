@@ -7,8 +7,9 @@ import cocotb
 
 from sim.bench import Handle
 from sim.benches.codes import code_word
+from sim.flip_flops import flip_flops
 from sim.ports import instances, unit
-from sim.session import flip_flops, insides
+from sim.session import internal_names
 from sim.upsets import Upset, find
 
 
@@ -24,14 +25,14 @@ async def flag_holds_an_error_for_one_cycle(dut: Handle) -> None:
 async def reg_notices_or_outvotes_a_flip_of_any_stored_bit(dut: Handle) -> None:
     for reg, size in await instances(dut, "reg"):
         assert (reg.q, reg.err) == (0, 0)
-        for name, flops in flip_flops(reg.handle):
-            for bit in range(len(flops)):
+        for flip_flop in flip_flops(reg.handle):
+            for bit in range(len(flip_flop.handle)):
                 await reg.tick(load=1, d=(value := random.getrandbits(size["WIDTH"])))
                 await reg.tick(load=0, d=~value)
                 assert (reg.q, reg.err) == (value, 0)
-                await Upset(flops, [bit]).begin()
-                assert reg.err == (size["PROTECTION"] > 0), f"bit {bit} of {name}"
-                assert reg.q == value or size["PROTECTION"] < 2, f"bit {bit} of {name}"
+                await Upset(flip_flop.handle, [bit]).begin()
+                assert reg.err == (size["PROTECTION"] > 0), f"bit {bit} of {flip_flop.name}"
+                assert reg.q == value or size["PROTECTION"] < 2, f"bit {bit} of {flip_flop.name}"
 
 
 @cocotb.test()
@@ -43,15 +44,15 @@ async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
         if run:
             stages.append(value * take)
         assert (pipe.q, pipe.err) == (stages[0], 0)
-    for name, flops in flip_flops(pipe.handle):
-        for bit in range(len(flops)):
+    for flip_flop in flip_flops(pipe.handle):
+        for bit in range(len(flip_flop.handle)):
             await pipe.apply(run=1)
-            await Upset(flops, [bit]).begin()
+            await Upset(flip_flop.handle, [bit]).begin()
             seen = 0
             for _ in range(4):
                 seen += pipe.err
                 await pipe.tick()
-            assert seen == 1, f"bit {bit} of {name}"
+            assert seen == 1, f"bit {bit} of {flip_flop.name}"
 
 
 @cocotb.test()
@@ -80,7 +81,7 @@ async def ram_returns_what_was_written_and_reports_a_flipped_word(dut: Handle) -
         codes = [code_word(word, 16, protection) for word in words]
         for address, code in enumerate(codes):
             await ram.pulse("write", write_address=address, write_code=code)
-        with insides():
+        with internal_names():
             memory = find(ram.handle, "mem")
         # Each address has no, one or two wrong bits.
         for address in range(len(words)):

@@ -5,40 +5,38 @@ import numpy as np
 import pytest
 from cocotb.task import bridge
 
+from hwres.arrays import Codes, Wide
 from hwres.control.controller import Controller, Result
 from hwres.faults.device import FaultyDevice
-from hwres.faults.sites import rtl_word
+from hwres.faults.spec import parse
 from hwres.model import golden
+from hwres.model.model import Model
 from hwres.protocol import framing
-from hwres.protocol.driver import Driver
 from hwres.protocol.table import Alarm, Column, Config, Op
 from hwres.training.loading import load
 from hwres.verify.lockstep import compare
+from hwres.verify.regression import LOOP_NEURONS, example_model
 from sim.bench import Handle, cycles, now
-from sim.pins import FASTEST, UartPins
-from sim.session import seeded, tally, told
-from sim.upsets import Upset, find, scramble
+from sim.memories import state_words
+from sim.pins import connect
+from sim.session import count_states, seeded_rng, suite_settings, tested_hardware
+from sim.upsets import Upset, find
 
 ROWS = 6  # in each phase of the closed loop
-
-
-async def _connect(dut: Handle, divisor: int = FASTEST) -> tuple[UartPins, Driver]:
-    await scramble(dut)
-    pins = await UartPins.open(dut, told().hardware, divisor)
-    return pins, await bridge(Driver)(pins)
+STUCK_BITS = 6  # the lowest of a word, and more than any ECC corrects
 
 
 @cocotb.test()
 async def the_device_reports_its_parameters_at_another_baud_rate(dut: Handle) -> None:
-    _, driver = await _connect(dut, divisor=13)
-    assert driver.hardware == told().hardware
+    _, driver = await connect(dut, divisor=13)
+    assert driver.hardware == tested_hardware()
     assert (await bridge(driver.health)()).alarms == Alarm.RESET
     assert not driver.damaged
 
 
 @cocotb.test()
 async def a_break_resets_the_registers_and_keeps_the_memories(dut: Handle) -> None:
-    pins, driver = await _connect(dut)
+    pins, driver = await connect(dut)
 
     def host() -> None:
         driver.write(Column.CONFIG, Config.LEAK, [77])
@@ -57,8 +55,8 @@ async def a_break_resets_the_registers_and_keeps_the_memories(dut: Handle) -> No
 @cocotb.test()
 async def the_watchdog_ends_a_step_that_never_would(dut: Handle) -> None:
     """Without protection there is no watchdog, and a break must do its work."""
-    pins, driver = await _connect(dut)
-    hardware = told().hardware
+    pins, driver = await connect(dut)
+    hardware = tested_hardware()
 
     def hang() -> None:
         # No word of this program is marked last. It commits on the checksum of each column's first word.
@@ -78,80 +76,95 @@ async def the_watchdog_ends_a_step_that_never_would(dut: Handle) -> None:
         assert dut.busy_o.value == 1
         await pins.send_break()
     else:
-        assert now() - began < pins.patience, "the watchdog did not bite"
+        assert now() - began < pins.timeout_cycles, "the watchdog did not bite"
     health = await bridge(driver.health)()
     assert not health.committed
     assert Alarm.RESET in health.alarms
     assert (Alarm.WATCHDOG in health.alarms) == (hardware.protection != "none")
 
 
+def _codes(model: Model) -> Codes:
+    return model.encode(model.train_u[: 3 * ROWS], model.train_y[: 3 * ROWS])[0]
+
+
+def _breakable_neurons(model: Model) -> Wide:
+    """Those in which STUCK_BITS would show. They would not in one that sits at the top of its range."""
+    states = golden.run(model, _codes(model))[2 * ROWS :, : model.neurons]
+    return np.flatnonzero(model.alive & (~states % (1 << STUCK_BITS)).any(axis=0))
+
+
+def _loop_model() -> Model:
+    """The user's model, if it is small enough for the UART and large enough to lose two neurons."""
+    if path := suite_settings().model:
+        model = load(path)
+        if model.neurons <= LOOP_NEURONS and len(_breakable_neurons(model)) >= 4:
+            return model
+        cocotb.log.info("the closed loop runs a random model in place of %s", path)
+    return example_model(tested_hardware(), int(seeded_rng().integers(1 << 31)))
+
+
+async def _break_state(dut: Handle, device: FaultyDevice, fault: str) -> None:
+    """Put a fault in a neuron's state into both buffers of the real memory, now.
+
+    Changed RTL may keep its state elsewhere. The on-chip injector then makes the fault.
+    """
+    parsed = parse(fault)
+    try:
+        words = state_words(find(dut, "u_node.u_core"), device.image.cells[parsed.index])
+    except (LookupError, pytest.skip.Exception):
+        if not suite_settings().changed:
+            raise
+        if not device.hardware.injector:
+            pytest.skip("this RTL has neither an injector nor the state memories of hwres_lane")
+        await bridge(device.inject)(parsed)
+        return
+    for word in words:
+        await Upset(word, parsed.bits, parsed.kind).begin()
+
+
+async def _run_phase(controller: Controller, model: Model, phase: int) -> Result:
+    rows = slice(phase * ROWS, (phase + 1) * ROWS)
+    result = await bridge(controller.run)(model.train_u[rows], model.train_y[rows], states=True)
+    assert result.valid.all(), f"rows were lost: {[str(event) for event in result.events]}"
+    assert result.checked.all()
+    return result
+
+
 @cocotb.test()
 async def the_controller_prunes_the_broken_neurons_and_no_other(dut: Handle) -> None:
-    pins, _ = await _connect(dut)
-    model, hardware = load(told().model or ""), told().hardware
-    codes, _ = model.encode(model.train_u[: 3 * ROWS], model.train_y[: 3 * ROWS])
-    expected = golden.run(model, codes)
-    # Bits that are stuck at 1 would not show in a neuron that sits at the top of its range.
-    lively = np.flatnonzero(model.alive & (~expected[2 * ROWS :, : model.neurons] & 63).any(axis=0))
-    if len(lively) < 4 or len(codes) < 3 * ROWS:
-        pytest.skip("this model has too few neurons or training rows to lose two")
-    flipped, stuck, crazed = seeded().choice(lively, 3, replace=False).tolist()
+    pins, _ = await connect(dut)
+    hardware = tested_hardware()
+    model = _loop_model()
+    codes = _codes(model)
+    flipped, stuck, byzantine = seeded_rng().choice(_breakable_neurons(model), 3, replace=False).tolist()
     device = await bridge(FaultyDevice)(pins)
     controller = await bridge(Controller)(device, model, recovery="prune", patience=0)
 
-    async def phase(number: int) -> Result:
-        rows = slice(number * ROWS, (number + 1) * ROWS)
-        result = await bridge(controller.run)(model.train_u[rows], model.train_y[rows], states=True)
-        assert result.valid.all(), f"rows were lost: {[str(event) for event in result.events]}"
-        assert result.checked.all()
-        return result
-
-    def words(neuron: int) -> list[Handle]:
-        """In both buffers. Changed RTL may keep its state elsewhere: then the injector has to do."""
-        cell = int(device.image.cells[neuron])
-        try:
-            places = [rtl_word(hardware, Column.RAW, cell, buffer) for buffer in range(2)]
-            return [find(dut, f"u_node.u_core.u_engine.{name}")[word] for name, word in places]
-        except LookupError:
-            if not told().changed:
-                raise
-            if not hardware.injector:
-                pytest.skip("this RTL has neither an injector nor the state memories of hwres_lane")
-            return []
-
-    # A healthy start, then a flip, which must leave no mark on the results.
-    healthy = await phase(0)
+    # A healthy start, then an SEU, which must leave no mark on the results.
+    healthy = await _run_phase(controller, model, 0)
     assert not healthy.events, f"a healthy device was blamed: {healthy.events[0]}"
-    for word in words(flipped):
-        await Upset(word, [hardware.bits - 2]).begin()
-    if not words(flipped):
-        await bridge(device.inject)(f"flip:state:{flipped}:{hardware.bits - 2}@{ROWS}")
-    upset = await phase(1)
-    assert upset.pruned == model.pruned_neurons, "a neuron was pruned for a flip"
-    assert upset.events or hardware.protection == "none", "the flip went unnoticed"
-    expected, results = expected[: 2 * ROWS], (healthy, upset)
-    tally(
-        compare(model, expected[:, : model.neurons], np.vstack([np.asarray(one.states) for one in results]))
-    )
-    predictions = np.concatenate([one.predictions for one in results]).reshape(2 * ROWS, -1)
-    assert np.array_equal(predictions, model.decode(expected[:, model.neurons :]))
+    await _break_state(dut, device, f"flip:state:{flipped}:{hardware.bits - 2}@{ROWS}")
+    upset = await _run_phase(controller, model, 1)
+    assert upset.pruned == model.pruned_neurons, "a neuron was pruned for an SEU"
+    assert upset.events or hardware.protection == "none", "the SEU went unnoticed"
+    states, outputs = np.hsplit(golden.run(model, codes[: 2 * ROWS]), [model.neurons])
+    count_states(compare(model, states, np.vstack([np.asarray(healthy.states), np.asarray(upset.states)])))
+    predictions = np.concatenate([healthy.predictions, upset.predictions]).reshape(2 * ROWS, -1)
+    assert np.array_equal(predictions, model.decode(outputs))
 
-    # Six stuck bits, which no code corrects, in the real memory; and a Byzantine neuron from the injector.
-    upsets = [Upset(word, range(6), "stuck1") for word in words(stuck)]
-    for each in upsets:
-        await each.begin()
-    if not upsets:
-        await bridge(device.inject)(f"stuck1:state:{stuck}:0-5@{2 * ROWS}")
+    # Stuck bits in the real memory, and a Byzantine neuron from the injector.
+    await _break_state(dut, device, f"stuck1:state:{stuck}:0-{STUCK_BITS - 1}@{2 * ROWS}")
+    broken = [stuck]
     if hardware.injector:
-        await bridge(device.inject)(f"byzantine:neuron:{crazed}@{2 * ROWS}")
-    repaired = await phase(2)
-    assert all(each.changes for each in upsets)
-    assert repaired.pruned == sorted([*model.pruned_neurons, stuck, *[crazed] * hardware.injector])
+        await bridge(device.inject)(f"byzantine:neuron:{byzantine}@{2 * ROWS}")
+        broken.append(byzantine)
+    repaired = await _run_phase(controller, model, 2)
+    assert repaired.pruned == sorted([*model.pruned_neurons, *broken])
 
     # What the device now computes is the refitted model, to the bit.
     state = controller.context.state
-    block = await bridge(device.step)(codes[:ROWS])
-    steps, alive = len(block.trace), np.append(repaired.model.alive, np.ones(model.outputs, np.bool_))
-    assert steps
+    trace = (await bridge(device.step)(codes[:ROWS])).trace
+    in_use = np.append(repaired.model.alive, np.ones(model.outputs, np.bool_))
+    assert len(trace)
     assert not np.array_equal(repaired.model.Wout, model.Wout)
-    tally(compare(model, golden.run(repaired.model, codes[:steps], state), block.trace * alive))
+    count_states(compare(model, golden.run(repaired.model, codes[: len(trace)], state), trace * in_use))

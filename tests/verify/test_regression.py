@@ -86,7 +86,7 @@ def test_a_users_model_runs_on_a_core_sized_for_it(cli, tmp_path):
     assert int(re.search(r"(\d+) neuron states", done.stdout)[1]) >= 6 * len(model.train_u)
 
 
-def test_restructured_insides_skip_their_benches_and_fail_none(cli, changed_rtl):
+def test_restructured_insides_skip_their_benches_which_exits_1_unless_allowed(cli, changed_rtl):
     rtl = changed_rtl(
         ("*.sv", "hwres_fifo", "my_queue"),
         ("*.sv", "kick_i", "feed_i"),
@@ -94,11 +94,16 @@ def test_restructured_insides_skip_their_benches_and_fail_none(cli, changed_rtl)
     )
     wanted = f"units.fifo or units.watchdog or units.voter or {QUICK}.a_flipped_state or {QUICK}.pruned"
     done = cli("verify", "--rtl", rtl, "--simulator", "icarus", "-k", wanted, "--json")
-    assert (done.code, done.json["tests"], done.json["failed"]) == (0, 2, 0)
+    assert (done.code, done.json["tests"], done.json["failed"]) == (1, 2, 0)
+    assert "3 of 5 tests were skipped" in done.stderr
     reasons = " | ".join(skip["reason"] for skip in done.json["skips"])
     assert re.fullmatch(r".*no hwres_fifo \| .*hwres_watchdog has other ports.* \| .*u_engine.*", reasons)
 
-    nothing = cli("verify", "--rtl", rtl, "-k", "units.fifo")
+    wanted = "units.fifo or units.voter"
+    allowed = cli("verify", "--rtl", rtl, "--simulator", "icarus", "-k", wanted, "--allow-skips", "--json")
+    assert (allowed.code, allowed.json["tests"], allowed.json["skipped"]) == (0, 1, 1)
+
+    nothing = cli("verify", "--rtl", rtl, "-k", "units.fifo", "--allow-skips")
     assert nothing.code == 1
     assert "no test ran" in nothing.stderr
 

@@ -1,0 +1,65 @@
+"""SEUs in the parts of `hwres_top` that lie outside the core, and a reset from any state."""
+
+import random
+
+import cocotb
+from cocotb.task import bridge
+
+from hwres.protocol import framing
+from hwres.protocol.table import Alarm, Column, Op
+from sim.bench import Handle, cycles, reset
+from sim.benches.faults import MEMORY_ALARMS
+from sim.flip_flops import Check, flip_flops
+from sim.pins import connect
+from sim.session import internal_names, tested_hardware
+from sim.upsets import Upset, find
+
+_ALARM_LATENCY = 8  # cycles from an error to its alarm, at most
+
+
+@cocotb.test()
+async def a_flip_of_any_protected_register_raises_the_control_alarm(dut: Handle) -> None:
+    await connect(dut)
+    expected = Alarm.RESET | Alarm.CONTROL
+    if tested_hardware().protection == "detect":
+        expected |= Alarm.UNCORRECTED
+    for flip_flop in flip_flops(dut):
+        if flip_flop.check != Check.REGISTER:
+            continue
+        await reset(dut)
+        await cycles(2)
+        assert Alarm(int(dut.alarms_o.value)) == Alarm.RESET, "a reset left an alarm up"
+        bit = random.randrange(len(flip_flop.handle))
+        await Upset(flip_flop.handle, [bit]).begin()
+        await cycles(_ALARM_LATENCY)
+        actual = Alarm(int(dut.alarms_o.value))
+        # At `detect` the flip takes effect, and may raise other alarms too.
+        holds = expected in actual if Alarm.UNCORRECTED in expected else actual == expected
+        assert holds, (
+            f"after an SEU in bit {bit} of {flip_flop.name}: expected {expected!r}, actual {actual!r}"
+        )
+
+
+@cocotb.test()
+async def an_upset_in_the_request_buffer_is_reported_or_corrected(dut: Handle) -> None:
+    pins, driver = await connect(dut)
+    protection = tested_hardware().protection
+    with internal_names():
+        payload = find(dut, "u_node.u_deframe.u_buffer.mem")[framing.HEADER.size]
+    value = 0x55
+    request = framing.request(Op.WRITE, 0, Column.STATE, 0, 0, 1, bytes([value]))
+    # One wrong bit, and with ECC also two.
+    for bits in ([1], [1, 2]) if protection == "correct" else ([1],):
+        await bridge(driver.clear_alarms)()
+        await pins.send(request[:-1])
+        await Upset(payload, bits).begin()
+        await pins.send(request[-1:])
+        await pins.receive(64)
+
+        corrected = protection == "correct" and len(bits) == 1
+        health = await bridge(driver.health)()
+        assert health.alarms == MEMORY_ALARMS["correct" if corrected else "detect"]
+        assert health.place
+        assert health.place[0] == Column.INFO, "the buffer is reported as column INFO"
+        (stored,) = await bridge(driver.read)(Column.STATE, 0, 1)
+        assert stored == (value if corrected else value ^ sum(1 << bit for bit in bits))
