@@ -190,7 +190,7 @@ def _libraries() -> Path:
 
 def _environment(tool: Tool) -> dict[str, str]:
     kept = {name: value for name, value in tool.env.items() if not _FOREIGN_VARIABLE.fullmatch(name)}
-    import_path = [source_dir("sim").parent, *sys.path]
+    import_path = [str(source_dir("sim").parent), *sys.path]
     return kept | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, import_path)), "PYTHONUNBUFFERED": "1"}
 
 

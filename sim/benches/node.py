@@ -128,7 +128,7 @@ async def node_counts_rows_across_every_carry(dut: Handle) -> None:
 async def node_answers_every_operation_at_every_word_size(dut: Handle) -> None:
     """Also the operations and sizes that do not exist, and payloads that end inside a word."""
     requests = [framing.request(Op.WRITE, 0, Column.TANH, 0, 0, 4, random.randbytes(32))]
-    commands = [(op, size) for op in Op for size in (0, 1, 2, 3, 4, 5, 9)]
+    commands = [(int(op), size) for op in Op for size in (0, 1, 2, 3, 4, 5, 9)]
     commands += [(op, 2) for op in range(16) if op not in list(Op)]
     random.shuffle(commands)
     for number, (op, size) in enumerate(commands):

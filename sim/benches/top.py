@@ -110,7 +110,7 @@ async def _break_state(dut: Handle, device: FaultyDevice, fault: str) -> None:
     """
     parsed = parse(fault)
     try:
-        words = state_words(find(dut, "u_node.u_core"), device.image.cells[parsed.index])
+        words = state_words(find(dut, "u_node.u_core"), int(device.image.cells[parsed.index]))
     except (LookupError, pytest.skip.Exception):
         if not suite_settings().changed:
             raise
