@@ -1,11 +1,13 @@
 """`hwres run`: a series through a device, checked and repaired."""
 
+import io
 import math
 import sys
 from collections import deque
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -21,10 +23,10 @@ from hwres.cli.paths import (
     series_of,
 )
 from hwres.errors import BadInput, DeviceFailed
-from hwres.records.events import Event
+from hwres.records.events import Event, read_events
 
 if TYPE_CHECKING:
-    from hwres.control.stream import Stream
+    from hwres.control.stream import Piece, Stream
 
 _LISTED_EVENTS = 10_000  # the newest; the log in --state has them all
 
@@ -70,10 +72,10 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Stream DATA through a device, check what it sends against the golden model, and repair its faults."""
-    from hwres.control.checkpoint import FILES, open_state
+    from hwres.control.checkpoint import FILES, RECORDING_NAME, open_state
     from hwres.control.controller import Controller
+    from hwres.control.recording import keep_recording
     from hwres.control.stream import Stream
-    from hwres.data.columns import Columns
     from hwres.faults.spec import parse
     from hwres.training.loading import load
 
@@ -81,15 +83,11 @@ def command(
         out = STDOUT
     check_outputs([out, report], [model_path, data], as_json)
     check_outputs([out, report, *(state / name for name in FILES if state)], [])
-    faults, model = [parse(spec) for spec in fault or []], load(model_path)
+    faults = [parse(spec) for spec in fault or []]
+    model = load(model_path)
     series = None if data == "-" else series_of(model, data, missing)
     if series is not None and (late := [each for each in faults if each.step >= len(series)]):
         raise BadInput(f"fault '{late[0]}' would never happen: the data has {len(series)} rows")
-    recording = None
-    if report:
-        from hwres.report.run import Recording
-
-        recording = Recording()
     events: deque[Event] = deque(maxlen=_LISTED_EVENTS)
 
     with ExitStack() as stack:
@@ -109,58 +107,88 @@ def command(
             on_event=lambda event: note(str(event)),
         )
         stream = Stream(controller, out, folder)
+        pieces = _live_pieces(stream, missing) if series is None else stream.pieces(series)
         if resumed := controller.context.position:
             board_or_sim.resume_faults(resumed, model)
             note(f"resuming at step {resumed}")
-        if series is None:
-            from hwres.data.live import LiveReader
-
-            pieces = stream.live(LiveReader(sys.stdin, Columns.of(model), missing or (), note))
-        else:
-            pieces = stream.pieces(series)
-        advance = (
-            None
-            if series is None or out == STDOUT
-            else stack.enter_context(progress("Running", len(series) - resumed))
-        )
+        recording = None
+        if report:
+            recording = stack.enter_context(keep_recording(state and state / RECORDING_NAME, resumed))
+        advance = None
+        if series is not None and out != STDOUT:
+            advance = stack.enter_context(progress("Running", len(series) - resumed))
         for first, piece, result in stream.run(pieces, states=bool(report)):
             events.extend(result.events)
             if recording:
                 recording.add(first, piece.y, result)
             if advance:
                 advance(result.steps)
-        hardware = board_or_sim.hardware
 
-    if report and recording:
-        from hwres.report.run import stream_page
+        if report and recording:
+            settings = {
+                "model": model_path,
+                "data": data,
+                "device": device,
+                "recovery": recovery,
+                "check": check,
+            }
+            settings |= {name: str(value) for name, value in vars(board_or_sim.hardware).items()}
+            if resumed and not recording.steps and report.exists():
+                note(f"{report} is left as it is, since there are no new rows to plot")
+            else:
+                from hwres.report.run import stream_page
 
-        settings = {"model": model_path, "data": data, "device": device, "recovery": recovery, "check": check}
-        settings |= {name: str(value) for name, value in vars(hardware).items()}
-        stream_page(stream, recording, faults, list(events), settings).write(report)
+                logged = deque(read_events(state), maxlen=_LISTED_EVENTS) if state and resumed else events
+                stream_page(stream, recording, faults, list(logged), settings).write(report)
     _conclude(stream, list(events), out, as_json)
 
 
+def _live_pieces(stream: "Stream", missing: list[str] | None) -> Iterator["Piece"]:
+    from hwres.data.columns import Columns
+    from hwres.data.live import LiveReader
+
+    pipe = cast(io.BufferedIOBase, sys.stdin.buffer)
+    return stream.live(LiveReader(pipe, Columns.of(stream.controller.model), missing or (), note))
+
+
 def _conclude(stream: "Stream", events: list[Event], out: str | None, as_json: bool) -> None:
-    done, nrmse, context = stream.progress, stream.score.nrmse, stream.controller.context
-    steps, pruned = context.position, context.model.pruned_neurons
-    if done.clipped:
-        note(f"{done.clipped:,} rows had an input beyond the model's range, and were clipped")
-    summary = f"{steps:,} steps ({done.invalid:,} not valid), {done.checked:,} states checked"
-    summary += "" if math.isnan(nrmse) else f", NRMSE {nrmse:.4g}"
-    summary += f", pruned {', '.join(map(str, pruned))}" if pruned else ""
+    done = stream.progress
+    context = stream.controller.context
+    for caution in stream.cautions():
+        note(caution)
     facts = {
-        "steps": steps,
+        "steps": context.position,
         "states_checked": done.checked,
-        "nrmse": nrmse,
-        "pruned": pruned,
+        "nrmse": stream.score.nrmse,
+        "training_rows": stream.score.training_rows,
+        "unseen": stream.score.unseen(),
+        "pruned": context.model.pruned_neurons,
         "events": events,
-        "invalid": done.invalid,
-        "clipped": done.clipped,
+        **{name: getattr(done, name) for name in ("invalid", "clipped", "filled", "warming", "degraded")},
         "failure": stream.failure,
     }
     if out == STDOUT:
-        note(summary)
+        note(_summary(stream))
     else:
-        emit(as_json, facts, summary)
+        emit(as_json, facts, _summary(stream))
     if stream.failure:
-        raise DeviceFailed(f"the device failed at step {steps}: {stream.failure}")
+        raise DeviceFailed(f"the device failed at step {context.position}: {stream.failure}")
+
+
+def _summary(stream: "Stream") -> str:
+    done = stream.progress
+    score = stream.score
+    context = stream.controller.context
+    counts = f"{context.position:,} steps ({done.invalid:,} not valid), {done.checked:,} states checked"
+    if pruned := context.model.pruned_neurons:
+        counts += f", pruned {', '.join(map(str, pruned))}"
+    lines = [counts]
+    lines += [
+        f"NRMSE of {each.target} on {each.rows:,} unseen rows: {each.nrmse:.4g} "
+        f"(repeating the last value: {each.baseline_nrmse:.4g})"
+        for each in score.unseen()
+        if not math.isnan(each.nrmse)
+    ]
+    if score.training_rows > context.model.washout and not math.isnan(score.nrmse):
+        lines.append(f"NRMSE with the {score.training_rows:,} training rows included: {score.nrmse:.4g}")
+    return "\n".join(lines)

@@ -4,49 +4,63 @@ The checkpoint is the one file that counts. It is replaced atomically, and says 
 output should be, so a run that is killed at any moment resumes with no row or event lost or doubled.
 """
 
+import hashlib
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
+import msgspec
 import numpy as np
 
-from hwres.compiler.placement import Placement
 from hwres.control.context import Context
+from hwres.control.history import History
+from hwres.control.predictions import Written
+from hwres.control.score import StoredScore
 from hwres.errors import BadInput
-from hwres.files import PathLike, atomic_write, check_output_dir, exclusive
+from hwres.files import PathLike, atomic_write, check_output_dir, exclusive, naming_errors
 from hwres.model.model import Model
 from hwres.records.events import LOG_NAME, Event, as_lines
+from hwres.training.loading import load
 
-FORMAT = 1
+FORMAT = 2
 MODEL_NAME = "model.npz"
+RECORDING_NAME = "recording.npz"
 _CHECKPOINT = "checkpoint.npz"
-FILES = (LOG_NAME, MODEL_NAME, _CHECKPOINT)
-_ARRAYS = ("state", "recent", "smoothing", "targets")
+FILES = (LOG_NAME, MODEL_NAME, RECORDING_NAME, _CHECKPOINT)
+_DAMAGE = (ValueError, KeyError, TypeError, EOFError, RecursionError, zipfile.BadZipFile)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Progress:
     """What a run has done so far, beyond its context."""
 
-    data: int = 0  # CRC-32 of the input rows, which tells other data from more of the same
+    inputs_crc: int = 0  # These two CRC-32s tell other data from more of the same.
+    targets_crc: int | None = 0  # None if a checkpoint of format 1 did not record it
+    last_inputs: list[float] | None = None  # to fill a live row's missing values from
     checked: int = 0  # neuron states
-    invalid: int = 0
+    invalid: int = 0  # This and the next four count rows.
     clipped: int = 0
-    score: list[list[float]] = field(default_factory=list)  # of hwres.control.stream.Score
-    out: str | None = None  # the output file, and its length
-    out_bytes: int = 0
+    filled: int = 0
+    warming: int = 0
+    degraded: int = 0
+    score: StoredScore = field(default_factory=StoredScore)
+    out: Written | None = None
 
 
 class StateFolder:
     """Use `open_state`."""
 
     def __init__(self, folder: Path, model: Model) -> None:
-        self.folder, self._original, self._saved = folder, model, model
+        self.folder = folder
+        self._original = model
+        self._encoding = _encoding_digest(model)
+        self._saved = model
         self._log = folder / LOG_NAME
 
     def load(self) -> tuple[Context, Progress] | None:
@@ -60,43 +74,45 @@ class StateFolder:
             return None
         try:
             with np.load(path, allow_pickle=False) as stored:
-                facts = json.loads(stored["facts"].item())
-                if facts["format"] > FORMAT:
-                    raise BadInput(f"{path} has format {facts['format']}, from a newer hwres")
-                if facts["model"] != self._original.digest:
-                    raise BadInput(f"{self.folder} belongs to a run of another model; name another folder")
-                context = self._context(facts, stored)
-                progress = Progress(**facts["progress"])
-                self._complete(facts["log_bytes"], facts["events"].encode(), context.model)
+                arrays = dict(stored)
+            facts = json.loads(arrays.pop("facts").item())
+            if facts["format"] > FORMAT:
+                raise BadInput(f"{path} has format {facts['format']}, from a newer hwres")
+            if facts["format"] == 1:
+                facts = self._from_format_1(facts)
+            if (facts["model"], facts["encoding"]) != (self._original.digest, self._encoding):
+                raise BadInput(f"{self.folder} belongs to a run of another model; name another folder")
+            context = self._context(facts, arrays)
+            progress = msgspec.convert(facts["progress"], Progress)
+            self._complete(facts["log_bytes"], facts["events"].encode(), context.model)
         except BadInput:
             raise
-        except (ValueError, KeyError, TypeError, RecursionError, EOFError, zipfile.BadZipFile) as error:
+        except _DAMAGE as error:
             raise BadInput(f"{path} is damaged or not an hwres checkpoint: {error}") from None
         return context, progress
 
     def save(self, context: Context, progress: Progress, events: list[Event]) -> None:
         """`events` are those since the last save."""
-        lines, model = as_lines(events), context.model
+        model = context.model
+        lines = as_lines(events)
         log_bytes = self._log.stat().st_size if self._log.exists() else 0
-        placement = {
-            name: sorted(value) if isinstance(value, frozenset) else value
-            for name, value in vars(context.placement).items()
+        fields = {name: value for name, value in vars(context).items() if name not in ("model", "history")}
+        arrays: dict[str, Any] = {
+            name: value for name, value in fields.items() if isinstance(value, np.ndarray)
         }
         facts = {
             "format": FORMAT,
             "model": self._original.digest,
+            "encoding": self._encoding,
             "validation_nrmse": model.validation_nrmse,
-            "placement": placement,
-            "position": context.position,
-            "intact": context.intact,
-            "tolerant": context.tolerant,
-            "progress": asdict(progress),
+            "context": {name: value for name, value in fields.items() if name not in arrays},
+            "progress": progress,
             "log_bytes": log_bytes,
             "events": lines.decode(),
         }
-        arrays: dict[str, Any] = {name: getattr(context, name) for name in _ARRAYS}
+        text = json.dumps(msgspec.to_builtins(facts, enc_hook=np.generic.item, order="deterministic"))
         with atomic_write(self.folder / _CHECKPOINT, "wb") as file:
-            np.savez(file, facts=json.dumps(facts), alive=model.alive, Wout=model.Wout, **arrays)
+            np.savez(file, facts=text, alive=model.alive, Wout=model.Wout, recent=context.recent, **arrays)
         if lines or model is not self._saved or not self._log.exists():
             self._complete(log_bytes, lines, model)
 
@@ -104,26 +120,50 @@ class StateFolder:
         """Write what the checkpoint promises. The log only ever grows, even from a line cut short."""
         model.save(self.folder / MODEL_NAME)
         self._saved = model
-        with self._log.open("ab") as log:
+        with naming_errors(self._log), self._log.open("ab") as log:
             # A log that is shorter than it was has been rotated away, and starts afresh.
             log.write(lines[log.tell() - log_bytes :] if log.tell() >= log_bytes else b"")
             log.flush()
             os.fsync(log.fileno())
 
-    def _context(self, facts: dict[str, Any], stored: Any) -> Context:
+    def _context(self, facts: dict[str, Any], arrays: dict[str, Any]) -> Context:
+        """Fields that the checkpoint lacks keep the values that a new stream has."""
         model = replace(
             self._original,
-            alive=stored["alive"],
-            Wout=stored["Wout"],
+            alive=arrays.pop("alive"),
+            Wout=arrays.pop("Wout"),
             validation_nrmse=facts["validation_nrmse"],
         )
-        fields = facts["placement"]
-        bad: dict[str, Any] = {name: frozenset(fields[name]) for name in fields if name.startswith("bad_")}
-        placement = Placement(tuple(fields["cells"]), moves=fields["moves"], **bad)
-        arrays = {name: stored[name] for name in _ARRAYS}
-        return Context(
-            model, placement, facts["position"], intact=facts["intact"], tolerant=facts["tolerant"], **arrays
-        )
+        history = History.of(model, arrays.pop("recent"))
+        types = get_type_hints(Context)
+        fields: dict[str, Any] = {
+            name: None if value is None else msgspec.convert(value, types[name])
+            for name, value in facts["context"].items()
+        }
+        return replace(Context.start(self._original), model=model, history=history, **fields, **arrays)
+
+    def _from_format_1(self, facts: dict[str, Any]) -> dict[str, Any]:
+        """The same facts in format 2. The model beside the checkpoint has the encoding that it lacks."""
+        old = facts["progress"]
+        position = facts["position"]
+        repaired = self.folder / MODEL_NAME
+        trained = self._original.train_u[:position]
+        on_training_data = len(trained) == position and zlib.crc32(trained.tobytes()) == old["data"]
+        progress = {
+            **{name: old[name] for name in ("checked", "invalid", "clipped")},
+            "inputs_crc": old["data"],
+            "targets_crc": None,
+            "warming": min(position, self._original.washout),
+            "score": {"every_row": old["score"], "training_rows": position if on_training_data else 0},
+        }
+        if old["out"] and old["out_bytes"]:
+            name = os.path.relpath(old["out"], self.folder.resolve())
+            progress["out"] = {"name": name, "next_step": position, "size": old["out_bytes"], "crc": None}
+        return facts | {
+            "encoding": _encoding_digest(load(repaired)) if repaired.exists() else self._encoding,
+            "context": {name: facts[name] for name in ("placement", "position", "intact", "tolerant")},
+            "progress": progress,
+        }
 
 
 @contextmanager
@@ -132,3 +172,11 @@ def open_state(folder: PathLike, model: Model) -> Iterator[StateFolder]:
     path = check_output_dir(folder)
     with exclusive(path, "run"):
         yield StateFolder(path, model)
+
+
+def _encoding_digest(model: Model) -> str:
+    """A SHA-256 of what `Model.digest` leaves out: how the data's own units become codes and come back."""
+    digest = hashlib.sha256(repr((model.feedback, int(model.horizon), float(model.smooth))).encode())
+    for scaling in (model.input_scaling, model.output_scaling):
+        digest.update(np.array([scaling.centre, scaling.span, scaling.mean], "<f8").tobytes())
+    return digest.hexdigest()

@@ -1,5 +1,6 @@
 """Everything the controller knows about one stream, as a value that can be kept, saved and gone back to."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,25 +8,29 @@ import numpy as np
 
 from hwres.arrays import Codes, Floats
 from hwres.compiler.placement import Placement
+from hwres.control.history import History
 from hwres.model import golden
 from hwres.model.model import Model
-
-REMEMBERED = 512  # rows of recent input, to warm a pruned model up
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """A stream, up to `position`. Setting `Controller.context` to an earlier one rewinds it."""
+    """A stream, up to `position`. Setting `Controller.context` to an earlier one rewinds it.
+
+    A checkpoint stores every field. A new one needs a default, and a type that msgspec can convert.
+    """
 
     model: Model
     placement: Placement
     position: int  # the next row
-    state: Codes  # the last verified state
-    recent: Codes  # the last rows' input codes, then their output codes
+    state: Codes  # the device's state, which is verified as long as the stream is `intact`
+    history: History
     smoothing: Floats  # the encoder's history
     targets: Floats  # the last rows of `y`, which measured feedback has yet to use
-    intact: bool = True  # false once a fault has gone unrepaired, which leaves every later state off course
-    tolerant: bool = False  # the chip keeps correcting a lasting fault, so such alarms are ignored
+    intact: bool = True  # false once a row has been accepted that was wrong, or that nothing checked
+    tolerant: bool = False  # the chip keeps correcting a permanent fault, so such alarms are ignored
+    fault_free_state: Codes | None = None  # the golden model's state, while the stream is not intact
+    original_nrmse: float = math.nan  # the validation error of the model that the stream began with
 
     @classmethod
     def start(cls, model: Model) -> Self:
@@ -34,26 +39,51 @@ class Context:
             placement=Placement.initial(model),
             position=0,
             state=np.zeros(model.neurons + model.outputs, np.int32),
-            recent=np.zeros((0, model.inputs + model.outputs), np.int32),
+            history=History.of(model),
             smoothing=model.encoder().history,
             targets=np.full((max(model.horizon, 1), model.outputs), np.nan),
+            original_nrmse=model.validation_nrmse,
         )
 
+    @property
+    def recent(self) -> Codes:
+        """The last rows' input codes, then their output codes."""
+        return self.history.rows()
+
     def advanced(self, codes: Codes, trace: Codes) -> Self:
-        """After accepting these rows."""
+        """The context after these rows, which equal the golden model's."""
         if not len(codes):
             return self
-        rows = np.concatenate([codes[-REMEMBERED:], trace[-REMEMBERED:, self.model.neurons :]], axis=1)
-        recent = np.concatenate([self.recent, rows])[-REMEMBERED:]
-        return replace(self, position=self.position + len(codes), state=trace[-1].copy(), recent=recent)
+        history = self.history.extended(codes, trace[:, self.model.neurons :])
+        return replace(self, position=self.position + len(codes), state=trace[-1].copy(), history=history)
+
+    def advanced_unverified(self, codes: Codes, trace: Codes) -> Self:
+        """The context after rows that may be wrong. The golden model runs beside them, for `restored`."""
+        start = self.state if self.intact else self.fault_free_state
+        if start is None or not len(codes):
+            return self.advanced(codes, trace)
+        fault_free = golden.run(self.model, codes, start)
+        return replace(
+            self.advanced(codes, fault_free),
+            state=trace[-1].copy(),
+            intact=False,
+            fault_free_state=fault_free[-1].copy(),
+        )
+
+    def restored(self) -> Self:
+        """The stream back on its fault-free trajectory. A checkpoint of format 1 did not record that."""
+        if self.fault_free_state is None:
+            return self
+        return replace(self, state=self.fault_free_state, intact=True, fault_free_state=None)
 
     def pruned(self, neurons: list[int]) -> Self:
         """Without those neurons, W_out refitted, in the state that the new model reaches on recent input."""
         model = self.model.pruned(neurons)
         codes, outputs = np.hsplit(self.recent, [model.inputs])
-        # Any state on the attractor is forgotten as fast as zero is, and starts nearer.
+        # If the history does not reach back to the zero state, the current state is the nearer start.
         state = self.state if self.position > len(codes) else np.zeros_like(self.state)
         if len(codes):
-            # Forcing keeps a free-running model in phase with what it has already output.
-            state = golden.forced(model, codes, state, outputs)[-1]
-        return replace(self, model=model, state=state)
+            # Teacher forcing keeps a free-running model in phase with what it has already output.
+            state = golden.forced(model, codes, state, outputs)[-1].copy()
+        fault_free_state = None if self.fault_free_state is None else state
+        return replace(self, model=model, state=state, fault_free_state=fault_free_state)

@@ -1,7 +1,7 @@
 """The closed loop as users call it: rows in the data's own units in, checked predictions out."""
 
-import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from hwres import checks
 from hwres.arrays import Codes, Flags, Floats
 from hwres.control.context import Context
+from hwres.control.feedback import measured_feedback
 from hwres.control.loop import Loop, OnSymptom, Policy
 from hwres.control.memory import SharedFault
 from hwres.control.reconnect import OnHang
+from hwres.control.recovery import DEGRADED
 from hwres.device.device import Device
 from hwres.errors import BadInput, DeviceFailed, DoesNotFit
 from hwres.model.model import Model
@@ -32,9 +34,12 @@ class Result:
     """The rows of one call. Those after a failure have no prediction and are not valid."""
 
     predictions: Floats  # the device's, in the data's own units, shaped as `model.predict` gives them
-    valid: Flags
-    checked: Flags  # verified by the golden model
-    clipped: Flags  # an input lay beyond the model's range
+    valid: Flags  # the prediction is known to equal the golden model's
+    checked: Flags  # every state was compared with the golden model's
+    clipped: Flags  # an input lay beyond the model's range, or an output is saturated
+    filled: Flags  # an input was taken from an earlier row, as the caller said
+    warming: Flags  # the washout is not over
+    degraded: Flags  # pruning has raised the validation error past DEGRADED times the original
     events: list[Event]
     model: Model  # as repaired so far
     steps: int  # rows that were answered
@@ -79,6 +84,7 @@ class Controller:
         self._events: list[Event] = []
         self._encoder = model.encoder()
         policy = Policy(recovery, check, audit_every, detector, on_hang, patience)
+        self._repairs = recovery != "none" and detector == "golden"
         self._loop = Loop(device, model, policy, self._log)
         self._loop.on_symptom = on_symptom
 
@@ -101,63 +107,122 @@ class Controller:
         y: ArrayLike | None = None,
         *,
         measured: ArrayLike | None = None,
+        filled: ArrayLike | None = None,
         states: bool = False,
     ) -> Result:
-        """Run the next rows. Measured feedback needs their targets `y`, or `measured`: those, delayed."""
-        start, model = self.context, self.model
-        if self._encoder.model is not model:
-            self._encoder = model.encoder()
-        encoder, known = self._encoder, start.targets
-        encoder.history = start.smoothing
-        if model.feedback == "measured" and measured is None:
-            if y is None:
-                raise BadInput("this model feeds the measured target back, so it needs y as well as u")
-            known = np.concatenate([known, checks.table("y", y, model.outputs, gaps=True)])
-            measured = known[: -len(start.targets)]
-        codes, clipped = encoder.push(u, measured)
+        """Run the next rows.
 
-        outputs = np.zeros((len(codes), model.outputs), np.int32)
-        kept = np.zeros((len(codes), model.neurons), np.int32) if states else None
-        valid, checked = np.zeros(len(codes), np.bool_), np.zeros(len(codes), np.bool_)
-        self._events, done, failure = [], 0, None
+        A model with measured feedback needs their targets `y`, or `measured`, which is the targets already
+        delayed. With both, `measured` may hold only the first rows. `filled` marks the rows that were made
+        up, and comes back in the result.
+        """
+        model = self.model
+        inputs = _input_rows(model, u)
+        rows = len(inputs)
+        made_up = np.zeros(rows, np.bool_) if filled is None else np.asarray(filled, np.bool_)
+        if made_up.shape != (rows,):
+            raise BadInput(f"u has {rows} rows and filled has shape {made_up.shape}")
+        fed = targets = None
+        if model.feedback == "measured":
+            fed, targets = measured_feedback(self.context, inputs, y, measured)
+        if self._repairs and not self.context.intact:
+            self.context = self.context.restored()
+        start = self.context
+        codes, clipped = self._encode(start, inputs, fed)
+
+        outputs = np.zeros((rows, model.outputs), np.int32)
+        kept_states = np.zeros((rows, model.neurons), np.int32) if states else None
+        valid, checked, warming, degraded = np.zeros((4, rows), np.bool_)
+        self._events = []
+        done = 0
+        failure = None
         try:
-            while done < len(codes):
+            while done < rows:
                 attempt = self._loop.advance(codes[done:])
-                rows = slice(done, done + len(attempt.trace))
-                outputs[rows], checked[rows] = attempt.trace[:, model.neurons :], attempt.checked
-                valid[rows][: attempt.valid] = True
-                if kept is not None:
-                    kept[rows] = attempt.trace[:, : model.neurons]
-                done = rows.stop
+                block = slice(done, done + len(attempt.trace))
+                outputs[block] = attempt.trace[:, model.neurons :]
+                checked[block] = attempt.checked
+                valid[done : done + attempt.valid] = True
+                if attempt.context.model.validation_nrmse > DEGRADED * start.original_nrmse:
+                    degraded[block] = True
+                if kept_states is not None:
+                    kept_states[block] = attempt.trace[:, : model.neurons]
+                done = block.stop
         except (DeviceFailed, DoesNotFit) as error:
             failure = str(error)
-            self._log(
-                Event(self.context.position, _FAILURES.get(type(error), "capacity"), [], "fail", failure)
-            )
-            self.device.forget()
-            # Only rows that were answered belong to the stream, so that it can be taken up from here.
-            encoder.history = start.smoothing
-            if done:
-                encoder.push(checks.table("u", model.by_name(u), model.features, gaps=False)[:done])
-        if encoder.history is not start.smoothing or known is not start.targets:
-            targets = known[: done + len(start.targets)][-len(start.targets) :]
-            self._loop.carry(replace(self.context, smoothing=encoder.history, targets=targets))
+            self._give_up(error)
+        finally:
+            self._remember(start, inputs, targets)
 
+        clipped |= (np.abs(outputs) >= model.formats.one).any(axis=1)
+        if start.position < model.washout:
+            warming[: model.washout - start.position] = True
         predictions = model.decode(outputs)
         predictions[done:] = np.nan
-        predictions = predictions[:, 0] if model.flat else predictions
-        return Result(predictions, valid, checked, clipped, self._events, self.model, done, failure, kept)
+        return Result(
+            predictions=predictions[:, 0] if model.flat else predictions,
+            valid=valid,
+            checked=checked,
+            clipped=clipped,
+            filled=made_up,
+            warming=warming,
+            degraded=degraded,
+            events=self._events,
+            model=self.model,
+            steps=done,
+            failure=failure,
+            states=kept_states,
+        )
 
-    def step(self, row: ArrayLike, measured: ArrayLike | None = None) -> Result:
-        """Run one live row. `measured` is the newest known target, for measured feedback.
+    def step(
+        self, row: ArrayLike, measured: ArrayLike | None = None, *, y: ArrayLike | None = None
+    ) -> Result:
+        """Run one live row. A row of a DataFrame is read by its names, as the whole would be.
 
-        A row of a DataFrame is read by its names, as the whole would be.
+        For measured feedback, `measured` is the newest known target, or NaN if that is missing. It is not
+        needed if an earlier call gave that target as its `y`.
         """
         named = self.model.by_name(row.to_frame().T if hasattr(row, "to_frame") else row)
-        fed = [math.nan] * self.model.outputs if measured is None else measured
-        return self.run(np.asarray(named).reshape(1, -1), measured=np.asarray(fed).reshape(1, -1))
+        return self.run(
+            np.asarray(named).reshape(1, -1),
+            None if y is None else np.asarray(y).reshape(1, -1),
+            measured=None if measured is None else np.asarray(measured).reshape(1, -1),
+        )
+
+    def _encode(self, start: Context, inputs: Floats, fed: Floats | None) -> tuple[Codes, Flags]:
+        if self._encoder.model is not start.model:
+            self._encoder = start.model.encoder()
+        self._encoder.history = start.smoothing
+        return self._encoder.push(inputs, fed)
+
+    def _remember(self, start: Context, inputs: Floats, targets: Floats | None) -> None:
+        """Keep what smoothing and feedback need of the rows that were answered.
+
+        After a failure or an interruption that is not every row, and the stream can be taken up from there.
+        """
+        done = self.context.position - start.position
+        if done < len(inputs):
+            self._encode(start, inputs[:done], None)
+        smoothing = self._encoder.history
+        pending = start.targets if targets is None else targets[done : done + len(start.targets)].copy()
+        if smoothing is not start.smoothing or pending is not start.targets:
+            self._loop.carry(replace(self.context, smoothing=smoothing, targets=pending))
+
+    def _give_up(self, error: Exception) -> None:
+        diagnosis = _FAILURES.get(type(error), "capacity")
+        self._log(Event(self.context.position, diagnosis, [], "fail", str(error)))
+        self.device.forget()
 
     def _log(self, event: Event) -> None:
         self._events.append(event)
         if self._on_event:
             self._on_event(event)
+
+
+def _input_rows(model: Model, u: ArrayLike) -> Floats:
+    """`u` as (rows, features). One row may also be given as a number or a 1-D array."""
+    named = model.by_name(u)
+    with suppress(ValueError):  # Rows of unequal length are reported below.
+        if np.shape(named) in ((), (model.features,)):
+            named = np.reshape(named, (1, -1))
+    return checks.table("u", named, model.features)

@@ -1,175 +1,184 @@
 """Runs a file or live rows through a controller piece by piece: scoring, writing and saving as it goes."""
 
-import os
-import sys
 import time
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.arrays import Floats
+from hwres.arrays import Flags, Floats
 from hwres.control.checkpoint import Progress, StateFolder
 from hwres.control.controller import Controller, Result
+from hwres.control.predictions import PredictionWriter, open_predictions
+from hwres.control.recovery import DEGRADED
+from hwres.control.score import Score
+from hwres.data.grid import count
 from hwres.data.live import LiveReader
 from hwres.data.series import Series
-from hwres.data.writer import CsvWriter
 from hwres.errors import BadInput
 
-_SECONDS = 0.5  # of work in a piece, and so the most that a kill can undo
-_FIRST_PIECE, _LARGEST_PIECE = 256, 16384  # rows
+_PIECE_SECONDS = 0.5  # of work in a piece, and so the most that a kill can undo
+_FIRST_PIECE_ROWS = 256
+_LARGEST_PIECE_ROWS = 16384
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Consecutive rows. A live row's own target is not known when it is answered, and is NaN."""
+    """Consecutive rows of a stream. A target that is not known is NaN."""
 
     u: Floats
-    y: Floats
+    y: Floats  # each row's own target, which for a live row has not happened yet
+    arrived: Floats  # the target of the row `horizon` before each, which is known by now
+    filled: Flags | None
     time_name: str | None
     time: Sequence[str] | None
-    measured: Floats | None = None
-    arrived: Floats | None = None  # live: the target that was predicted `horizon` rows ago
-
-
-class Score:
-    """NRMSE in constant memory: for each output, the count, mean and spread of targets, and squared error."""
-
-    def __init__(self, outputs: int, stored: list[list[float]]) -> None:
-        self.sums = np.array(stored) if stored else np.zeros((4, outputs))
-
-    def add(self, predictions: Floats, targets: Floats) -> None:
-        known = np.isfinite(targets) & np.isfinite(predictions)
-        count, mean, spread, error = self.sums
-        new = known.sum(axis=0)
-        offsets = np.where(known, targets - mean, 0)
-        shift = offsets.sum(axis=0) / np.maximum(count + new, 1)
-        spread = spread + (offsets * np.where(known, targets - mean - shift, 0)).sum(axis=0)
-        error = error + np.square(np.where(known, predictions - targets, 0)).sum(axis=0)
-        self.sums = np.array([count + new, mean + shift, spread, error])
-
-    @property
-    def nrmse(self) -> float:
-        spread, error = self.sums[2:]
-        return float(np.sqrt(error / spread).mean()) if (spread > 0).all() else float("nan")
 
 
 class Stream:
     """One `hwres run`. With a state folder it starts where the last one stopped."""
 
     def __init__(self, controller: Controller, out: str | None, state: StateFolder | None) -> None:
-        self.controller, self.progress = controller, Progress()
+        self.controller = controller
+        self.progress = Progress()
         self.failure: str | None = None
-        self._out, self._state = out, state
+        self._out = out
+        self._state = state
+        self._piece_rows = _FIRST_PIECE_ROWS
         if resumed := state and state.load():
             controller.context, self.progress = resumed
-        self.score = Score(controller.model.outputs, self.progress.score)
-        self._waiting: deque[Floats] = deque(maxlen=controller.model.horizon + 1)
-        self._writer: CsvWriter | None = None
-        self._size: Callable[[], int] = int
+        self.score = Score(controller.model, self.progress.score)
 
     def pieces(self, series: Series) -> Iterator[Piece]:
-        """What is left of a series, in pieces that take about half a second each."""
-        start, rows = self.controller.context.position, _FIRST_PIECE
-        if start and (start > len(series) or zlib.crc32(series.u[:start].tobytes()) != self.progress.data):
-            raise BadInput(f"the state folder belongs to a run on other data: its first {start} rows differ")
-        y = np.full((len(series), self.controller.model.outputs), np.nan) if series.y is None else series.y
-        while start < len(series):
-            part, began = slice(start, start + rows), time.monotonic()
-            yield Piece(series.u[part], y[part], series.time_name, series.time[part] if series.time else None)
-            start += rows
-            rows = min(2 * rows, _LARGEST_PIECE) if time.monotonic() - began < _SECONDS else max(rows // 2, 1)
+        """What is left of a series. Refuses one whose earlier rows are not those that were run."""
+        model = self.controller.model
+        y = np.full((len(series), model.outputs), np.nan) if series.y is None else series.y
+        arrived = model.delayed(y) if model.horizon else y
+        self._check_earlier_rows(series.u, arrived)
+        return (
+            Piece(
+                u=series.u[rows],
+                y=y[rows],
+                arrived=arrived[rows],
+                filled=None if series.filled is None else series.filled[rows],
+                time_name=series.time_name,
+                time=series.time[rows] if series.time else None,
+            )
+            for rows in self._slices(self.controller.context.position, len(series))
+        )
 
     def live(self, reader: LiveReader) -> Iterator[Piece]:
-        for row in reader:
-            if self.controller.model.feedback == "measured" and not reader.has_target:
+        """Live rows, taken to continue the stream. Those that have arrived together are run together."""
+        model = self.controller.model
+        for batch in reader.batches(self.progress.last_inputs):
+            if model.feedback == "measured" and not reader.has_target:
                 raise BadInput(
                     "this model feeds the measured target back, and the rows have no target column"
                 )
-            target = row.target[None]
-            y = np.full_like(target, np.nan) if self.controller.model.horizon else target
-            times = None if row.time is None else [row.time]
-            yield Piece(row.u[None], y, reader.time_name, times, row.measured[None], target)
+            for part in self._slices(0, len(batch)):
+                rows = batch[part]
+                arrived = np.array([row.target for row in rows])
+                # The values in the first rows are no row's target, so training never saw them.
+                arrived[: max(model.horizon - self.controller.context.position, 0)] = np.nan
+                yield Piece(
+                    u=np.array([row.u for row in rows]),
+                    y=np.full_like(arrived, np.nan) if model.horizon else arrived,
+                    arrived=arrived,
+                    filled=np.array([row.filled for row in rows]),
+                    time_name=reader.time_name,
+                    time=None if reader.time_name is None else [row.time or "" for row in rows],
+                )
 
     def run(self, pieces: Iterator[Piece], *, states: bool = False) -> Iterator[tuple[int, Piece, Result]]:
-        """Yield each piece's first row and its result, once they are written and saved."""
-        with ExitStack() as files:
+        """Yield each piece's first step, the piece and its result, once they are written and saved."""
+        controller = self.controller
+        with ExitStack() as stack:
+            writer = self._open_output(stack)
             for piece in pieces:
-                first = self.controller.context.position
-                result = self.controller.run(piece.u, piece.y, measured=piece.measured, states=states)
-                predictions = result.predictions.reshape(len(piece.u), -1)
-                self._count(first, piece, result, predictions)
-                if self._out:
-                    self._write(files, first, piece, result, predictions)
+                first = controller.context.position
+                measured = piece.arrived if controller.model.horizon else None
+                result = controller.run(
+                    piece.u, piece.y, measured=measured, filled=piece.filled, states=states
+                )
+                self._count(first, piece, result)
+                if writer:
+                    writer.write(first, piece.y, result, piece.time_name, piece.time)
                 if self._state:
-                    self.progress = replace(
-                        self.progress, score=self.score.sums.tolist(), out_bytes=self._size()
-                    )
-                    self._state.save(self.controller.context, self.progress, result.events)
+                    self._save(self._state, writer, piece, result)
                 self.failure = result.failure
                 yield first, piece, result
                 if self.failure:
                     return
 
-    def _count(self, first: int, piece: Piece, result: Result, predictions: Floats) -> None:
-        model, steps, done = result.model, result.steps, self.progress
-        if piece.arrived is None:
-            scored = slice(max(model.washout - first, 0), steps)
-            self.score.add(predictions[scored], piece.y[scored])
-        else:
-            self._waiting.append(predictions)
-            if len(self._waiting) > model.horizon and first - model.horizon >= model.washout:
-                self.score.add(self._waiting[0], piece.arrived)
-        self.progress = replace(
-            done,
-            data=zlib.crc32(piece.u[:steps].tobytes(), done.data),
-            checked=done.checked + int(result.checked.sum()) * model.neurons,
-            invalid=done.invalid + steps - int(result.valid.sum()),
-            clipped=done.clipped + int(result.clipped[:steps].sum()),
-        )
+    def cautions(self) -> list[str]:
+        """A sentence for each kind of valid row that the user should not take at face value."""
+        progress = self.progress
+        causes = [
+            (progress.clipped, "clipped: an input or a prediction lay beyond the model's range"),
+            (progress.filled, "filled: an input was taken from an earlier row"),
+            (progress.degraded, f"degraded: pruning raised the validation error over {DEGRADED} times"),
+        ]
+        return [f"{count(rows, 'row')} marked {cause}" for rows, cause in causes if rows]
 
-    def _write(self, files: ExitStack, first: int, piece: Piece, result: Result, predictions: Floats) -> None:
-        if self._writer is None:
-            self._writer = self._open(files, _header(predictions.shape[1], piece.time_name))
-        flags = (result.valid, result.checked, result.clipped)
-        columns = [first + np.arange(len(piece.u)), *piece.y.T, *predictions.T, *flags]
-        times = [] if piece.time is None else [piece.time[: result.steps]]
-        if len(piece.u) == result.steps == 1:
-            self._writer.row(column[0] for column in [*columns, *times])
-        else:
-            self._writer.block([*(column[: result.steps] for column in columns), *times])
+    def _slices(self, start: int, stop: int) -> Iterator[slice]:
+        """Cut rows into pieces that take about `_PIECE_SECONDS` each to run."""
+        while start < stop:
+            rows = self._piece_rows
+            began = time.monotonic()
+            yield slice(start, start + rows)
+            start += rows
+            if time.monotonic() - began > _PIECE_SECONDS:
+                self._piece_rows = max(rows // 2, 1)
+            elif start <= stop:
+                self._piece_rows = min(2 * rows, _LARGEST_PIECE_ROWS)
 
-    def _open(self, files: ExitStack, header: list[str]) -> CsvWriter:
-        if self._out in ("-", None):
-            self.progress = replace(self.progress, out=None)
-            return CsvWriter(sys.stdout, header)
-        path = Path(str(self._out)).resolve()
-        kept = self.progress.out_bytes if self.progress.out == str(path) else 0
-        if kept and (not path.exists() or path.stat().st_size < kept):
+    def _check_earlier_rows(self, u: Floats, arrived: Floats) -> None:
+        done = self.controller.context.position
+        if done > len(u) or _crc(u[:done]) != self.progress.inputs_crc:
+            raise BadInput(f"the state folder belongs to a run on other data: its first {done} rows differ")
+        targets_crc = _crc(arrived[:done])
+        if self.progress.targets_crc not in (targets_crc, None):
             raise BadInput(
-                f"{self._out} lacks rows that the interrupted run wrote; name another file for the rest"
+                f"the state folder belongs to a run on other data: its first {done} rows have other targets"
             )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if kept:
-            os.truncate(path, kept)
-        file = files.enter_context(path.open("a" if kept else "w", encoding="utf-8", newline=""))
+        self.progress.targets_crc = targets_crc
 
-        def size() -> int:
-            if not path.is_file():
-                return 0
-            os.fsync(file.fileno())
-            return path.stat().st_size
+    def _open_output(self, stack: ExitStack) -> PredictionWriter | None:
+        if not self._out:
+            return None
+        folder = self._state.folder if self._state else None
+        position = self.controller.context.position
+        return stack.enter_context(open_predictions(self._out, position, folder, self.progress.out))
 
-        self.progress, self._size = replace(self.progress, out=str(path)), size
-        return CsvWriter(file, () if kept else header)
+    def _count(self, first: int, piece: Piece, result: Result) -> None:
+        steps = result.steps
+        progress = self.progress
+        predictions = result.predictions.reshape(piece.y.shape)
+        self.score.add(first, piece.u[:steps], predictions[:steps], piece.arrived[:steps])
+        progress.checked += int(np.count_nonzero(result.checked)) * result.model.neurons
+        progress.invalid += steps - int(np.count_nonzero(result.valid))
+        progress.clipped += int(np.count_nonzero(result.clipped[:steps]))
+        progress.filled += int(np.count_nonzero(result.filled[:steps]))
+        progress.warming += int(np.count_nonzero(result.warming[:steps]))
+        progress.degraded += int(np.count_nonzero(result.degraded))
+
+    def _save(
+        self, state: StateFolder, writer: PredictionWriter | None, piece: Piece, result: Result
+    ) -> None:
+        steps = result.steps
+        progress = self.progress
+        progress.inputs_crc = _crc(piece.u[:steps], progress.inputs_crc)
+        if progress.targets_crc is not None:
+            progress.targets_crc = _crc(piece.arrived[:steps], progress.targets_crc)
+        if steps:
+            progress.last_inputs = piece.u[steps - 1].tolist()
+        progress.score = self.score.stored()
+        if writer and (written := writer.sync()):
+            progress.out = written
+        state.save(self.controller.context, progress, result.events)
 
 
-def _header(outputs: int, time_name: str | None) -> list[str]:
-    numbers = [""] + [f"_{output}" for output in range(1, outputs)]
-    names = [f"{name}{number}" for name in ("target", "prediction") for number in numbers]
-    names = ["step", *names, "valid", "checked", "clipped"]
-    return names + ([] if time_name is None else [f"{time_name}_in" if time_name in names else time_name])
+def _crc(values: Floats, start: int = 0) -> int:
+    """The CRC-32 of some rows. NaN has many bit patterns, so all are first made the same."""
+    return zlib.crc32(np.where(np.isnan(values), np.nan, values).tobytes(), start)

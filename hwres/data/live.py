@@ -1,16 +1,13 @@
-"""Reading rows as they arrive, in constant memory, so that each is answered before the next is read."""
+"""Reading rows as they arrive, in constant memory, so that each is answered before more are waited for."""
 
+import codecs
 import csv
 import io
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from hwres.data import cells
 from hwres.data.columns import Columns
@@ -19,25 +16,26 @@ from hwres.data.header import Header
 from hwres.data.layout import BLANKS, COMMENT, TOTAL, find_separator
 from hwres.errors import BadInput
 
+LONGEST_LINE = 100_000  # characters
+_READ_BYTES = 65_536
 _TITLE_ROWS = 20
+_PLAIN_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+Line = tuple[int, str]  # its number, from 1, and its text
 
 
-@dataclass(frozen=True)
-class LiveRow:
-    """One step. `target` is this row's own, which the prediction made `horizon` rows ago was for.
+class LiveRow(NamedTuple):
+    """One step. `target` is the value in this row, which was predicted `horizon` rows ago; NaN if missing."""
 
-    `measured` is what `Encoder.push` takes as feedback. Both are NaN where unknown.
-    """
-
-    u: NDArray[np.float64]
-    target: NDArray[np.float64]
-    measured: NDArray[np.float64]
+    u: list[float]
+    target: list[float]
+    filled: bool  # an input was missing, and is taken from an earlier row
     time: str | None
     line: int
 
 
 class LiveReader:
-    """Iterates over lines, such as `sys.stdin`, with or without a header. Each row of data is one step.
+    """Reads UTF-8 lines from a pipe, such as stdin, with or without a header. Each row of data is one step.
 
     `time_name` and `has_target` are settled once the first row has been yielded. `note` is called with
     what the user should know.
@@ -45,70 +43,109 @@ class LiveReader:
 
     def __init__(
         self,
-        lines: Iterable[str],
+        pipe: io.BufferedIOBase,
         columns: Columns,
         missing: Iterable[str] = (),
         note: Callable[[str], None] = lambda text: None,
         source: str = "stdin",
     ) -> None:
-        if isinstance(lines, io.TextIOWrapper):
-            with suppress(io.UnsupportedOperation):  # the caller has begun to read it
-                lines.reconfigure(encoding="utf-8", errors="replace", newline=None)
         self.time_name: str | None = None
         self.has_target = False
-        self._lines, self._columns, self._note, self._source = lines, columns, note, source
+        self._pipe = pipe
+        self._columns = columns
+        self._note = note
+        self._source = source
         self._markers = {cells.fold(marker) for marker in (*columns.missing, *missing)}
         self._marked = set(cells.marker_values(self._markers))
         self._separator = ","
         self._decimal: str | None = None
 
-    def __iter__(self) -> Iterator[LiveRow]:
-        lines = self._numbered()
-        if (opening := self._open(lines)) is None:
+    def batches(self, last_inputs: Sequence[float] | None = None) -> Iterator[list[LiveRow]]:
+        """The rows that have arrived, each time before more are waited for.
+
+        `last_inputs` are those of the row before the first, if the stream is being resumed.
+        """
+        batch: list[LiveRow] = []
+        try:
+            for row in self._rows(last_inputs):
+                if row:
+                    batch.append(row)
+                elif batch:
+                    yield batch
+                    batch = []
+        except BadInput:
+            if batch:
+                yield batch  # The rows above a bad one are still answered.
+            raise
+
+    def _rows(self, last_inputs: Sequence[float] | None) -> Iterator[LiveRow | None]:
+        """Each row, and None before each wait for input and at the end."""
+        lines = self._lines()
+        if (opening := self._open(filter(None, lines))) is None:
             return
         header, first = opening
         sample = self._split(*first, len(header.names))
         time = self._time_columns(header, sample)
         numeric = [at for at, cell in enumerate(sample) if at not in time and self._may_be_number(cell)]
-        inputs, target = self._columns.locate(header, numeric)
-        self.has_target = bool(target)
+        inputs, targets = self._columns.locate(header, numeric)
+        self.has_target = bool(targets)
         self.time_name = " ".join(header.written[at] or "time" for at in time) or None
         unknown = [math.nan] * len(self._columns.target)
-        held, known = [math.nan] * len(inputs), deque([unknown], maxlen=2)
-        horizon, steps, filled = self._columns.horizon, 0, 0
-        for line, text in chain([first], lines):
+        held = list(last_inputs or [math.nan] * len(inputs))
+        used = dict.fromkeys((*inputs, *targets))
+        values_filled = 0
+        for entry in chain([first], lines):
+            if entry is None:
+                yield None
+                continue
+            line, text = entry
             row = self._split(line, text, len(header.names))
             if any(TOTAL.fullmatch(row[at]) for at in (*time, *numeric)):
                 self._note(f"{self._source} line {line}: left out a row of totals")
                 continue
-            read = {at: self._number(row[at], line, header.names[at]) for at in (*inputs, *target)}
-            u, y = [read[at] for at in inputs], [read[at] for at in target] or unknown
-            held = _filled(u, held)
-            if any(map(math.isnan, held)):
+            values = {at: self._number(row[at], line, header.names[at]) for at in used}
+            u = [values[at] for at in inputs]
+            absent = sum(map(math.isnan, u))
+            held = _filled(u, held) if absent else u
+            if absent and any(map(math.isnan, held)):
                 self._note(f"{self._source} line {line}: left out, with no input to fill from")
                 continue
-            if absent := sum(map(math.isnan, u)):
-                if not filled:
-                    self._note(f"{self._source} line {line}: a value is missing; filling from earlier rows")
-                filled += absent
-            # As in training, where the first rows' targets are never seen.
-            known.append(y if steps >= horizon else unknown)
-            measured = known[-1] if horizon else known[0]
+            if absent and not values_filled:
+                self._note(f"{self._source} line {line}: a value is missing; filling from earlier rows")
+            values_filled += absent
             moment = " ".join(row[at] for at in time) if time else None
-            yield LiveRow(np.array(held), np.array(y), np.array(measured), moment, line)
-            steps += 1
-        if filled:
-            self._note(f"{self._source}: filled {count(filled, 'missing value')} from earlier rows")
+            yield LiveRow(held, [values[at] for at in targets] or unknown, absent > 0, moment, line)
+        if values_filled:
+            self._note(f"{self._source}: filled {count(values_filled, 'missing value')} from earlier rows")
 
-    def _numbered(self) -> Iterator[tuple[int, str]]:
-        for line, raw in enumerate(self._lines, 1):
-            text = raw.lstrip("\ufeff").rstrip("\r\n")
-            if text.strip(" \t,;") and not COMMENT.match(text):
-                yield line, text
+    def _lines(self) -> Iterator[Line | None]:
+        """Each line that is neither blank nor a comment, and None before each wait and at the end."""
+        utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+        number = 0
+        unfinished = ""
+        ended = False
+        while not ended:
+            received = self._pipe.read1(_READ_BYTES)
+            ended = not received
+            texts = (unfinished + decoder.decode(received, final=ended)).split("\n")
+            unfinished = "" if ended else texts.pop()
+            for text in texts:
+                number += 1
+                self._check_length(number, text)
+                content = text.lstrip("\ufeff")
+                if content.strip(" \t,;") and not COMMENT.match(content):
+                    yield number, content
+            self._check_length(number + 1, unfinished)
+            yield None
 
-    def _open(self, lines: Iterator[tuple[int, str]]) -> tuple[Header, tuple[int, str]] | None:
+    def _check_length(self, line: int, text: str) -> None:
+        if len(text) > LONGEST_LINE:
+            raise BadInput(f"{self._source} line {line} is longer than {LONGEST_LINE:,} characters")
+
+    def _open(self, lines: Iterator[Line]) -> tuple[Header, Line] | None:
         """Read up to the first row of data. The header is the last row of words above it."""
-        above: list[tuple[int, str]] = []
+        above: list[Line] = []
         for line, text in lines:
             self._separator = find_separator([*(text for _, text in above[-1:]), text])
             if len(row := self._split(line, text)) == 1 and len(text.split()) > 1:
@@ -131,7 +168,8 @@ class LiveReader:
             )
         if len(above) > 1:
             self._note(f"{self._source}: the data begins on line {line}")
-        names, aliases = (headers or [[""] * len(row)])[-1], headers[-2] if len(headers) > 1 else []
+        names = headers[-1] if headers else [""] * len(row)
+        aliases = headers[-2] if len(headers) > 1 else []
         return Header.of(self._source, names, aliases), (line, text)
 
     def _is_data(self, row: list[str], above: list[str]) -> bool:
@@ -158,7 +196,7 @@ class LiveReader:
         if self._separator == BLANKS:
             row = text.split()
         elif '"' in text:
-            row = next(csv.reader([text[:100_000]], delimiter=self._separator, skipinitialspace=True))
+            row = next(csv.reader([text], delimiter=self._separator, skipinitialspace=True))
         else:
             row = text.split(self._separator)
         if width is not None and len(row) != width:
@@ -175,9 +213,12 @@ class LiveReader:
         return cells.is_value(cell) or (bool(cell) and self._is_missing(cell))
 
     def _number(self, cell: str, line: int, name: str) -> float:
-        self._decimal = self._decimal or cells.decimal_mark([cell])
-        usual = "," if self._separator == ";" and "." not in cell else "."
-        value = cells.number(cell, self._decimal or usual)
+        if (self._decimal == "." or "." not in cell) and _PLAIN_NUMBER.fullmatch(cell):
+            value: float | None = float(cell)
+        else:
+            self._decimal = self._decimal or cells.decimal_mark([cell])
+            usual = "," if self._separator == ";" and "." not in cell else "."
+            value = cells.number(cell, self._decimal or usual)
         if value in self._marked or (value is None and self._is_missing(cell)):
             return math.nan
         if value is None:

@@ -1,8 +1,9 @@
 """The page of the demonstration."""
 
+from hwres.control.recording import Recording
 from hwres.demo import NEURONS, TASK, Demo
 from hwres.report.page import Page, Tile
-from hwres.report.run import Recording, RunStory, run_page
+from hwres.report.run import RunStory, run_page
 
 
 def demo_page(demo: Demo, device: str, seed: int) -> Page:

@@ -1,71 +1,20 @@
 """The page for a run: predictions, error, states, and what was found and done."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from hwres.arrays import Floats
-from hwres.control.controller import Result
+from hwres.control.recording import Recording
+from hwres.control.score import TargetScore
 from hwres.control.stream import Stream
 from hwres.faults.spec import Fault
 from hwres.records.events import Event
 from hwres.report import figures
 from hwres.report.page import Page, Tile
 
-_SERIES_ROWS, _STATE_ROWS = 200_000, 2_000
 _CLOSE_UP = 150  # steps
-
-
-class _Thinned:
-    """Every row of a stream until there are too many, then every second, every fourth, and so on."""
-
-    def __init__(self, most: int) -> None:
-        self._most, self._stride, self._count = most, 1, 0
-        self._parts: list[Floats] = []
-
-    def add(self, first: int, rows: Floats) -> None:
-        steps = first + np.arange(len(rows))
-        kept = steps % self._stride == 0
-        if kept.any():
-            self._parts.append(np.column_stack([steps[kept], rows[kept]]))
-            self._count += int(kept.sum())
-        while self._count > self._most:
-            self._stride *= 2
-            every = np.concatenate(self._parts)
-            self._parts = [every[every[:, 0] % self._stride == 0]]
-            self._count = len(self._parts[0])
-
-    def rows(self) -> tuple[Floats, Floats]:
-        """The steps, and their rows."""
-        every = np.concatenate(self._parts) if self._parts else np.zeros((0, 1))
-        return every[:, 0], every[:, 1:]
-
-
-class Recording:
-    """What a page needs of a run of any length, in bounded memory."""
-
-    def __init__(self) -> None:
-        self.series, self.states = _Thinned(_SERIES_ROWS), _Thinned(_STATE_ROWS)
-
-    def add(self, first: int, targets: Floats, result: Result) -> None:
-        """`result` must have its states."""
-        assert result.states is not None
-        steps, one = result.steps, result.model.formats.one
-        columns = [
-            np.reshape(each, (len(result.valid), -1))[:steps] for each in (targets, result.predictions)
-        ]
-        self.series.add(first, np.hstack(columns))
-        # Under an audit, most rows bring no states.
-        shown = result.checked | result.states.any(axis=1)
-        self.states.add(first, np.where(shown[:, None], result.states / one, np.nan)[:steps])
-
-    def outputs(self) -> list[tuple[Floats, Floats, Floats]]:
-        """For each output: steps, targets and predictions."""
-        steps, rows = self.series.rows()
-        count = rows.shape[1] // 2
-        return [(steps, rows[:, output], rows[:, count + output]) for output in range(count)]
 
 
 @dataclass(frozen=True)
@@ -79,6 +28,8 @@ class RunStory:
     settings: Mapping[str, object]
     failure: str | None = None
     unrepaired: Recording | None = None  # the same faults with no recovery
+    notices: Sequence[str] = ()
+    scores: Sequence[TargetScore] = ()
 
 
 def stream_page(
@@ -88,27 +39,56 @@ def stream_page(
     events: Sequence[Event],
     settings: Mapping[str, object],
 ) -> Page:
-    """Of `hwres run`. `settings` has its `data` and `device`."""
-    done, context = stream.progress, stream.controller.context
-    neurons, pruned = context.model.neurons, len(context.model.pruned_neurons)
+    """The page of `hwres run`. `settings` has its `data` and `device`."""
+    progress = stream.progress
+    context = stream.controller.context
+    neurons = context.model.neurons
+    pruned = len(context.model.pruned_neurons)
+    training_rows = stream.score.training_rows
+    on_training_data = training_rows > context.model.washout
     tiles = [
-        Tile("NRMSE", stream.score.nrmse),
-        Tile("Steps", context.position, f"{done.invalid:,} not valid", "bad" if done.invalid else "plain"),
-        Tile("States checked", done.checked),
+        Tile(
+            "NRMSE",
+            stream.score.nrmse,
+            f"{training_rows:,} training rows included" if on_training_data else "",
+        ),
+        Tile(
+            "Steps",
+            context.position,
+            f"{progress.invalid:,} not valid",
+            "bad" if progress.invalid else "plain",
+        ),
+        Tile("States checked", progress.checked),
         Tile("Pruned", pruned, f"of {neurons} neurons", "warn" if pruned else "plain"),
     ]
-    title, subtitle = (
-        f"Run of {Path(str(settings['data'])).name}",
-        f"{neurons} neurons on {settings['device']}",
+    notices = stream.cautions()
+    if unplotted := context.position - recording.steps:
+        notices.append(f"The plots lack {unplotted:,} steps, of which an earlier run kept no recording")
+    story = RunStory(
+        title=f"Run of {Path(str(settings['data'])).name}",
+        subtitle=f"{neurons} neurons on {settings['device']}",
+        tiles=tiles,
+        recording=recording,
+        faults=faults,
+        events=events,
+        settings=settings,
+        failure=stream.failure,
+        notices=notices,
+        scores=[score for score in stream.score.unseen() if score.rows],
     )
-    return run_page(RunStory(title, subtitle, tiles, recording, faults, events, settings, stream.failure))
+    return run_page(story)
 
 
 def run_page(story: RunStory) -> Page:
     page = Page(story.title, story.subtitle)
     if story.failure:
         page.notice(f"The device failed: {story.failure}", "bad")
+    for notice in story.notices:
+        page.notice(f"{notice}.")
     page.tiles(story.tiles)
+    if story.scores:
+        page.heading("Error on rows that the model was not trained on")
+        page.table(["Target", "Rows", "NRMSE", "Repeating the last value"], map(astuple, story.scores))
     outputs = story.recording.outputs()
     for number in range(len(outputs)):
         page.heading("Predictions" if len(outputs) == 1 else f"Output {number}")

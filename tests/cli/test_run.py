@@ -56,7 +56,7 @@ def test_run_writes_the_device_s_predictions_and_their_error(cli, files):
         "--json",
     )
     rows, model = table("p.csv"), hwres.load("m.npz")
-    assert list(rows[0]) == ["step", "target", "prediction", "valid", "checked", "clipped", "when"]
+    assert ",".join(rows[0]) == "step,target,prediction,valid,checked,clipped,when,filled,warming,degraded"
     assert rows[7]["when"] == "2026-01-01T00:07"
     np.testing.assert_array_equal(column(rows, "prediction"), model.predict(files).ravel())
     np.testing.assert_array_equal(column(rows, "target")[:-1], files[1:])

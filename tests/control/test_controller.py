@@ -9,6 +9,7 @@ import pytest
 import hwres
 from hwres.data.tasks import task
 from hwres.errors import BadInput
+from hwres.model.metrics import nrmse
 from tests.control import scenarios
 
 
@@ -192,3 +193,53 @@ def test_a_live_row_of_a_dataframe_is_read_by_its_names():
     )
     rows = [shuffled.iloc[0], shuffled.iloc[[1]], frame.to_numpy()[2]]
     assert [controller.step(row).predictions[0] for row in rows] == model.predict(frame[:3]).tolist()
+
+
+def test_a_forecaster_of_its_own_input_goes_from_steps_back_to_a_run():
+    u, y = task("henon", 300)
+    model = hwres.train(u, y, neurons=12, feedback="measured")
+    controller = hwres.Controller(hwres.connect("model"), model)
+    results = [controller.run(u[:100], y[:100])]
+    results += [controller.step(u[t], y[t - 1]) for t in range(100, 110)]
+    results.append(controller.run(u[110:], y[110:]))
+    np.testing.assert_array_equal(np.concatenate([each.predictions for each in results]), model.predict(u, y))
+
+
+def test_a_run_after_steps_takes_the_late_target_of_its_first_row():
+    u, y = task("narma10", 300)
+    model = hwres.train(u, y, neurons=12, feedback="measured")
+    controller = hwres.Controller(hwres.connect("model"), model)
+    controller.step(u[0])
+    with pytest.raises(BadInput, match="row 1 needs the target of row 0"):
+        controller.run(u[1:], y[1:])
+    result = controller.run(u[1:], y[1:], measured=y[:1])
+    np.testing.assert_array_equal(result.predictions, model.predict(u, y)[1:])
+
+
+def test_an_interrupted_run_is_taken_up_from_its_last_row():
+    def interrupt(event):
+
+        raise KeyboardInterrupt
+
+    u, y = task("narma10", 300)
+    model = hwres.train(u, y, neurons=12, feedback="measured", smooth=1.5)
+    device = hwres.connect("model")
+    device.inject("flip:state:3:14@40")
+    controller = hwres.Controller(device, model, on_event=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        controller.run(u, y)
+    done = controller.context.position
+    assert 0 < done < len(u)
+    np.testing.assert_array_equal(controller.run(u[done:], y[done:]).predictions, model.predict(u, y)[done:])
+
+
+@pytest.mark.parametrize("step", [4_000, 40_000])
+def test_a_model_with_a_slow_leak_keeps_its_accuracy_straight_after_a_prune(step):
+    u, y = task("mackey-glass", step + 300)
+    model = hwres.train(u[:3000], y[:3000], neurons=30, leak=0.002, spectral_radius=0.99)
+    device = hwres.connect("model")
+    device.inject(f"low:neuron:3@{step}")
+    result = hwres.Controller(device, model, recovery="prune").run(u)
+    assert result.pruned == [3]
+    best = nrmse(result.model.predict(u)[step:], y[step:])
+    assert nrmse(result.predictions[step:], y[step:]) < 1.05 * best

@@ -1,8 +1,12 @@
 """Live rows are answered one by one, and mean what they would in a file."""
 
+import io
+from itertools import chain, pairwise, repeat
+
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hwres.data import Columns, LiveReader
 from hwres.errors import BadInput
@@ -10,19 +14,57 @@ from hwres.errors import BadInput
 COLUMNS = Columns(("a",), ("b",), header=("t", "a", "b"), time=("t",), missing=("-200",))
 
 
-def read(text, columns=COLUMNS, **options):
-    return list(LiveReader(text.splitlines(keepends=True), columns, **options))
+class Pipe(io.BufferedIOBase):
+    """Delivers one of `parts` at each read, and counts the reads."""
+
+    def __init__(self, parts):
+        self.parts = iter(parts)
+        self.reads = 0
+
+    def read1(self, size):
+        self.reads += 1
+        return next(self.parts, b"")
 
 
-def test_no_line_is_read_before_the_last_is_answered():
-    given = []
+def read(text, **options):
+    return [
+        row for batch in LiveReader(io.BytesIO(text.encode()), COLUMNS, **options).batches() for row in batch
+    ]
 
-    def lines():
-        for line in ("a\n", "1\n", "2\n", "3\n"):
-            given.append(line)
-            yield line
 
-    assert [(row.u[0], len(given)) for row in LiveReader(lines(), COLUMNS)] == [(1, 2), (2, 3), (3, 4)]
+def test_the_rows_that_have_arrived_are_yielded_before_more_are_waited_for():
+    pipe = Pipe([b"a\n", b"1\n# a comment\n", b"2\n3\n4", b"5\n"])
+    seen = [([row.u[0] for row in batch], pipe.reads) for batch in LiveReader(pipe, COLUMNS).batches()]
+    assert seen == [([1], 2), ([2, 3], 3), ([45], 4)]
+
+
+@given(st.sets(st.integers(1, 25)))
+def test_where_the_bytes_are_cut_changes_no_row(cuts):
+    text = "\ufeffé,a,b\r\nü,1.5,10\r\n\r\nx,,20\rx,3,4"
+    content = text.encode()
+    pipe = Pipe(content[start:stop] for start, stop in pairwise([0, *sorted(cuts), None]))
+    rows = [row for batch in LiveReader(pipe, COLUMNS).batches() for row in batch]
+    assert [(row.u, row.filled, row.line) for row in rows] == [
+        ([1.5], False, 2),
+        ([1.5], True, 4),
+        ([3], False, 5),
+    ]
+
+
+def test_an_endless_line_is_refused_at_once_and_the_rows_above_it_are_kept():
+    pipe = Pipe(chain([b"a\n1\n"], repeat(b"7" * 60_000)))
+    batches = LiveReader(pipe, COLUMNS).batches()
+    assert next(batches)[0].u == [1]
+    with pytest.raises(BadInput, match="line 3 is longer than 100,000 characters"):
+        next(batches)
+    assert pipe.reads == 3
+
+
+def test_the_rows_above_a_bad_one_are_yielded_first():
+    batches = LiveReader(io.BytesIO(b"a\n1\n2\nx\n"), COLUMNS).batches()
+    assert len(next(batches)) == 2
+    with pytest.raises(BadInput, match="line 4"):
+        next(batches)
 
 
 @pytest.mark.parametrize(
@@ -38,21 +80,13 @@ def test_no_line_is_read_before_the_last_is_answered():
     ],
 )
 def test_the_header_is_optional_and_the_separator_is_found(text):
-    assert [row.u.tolist() for row in read(text)] == [[1.5], [2]]
+    assert [row.u for row in read(text)] == [[1.5], [2]]
 
 
 def test_a_row_carries_its_time_and_target():
-    reader = LiveReader(["t,a,b", "7,1,10"], COLUMNS)
-    (row,) = reader
-    assert (row.time, row.target.tolist(), row.line, reader.time_name) == ("7", [10], 2, "t")
-
-
-@pytest.mark.parametrize(
-    ("horizon", "measured"), [(0, [np.nan, 10, 20]), (1, [np.nan, 20, 30]), (2, [np.nan, np.nan, 30])]
-)
-def test_feedback_is_the_newest_target_that_training_would_have_seen(horizon, measured):
-    rows = read("1,10\n2,20\n3,30\n", Columns(("a",), ("b",), horizon))
-    assert_array_equal([row.measured[0] for row in rows], measured)
+    reader = LiveReader(io.BytesIO(b"t,a,b\n7,1,10"), COLUMNS)
+    [[row]] = reader.batches()
+    assert (row.time, row.target, row.line, reader.time_name) == ("7", [10], 2, "t")
 
 
 def test_missing_inputs_are_held_and_counted():
