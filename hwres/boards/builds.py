@@ -10,13 +10,12 @@ import msgspec
 
 from hwres.boards.capacity import REFERENCE_NEURONS, ModelFit, most_neurons, reference_fit
 from hwres.boards.placement import Usage, place
-from hwres.boards.records import MICROCONTROLLER, STM32, board_hardware, find_board
+from hwres.boards.records import FirmwareBoard, board_hardware, find_record
 from hwres.boards.synthesis import BoardDesign
 from hwres.errors import BadInput, DoesNotFit
 from hwres.files import PathLike, write_files
 from hwres.model.formats import Formats
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import DEFAULT_BAUD
 from hwres.toolchain import firmware
 from hwres.toolchain.rtl import Rtl
 
@@ -97,11 +96,11 @@ def build(
             f"{spares} spare slots were asked for, and {REFERENCE_NEURONS} neurons leave {board} {free}"
         )
     capacity = reference, most_neurons(hardware, spares or 0)
-    if board == MICROCONTROLLER:
+    record = find_record(board)
+    if isinstance(record, FirmwareBoard):
         if rtl is not None:
             raise BadInput(f"{board} runs firmware and has no RTL")
-        return _firmware(hardware, baud or DEFAULT_BAUD, *capacity)
-    record = find_board(board)
+        return _firmware(replace(record, baud=baud or record.baud), hardware, *capacity)
     design = BoardDesign(replace(record, baud=baud or record.baud), hardware, Rtl.find(rtl))
     placed = place(design, announce)
     return Build(
@@ -121,14 +120,14 @@ def build(
     )
 
 
-def _firmware(hardware: Hardware, baud: int, reference: ModelFit | None, most: int) -> Build:
-    image = firmware.stm32f405(hardware.parameters, baud)
+def _firmware(board: FirmwareBoard, hardware: Hardware, reference: ModelFit | None, most: int) -> Build:
+    image = firmware.stm32f405(hardware.parameters, board.baud, board.pins)
     return Build(
-        board=MICROCONTROLLER,
-        family=STM32,
+        board=board.name,
+        family=board.family,
         loader=None,
         hardware=replace(hardware, build=firmware.firmware_build()),
-        baud=baud,
+        baud=board.baud,
         bitstream=image.binary,
         sha256=_sha256(image.binary),
         clock_mhz=firmware.CLOCK_MHZ,

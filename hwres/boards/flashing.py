@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
-from hwres.boards.records import MICROCONTROLLER, STM32, find_board
+from hwres.boards.records import STM32, FirmwareBoard, find_record
 from hwres.errors import BadInput, HwresError, ToolchainNotFound
 from hwres.toolchain.firmware import FLASH_ADDRESS
 from hwres.toolchain.tools import first_errors
@@ -47,9 +47,9 @@ class Flasher:
 
     @classmethod
     def of(cls, board: str, volatile: bool = False) -> Self:
-        if board == MICROCONTROLLER:
+        record = find_record(board)
+        if isinstance(record, FirmwareBoard):
             return cls(STM32, None, volatile)
-        record = find_board(board)
         return cls(record.family, record.loader, volatile)
 
     @property

@@ -3,18 +3,19 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from hwres.checks import suggestion
-from hwres.data.settings import read_settings
+from hwres.data.settings import read_chosen
 from hwres.errors import BadInput, DoesNotFit
 from hwres.files import PathLike
 from hwres.protocol.hardware import MAX_CELLS, MAX_DEPTH, MAX_WORDS, Hardware
 from hwres.protocol.table import DEFAULT_BAUD, PROTECTIONS
+from hwres.toolchain.firmware import UartPins
 
 _BUILT_IN = Path(__file__).with_name("known")
 
-MICROCONTROLLER, STM32 = "stm32f405", "stm32"  # the one board that runs firmware, and its family
+STM32 = "stm32"  # the family that runs firmware
 
 Pin = int | str
 
@@ -107,37 +108,63 @@ class Board:
         return self.clock_mhz if slower is None else slower
 
 
+@dataclass(frozen=True)
+class FirmwareBoard:
+    """A board with an STM32F405, as a TOML file describes it. docs/firmware.md explains each key."""
+
+    name: str
+    family: Literal["stm32"]
+    pins: UartPins
+    baud: int = DEFAULT_BAUD
+
+    def __post_init__(self) -> None:
+        if self.baud < 1:
+            raise BadInput(f"the baud rate must be positive, not {self.baud}")
+
+    def hardware(self, protection: str | None = None, bits: int = 16) -> Hardware:
+        """The parameters of this board's firmware."""
+        from hwres.device.transports.qemu import firmware_hardware
+
+        return firmware_hardware(bits, protection)
+
+
 def board_names() -> list[str]:
     """The FPGA boards that come with hwres."""
     return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
 
 
-def find_board(name: PathLike) -> Board:
+def find_record(name: PathLike) -> Board | FirmwareBoard:
     """A built-in board by its name, or the user's own from a TOML file."""
-    if name in board_names():
-        return read_settings(_BUILT_IN / f"{name}.toml", Board)
-    if Path(name).suffix.lower() == ".toml" or Path(name).is_file():
-        return read_settings(Path(name), Board)
-    if name == MICROCONTROLLER:
+    known = {path.stem: path for path in sorted(_BUILT_IN.rglob("*.toml"))}
+    path = known.get(str(name), Path(name))
+    if path.suffix.lower() != ".toml" and not path.is_file():
+        raise BadInput(f"{str(name)!r} is no board and no TOML file; {suggestion(str(name), list(known))}")
+    record: Board | FirmwareBoard = read_chosen(path, _kind_of_record)
+    return record
+
+
+def _kind_of_record(keys: dict[str, Any]) -> type[Any]:
+    return FirmwareBoard if keys.get("family") == STM32 else Board
+
+
+def find_board(name: PathLike) -> Board:
+    """As `find_record`, where only an FPGA board will do."""
+    record = find_record(name)
+    if isinstance(record, FirmwareBoard):
         raise BadInput(f"{name} is a microcontroller, and this needs an FPGA board")
-    hint = suggestion(str(name), [*board_names(), MICROCONTROLLER])
-    raise BadInput(f"{str(name)!r} is no board and no TOML file; {hint}")
+    return record
 
 
 def board_hardware(name: PathLike, protection: str | None = None, bits: int = 16) -> Hardware:
-    """The parameters of what `hwres build` makes for an FPGA board or the microcontroller."""
-    if name != MICROCONTROLLER:
-        return find_board(name).hardware(protection, bits)
-    from hwres.device.transports.qemu import firmware_hardware
-
-    return firmware_hardware(bits, protection)
+    """The parameters of what `hwres build` makes for a board."""
+    return find_record(name).hardware(protection, bits)
 
 
 def check_room(name: PathLike, hardware: Hardware) -> None:
     """Raises DoesNotFit if the board's part has no room for a core of this word width and protection."""
-    if name == MICROCONTROLLER:
+    board = find_record(name)
+    if isinstance(board, FirmwareBoard):
         return
-    board = find_board(name)
     if hardware.bits > board.max_bits:
         raise DoesNotFit(f"its part has room for words of {board.max_bits} bits at most, not {hardware.bits}")
     if PROTECTIONS.index(hardware.protection) > PROTECTIONS.index(board.max_protection):

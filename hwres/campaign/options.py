@@ -7,7 +7,7 @@ from pathlib import Path
 from hwres.checks import suggestion
 from hwres.errors import BadInput
 from hwres.faults.kinds import KINDS as SPEC_KINDS
-from hwres.protocol.table import DEFAULT_BAUD, PROTECTIONS
+from hwres.protocol.table import PROTECTIONS
 
 KINDS = ("flip", "mbu", *SPEC_KINDS[1:])  # an mbu is a flip of adjacent bits or words
 ENGINES = ("auto", "rtl", "restart", "model", "cocotb")
@@ -40,7 +40,7 @@ class Options:
     bench: Path | None = None
     device: str = "sim"
     # These change no result, so a campaign may be resumed with others.
-    baud: int = DEFAULT_BAUD
+    baud: int | None = None
     jobs: int | None = None
     scheduler: str | None = None
     max_silent: float | None = None

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer.core import TyperGroup
 
-from hwres.cli.devices import DEFAULT_BAUD, BaudOption, DesignOptions
+from hwres.cli.devices import BaudOption, DesignOptions
 from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, note, plain, progress, table
 from hwres.cli.paths import (
@@ -124,7 +124,7 @@ def record(
     ] = None,
     patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a port to come back.")] = 10.0,
     missing: MissingOption = None,
-    baud: BaudOption = DEFAULT_BAUD,
+    baud: BaudOption = None,
     *,
     design: DesignOptions,
     as_json: JsonOption = False,

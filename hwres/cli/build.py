@@ -16,7 +16,7 @@ from hwres.files import check_output_dir
 if TYPE_CHECKING:
     from hwres.boards.builds import Build
 
-BOARD_HELP = "icebreaker, ulx3s, tangnano20k, stm32f405, or a TOML file."
+BOARD_HELP = "icebreaker, ulx3s, tangnano20k, stm32f405, pyboard, feather_f405, or a TOML file."
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def command(
     simulator: Annotated[str | None, _option("NAME", "For cocotb: verilator or icarus.")] = None,
     bench: Annotated[Path | None, _option("FILE", "For cocotb: a test module of your own.")] = None,
     device: Annotated[str | None, _option("PORT", "Use the injector of the board on this port.")] = None,
-    baud: Annotated[int | None, _option("N", "Of that port.  [default: 1000000]")] = None,
+    baud: Annotated[int | None, _option("N", "Of that port.  [default: the usual ones]")] = None,
     jobs: Annotated[int | None, _option("N", "Processes.  [default: one for each core]")] = None,
     scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler's workers.")] = None,
     max_silent: Annotated[

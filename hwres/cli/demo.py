@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hwres.cli.devices import DEFAULT_BAUD, BaudOption, DesignOptions, DeviceOption
+from hwres.cli.devices import BaudOption, DesignOptions, DeviceOption
 from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, progress, table
 from hwres.errors import CheckFailed, DeviceFailed
@@ -21,7 +21,7 @@ def command(
     seed: Annotated[
         int, typer.Option(min=0, max=2**63, help="Of the series, the reservoir and the victims.")
     ] = 0,
-    baud: BaudOption = DEFAULT_BAUD,
+    baud: BaudOption = None,
     *,
     design: DesignOptions,
     as_json: JsonOption = False,

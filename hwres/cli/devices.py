@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.protocol.table import DEFAULT_BAUD as DEFAULT_BAUD
+from hwres.protocol.table import USUAL_BAUDS
 
 if TYPE_CHECKING:
     from hwres.faults.device import FaultyDevice
@@ -20,7 +20,12 @@ MAX_SPARES = 2**16
 DeviceOption = Annotated[
     str, typer.Option("--device", metavar="DEVICE", help="sim, model, or a serial port or pyserial URL.")
 ]
-BaudOption = Annotated[int, typer.Option("--baud", min=1, max=MAX_BAUD, help="Of a serial port.")]
+BaudOption = Annotated[
+    int | None,
+    typer.Option(
+        "--baud", min=1, max=MAX_BAUD, help="Of a serial port.  [default: the board's, then the usual ones]"
+    ),
+]
 ProtectionOption = Annotated[
     Literal["none", "detect", "correct"] | None,
     typer.Option("--protection", help="On-chip checks.  [default: detect]"),
@@ -58,10 +63,24 @@ class DesignOptions:
 
         return board_hardware(self.board, self.protection, bits)
 
-    def open(self, device: str, baud: int, bits: int = 16) -> FaultyDevice:
+    def bauds(self, baud: int | None) -> list[int]:
+        """The rates to try on a port. A board that an older release flashed may have another than today's."""
+        if baud is not None:
+            return [baud]
+        if self.board is None:
+            return list(USUAL_BAUDS)
+        from hwres.boards.records import find_record
+
+        return list(dict.fromkeys([find_record(self.board).baud, *USUAL_BAUDS]))
+
+    def open(self, device: str, baud: int | None, bits: int = 16) -> FaultyDevice:
         from hwres.faults.device import connect
 
-        protection, spares, hardware = self.protection, self.spares, self.hardware(bits)
         return connect(
-            device, baud=baud, protection=protection, spares=spares, hardware=hardware, rtl=self.rtl
+            device,
+            baud=self.bauds(baud),
+            protection=self.protection,
+            spares=self.spares,
+            hardware=self.hardware(bits),
+            rtl=self.rtl,
         )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hwres.cli.devices import DEFAULT_BAUD, BaudOption
+from hwres.cli.devices import BaudOption
 from hwres.cli.output import JsonOption, emit
 from hwres.errors import HwresError
 from hwres.extras import install_command
@@ -58,7 +58,7 @@ def command(
         str | None, typer.Argument(metavar="[PORT]", help="A serial port or pyserial URL to ask.")
     ] = None,
     device: Annotated[str | None, typer.Option("--device", metavar="PORT", help="The same as PORT.")] = None,
-    baud: BaudOption = DEFAULT_BAUD,
+    baud: BaudOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List tools, cache and serial ports. Nothing is fetched, and no port is opened but the one named."""
@@ -149,7 +149,7 @@ def _ports() -> list[Port]:
     ]
 
 
-def _ask(name: str, baud: int) -> Answer:
+def _ask(name: str, baud: int | None) -> Answer:
     from hwres.faults.device import connect
     from hwres.toolchain.firmware import firmware_build
     from hwres.toolchain.rtl import Rtl

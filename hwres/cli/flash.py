@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from hwres.cli.build import BOARD_HELP, BuildOptions
-from hwres.cli.devices import DEFAULT_BAUD
 from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, progress
 from hwres.errors import BadInput
+from hwres.protocol.table import USUAL_BAUDS
 
 
 @with_groups
@@ -45,7 +45,7 @@ def command(
     if not dry_run:
         with progress(f"Flashing {built.board}"):
             flasher.flash(built.bitstream)
-        rate = "" if built.baud == DEFAULT_BAUD else f" --baud {built.baud}"
+        rate = "" if built.baud in USUAL_BAUDS else f" --baud {built.baud}"
         text = f"Flashed {built.board}. `hwres doctor` lists ports; then: hwres verify --device PORT{rate}"
     result = {"command": words, "board": built.board, "bitstream": built.bitstream, "baud": built.baud}
     emit(as_json, {**result, "flashed": not dry_run}, text)

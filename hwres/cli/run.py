@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
-from hwres.cli.devices import DEFAULT_BAUD, BaudOption, DesignOptions, DeviceOption
+from hwres.cli.devices import BaudOption, DesignOptions, DeviceOption
 from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, note, progress
 from hwres.cli.paths import (
@@ -66,7 +66,7 @@ def command(
         float, typer.Option(min=0, max=10**9, help="Seconds to wait for a port to come back.")
     ] = 10.0,
     missing: MissingOption = None,
-    baud: BaudOption = DEFAULT_BAUD,
+    baud: BaudOption = None,
     *,
     design: DesignOptions,
     as_json: JsonOption = False,

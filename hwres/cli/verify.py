@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.cli.devices import DEFAULT_BAUD, BaudOption, DesignOptions
+from hwres.cli.devices import BaudOption, DesignOptions
 from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, progress, table
 from hwres.cli.paths import check_outputs
@@ -54,7 +54,7 @@ def command(
     device: Annotated[
         str | None, typer.Option("--device", metavar="DEVICE", help="Self-test this board instead.")
     ] = None,
-    baud: BaudOption = DEFAULT_BAUD,
+    baud: BaudOption = None,
     *,
     design: DesignOptions,
     as_json: JsonOption = False,
@@ -91,7 +91,7 @@ def command(
             with design.open(device, baud, bits) as opened:
                 report = bring_up(opened, loaded, seed=seed, keywords=keywords, advance=advance)
 
-    given = {"simulator": simulator, "device": device, "baud": None if baud == DEFAULT_BAUD else baud}
+    given = {"simulator": simulator, "device": device, "baud": baud}
     repeat = partial(_repeat_command, model, {**given, **vars(design), "seed": seed})
 
     if junit:

@@ -28,6 +28,7 @@ def revive(
         if _reconnects(device, patience if isinstance(cause, PortLost) else 0):
             return "link", "reconnect"
     if on_hang:
+        transport.innermost.disconnect()
         _call(on_hang)
         if _reconnects(device, patience):
             return "hang", "on-hang"

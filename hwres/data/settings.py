@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -24,6 +25,11 @@ def read_settings(path: str | Path, record: type[Record]) -> Record:
     Tables are nested dataclasses, and `[[node]]` is a field `node: tuple[Node, ...]`. A `Path` is relative
     to the file's folder. `-` in a key stands for `_`. `__post_init__` may raise BadInput.
     """
+    return read_chosen(path, lambda _: record)
+
+
+def read_chosen(path: str | Path, choose: Callable[[dict[str, Any]], type[Record]]) -> Record:
+    """As `read_settings`, into the dataclass that `choose` names when it has seen the file's keys."""
     import msgspec
 
     path = Path(path)
@@ -34,7 +40,9 @@ def read_settings(path: str | Path, record: type[Record]) -> Record:
         return path.parent / Path(value).expanduser()
 
     try:
-        return msgspec.convert(_checked(_read_toml(path), record, ""), record, dec_hook=to_path)
+        keys = _read_toml(path)
+        record = choose(keys)
+        return msgspec.convert(_checked(keys, record, ""), record, dec_hook=to_path)
     except RecursionError:
         raise BadInput(f"{path}: its arrays or tables are nested too deeply") from None
     except OSError as error:

@@ -1,6 +1,6 @@
 """Opens a device by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -12,18 +12,20 @@ from hwres.device.transports.software import SoftwareDevice
 from hwres.errors import BadInput
 from hwres.files import PathLike
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import DEFAULT_BAUD
+from hwres.protocol.table import USUAL_BAUDS
 from hwres.protocol.transport import NoAnswer, Transport
 from hwres.toolchain.rtl import Rtl
 
 AnyDevice = TypeVar("AnyDevice", bound=Device)
+# Seconds of silence to allow a greeting: as the device is, and then after a reset, in case it has hung.
+_GREETINGS = ((False, 0.2), (True, 0.5))
 
 
 def open_device(
     device_class: type[AnyDevice],
     name: str = "sim",
     *,
-    baud: int = DEFAULT_BAUD,
+    baud: int | Sequence[int] | None = None,
     protection: str | None = None,
     spares: int | None = None,
     hardware: Hardware | None = None,
@@ -33,11 +35,13 @@ def open_device(
 
     `sim` and `model` size themselves to the model unless `hardware`, such as a board's, fixes their
     parameters. `rtl` is a folder of changed sources. A real device must match whichever of these is given.
+    `baud` is a port's rate, or several to try in turn; by default, those of the built-in boards.
     """
     if spares is not None and spares < 0:
         raise BadInput(f"spares cannot be negative: {spares}")
     if name not in ("sim", "model"):
-        return _serial(device_class, name, baud, spares, protection, hardware, rtl)
+        rates = USUAL_BAUDS if baud is None else baud if isinstance(baud, Sequence) else [baud]
+        return _serial(device_class, name, rates, spares, protection, hardware, rtl)
     base = hardware or Hardware()
     make = maker(name, protection, rtl)
     base = replace(base, protection=protection or base.protection)
@@ -56,21 +60,21 @@ def maker(name: str, protection: str | None, rtl: PathLike | None) -> Callable[[
 def _serial(
     device_class: type[AnyDevice],
     url: str,
-    baud: int,
+    rates: Sequence[int],
     spares: int | None,
     protection: str | None,
     hardware: Hardware | None,
     rtl: PathLike | None,
 ) -> AnyDevice:
-    if baud <= 0:
-        raise BadInput(f"the baud rate must be positive, not {baud}")
+    if not rates or min(rates) <= 0:
+        raise BadInput(f"the baud rate must be positive, not {min(rates, default=None)}")
     try:
-        port = SerialPort(url, baud)
+        port = SerialPort(url, min(rates))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise BadInput(f"device {url!r} is not sim, model or a port that opens: {cause}") from None
     try:
-        device = _greet(device_class, port, spares, f"no hwres device answers on {url} at {baud} baud")
+        device = _greet(device_class, port, url, rates, spares)
         wanted = (
             {}
             if hardware is None
@@ -87,12 +91,25 @@ def _serial(
     return device
 
 
-def _greet(device_class: type[AnyDevice], port: SerialPort, spares: int | None, complaint: str) -> AnyDevice:
-    try:
-        return device_class(port, spares=spares)
-    except NoAnswer:
-        port.reset()  # an earlier run may have left it hung
-    try:
-        return device_class(port, spares=spares)
-    except NoAnswer as error:
-        raise BadInput(f"{complaint}: {error}") from None
+def _greet(
+    device_class: type[AnyDevice], port: SerialPort, url: str, rates: Sequence[int], spares: int | None
+) -> AnyDevice:
+    """The device that answers at one of these rates."""
+    cause: Exception | None = None
+    for reset, silence in _GREETINGS:
+        for baud in rates:
+            try:
+                port.configure(baud, silence)
+            except (OSError, ValueError) as error:  # the adapter does not have this rate
+                cause = error
+                continue
+            try:
+                if reset:
+                    port.reset()
+                device = device_class(port, spares=spares)
+            except NoAnswer as error:
+                cause = error
+                continue
+            port.configure(baud)
+            return device
+    raise BadInput(f"no hwres device answers on {url} at {' or '.join(map(str, rates))} baud: {cause}")

@@ -14,7 +14,6 @@ from hwres.data.tasks import TASKS
 from hwres.errors import BadInput
 from hwres.files import PathLike
 from hwres.fleet.guidance import COPY, RATES, STRATEGIES, Search
-from hwres.protocol.table import DEFAULT_BAUD
 
 HOST = "host"  # who serves a stream when no device can
 _SIMULATED = ("sim", "model")
@@ -30,14 +29,15 @@ class Node:
     inputs: tuple[str, ...] | str | None = None
     missing: tuple[str | int | float, ...] = ()
     device: str = "sim"
-    baud: int = DEFAULT_BAUD
+    baud: int | None = None
     neighbours: tuple[str, ...] | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
         if self.name in ("", HOST):
             raise BadInput(f"a node cannot be named {self.name!r}")
-        checks.whole("baud", self.baud, 1, 10**9)
+        if self.baud is not None:
+            checks.whole("baud", self.baud, 1, 10**9)
         checks.whole("seed", self.seed, 0, 2**64 - 1)
 
     def within(self, folder: Path) -> Self:

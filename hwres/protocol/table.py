@@ -167,4 +167,5 @@ TABLES: dict[str, type[_Documented]] = {
     "ALARM": AlarmBit,
 }
 PROTECTIONS = ("none", "detect", "correct")
-DEFAULT_BAUD = 1_000_000  # divides the clock of every built-in board
+DEFAULT_BAUD = 1_000_000  # of a board whose record gives none
+USUAL_BAUDS = (3_000_000, DEFAULT_BAUD, 115_200)  # those of the built-in boards

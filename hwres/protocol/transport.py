@@ -45,6 +45,10 @@ class Transport(ABC):
         """Reset the device by a means that works when it is hung, if there is one."""
         return
 
+    def disconnect(self) -> None:
+        """Let go of the port until `reopen`, so that another program can flash or power-cycle the board."""
+        return
+
     def reopen(self) -> None:
         """Get the port back after PortLost or a power cycle, or raise PortLost."""
         return

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hwres.errors import ToolchainNotFound
+from hwres.errors import BadInput, ToolchainNotFound
 from hwres.extras import install_command, installed, require
 from hwres.toolchain.cache import cache_dir, cached_build, digest
 from hwres.toolchain.sources import source_dir
@@ -20,6 +20,44 @@ _RAM_ADDRESS = 0x2000_0000
 _LOADED = 1  # PT_LOAD
 _C_FLAGS = ("-std=c99", "-O2", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic")
 _BARE_METAL = ("-ffreestanding", "-nostdlib", "-fno-common", "-fno-unwind-tables", "-fno-stack-protector")
+
+# The USART that each pair of TX and RX pins belongs to, from the data sheet's table of alternate functions.
+_USARTS = {
+    ("PA9", "PA10"): 1,
+    ("PB6", "PB7"): 1,
+    ("PA2", "PA3"): 2,
+    ("PD5", "PD6"): 2,
+    ("PB10", "PB11"): 3,
+    ("PC10", "PC11"): 3,
+    ("PD8", "PD9"): 3,
+    ("PC6", "PC7"): 6,
+}
+
+
+@dataclass(frozen=True)
+class UartPins:
+    """TX and RX are as the chip sees them."""
+
+    tx: str
+    rx: str
+
+    def __post_init__(self) -> None:
+        if (self.tx, self.rx) not in _USARTS:
+            pairs = ", ".join(f"{tx} and {rx}" for tx, rx in _USARTS)
+            raise BadInput(f"no USART has TX on {self.tx!r} and RX on {self.rx!r}; the pairs are {pairs}")
+
+    @property
+    def usart(self) -> int:
+        return _USARTS[self.tx, self.rx]
+
+    @property
+    def defines(self) -> dict[str, int]:
+        """As the firmware's macros. GPIO ports count from A = 0."""
+        port = ord(self.tx[1]) - ord("A")
+        return {"USART": self.usart, "GPIO": port, "TX_PIN": int(self.tx[2:]), "RX_PIN": int(self.rx[2:])}
+
+
+DEFAULT_PINS = UartPins("PA9", "PA10")
 
 
 @dataclass(frozen=True)
@@ -52,7 +90,7 @@ def firmware_build() -> int:
     return int(digest([source_dir("firmware")])[:8], 16) >> 1
 
 
-def stm32f405(parameters: Mapping[str, int], baud: int) -> Firmware:
+def stm32f405(parameters: Mapping[str, int], baud: int, pins: UartPins = DEFAULT_PINS) -> Firmware:
     """The image for `Hardware.parameters`, by arm-none-eabi-gcc if that is on PATH, else by Zig."""
     port = source_dir("firmware") / "ports" / "stm32f405"
     if compiler := _on_path("arm-none-eabi-gcc"):
@@ -60,7 +98,7 @@ def stm32f405(parameters: Mapping[str, int], baud: int) -> Firmware:
     else:
         compiler = _zig()
         target = ["cc", "-target", "thumb-freestanding-eabi", "-mcpu=cortex_m4", "-rtlib=none"]
-    options = [*target, *_BARE_METAL, *_options({**parameters, "BAUD": baud})]
+    options = [*target, *_BARE_METAL, *_options({**parameters, **pins.defines, "BAUD": baud})]
 
     def build(folder: Path) -> None:
         compiler.run([*options, *_inputs(port), "-T", port / "link.ld", "-o", "hwres.elf"], folder)

@@ -20,7 +20,7 @@ from hwres.errors import BadInput, ToolchainNotFound
 from hwres.model import golden
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Link, Op, Status
-from hwres.toolchain.firmware import host_port
+from hwres.toolchain.firmware import UartPins, host_port
 from hwres.training.synthetic import random_model
 from tests.device import fuzz
 from tests.device.benches import END, SANITIZERS, Frame, opened, packed, request, served
@@ -180,3 +180,20 @@ def test_qemu_does_not_outlive_a_killed_emulate(emulator):
         assert watch.poll(30_000), "the port still has QEMU on its other end"
     finally:
         os.close(held)
+
+
+@pytest.mark.parametrize("pins", [("PA2", "PA3"), ("PB10", "PB11"), ("PC6", "PC7")], ids="-".join)
+def test_the_firmware_answers_on_the_usart_that_its_pins_belong_to(pins, need_tool):
+    need_tool("qemu-system-arm")
+    with qemu(pins=UartPins(*pins)) as emulator, hwres.connect(emulator.port) as device:
+        assert device.hardware == firmware_hardware()
+
+
+def test_a_board_record_chooses_the_pins_and_refuses_others_than_a_usarts(cli, tmp_path):
+    built = [cli("build", "--board", name, "--json").json for name in ("stm32f405", "feather_f405")]
+    assert [each["board"] for each in built] == ["stm32f405", "feather_f405"]
+    assert built[0]["sha256"] != built[1]["sha256"]
+    (tmp_path / "mine.toml").write_text('name = "x"\nfamily = "stm32"\npins = { tx = "PB7", rx = "PB6" }')
+    done = cli("build", "--board", tmp_path / "mine.toml")
+    assert done.code == 2
+    assert "no USART has TX on 'PB7'" in done.stderr

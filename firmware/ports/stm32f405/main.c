@@ -1,4 +1,4 @@
-// The firmware on an STM32F405: USART1 on PA9 (TX) and PA10 (RX), at HWRES_BAUD, 8N1.
+// The firmware on an STM32F405: the USART and pins that the board's record names, at HWRES_BAUD, 8N1.
 //
 // It runs from the internal oscillator, so it needs no crystal. Interrupts stay masked and only end
 // a WFI: the link is half duplex, so nothing arrives while a request is being served.
@@ -7,14 +7,13 @@
 
 #define HSI_HZ 16000000
 #define PLL_HZ 160000000  // under the chip's 168 MHz even when the oscillator is 4.5% fast
-#define TX_PIN 9
-#define RX_PIN 10
+#define BUS_HZ (USART_APB == 1 ? PLL_HZ / 4 : PLL_HZ / 2)
 
 // The USART divides its bus clock by a whole number from 16 to 65535.
 #define DIVISOR(hz) (((hz) + HWRES_BAUD / 2) / HWRES_BAUD)
-#define BAUD_RATIO_PERCENT (DIVISOR(PLL_HZ / 2) * HWRES_BAUD / (PLL_HZ / 200))
-#if DIVISOR(PLL_HZ / 2) < 16 || DIVISOR(PLL_HZ / 2) > 65535 || BAUD_RATIO_PERCENT < 99 || BAUD_RATIO_PERCENT > 100
-#error "The baud rate must be within 1% of 80 MHz divided by a whole number from 16 to 65535."
+#define BAUD_RATIO_PERCENT (DIVISOR(BUS_HZ) * HWRES_BAUD / (BUS_HZ / 100))
+#if DIVISOR(BUS_HZ) < 16 || DIVISOR(BUS_HZ) > 65535 || BAUD_RATIO_PERCENT < 99 || BAUD_RATIO_PERCENT > 100
+#error "The baud rate must be within 1% of 80 MHz (40 for USART2 and USART3) over a whole number from 16 to 65535."
 #endif
 
 // The only variable. Nothing clears it at start-up, so the memories outlast a reset.
@@ -39,20 +38,25 @@ static uint32_t start_clock(void) {
   (void)RCC_CFGR;
   RCC_CFGR |= RCC_CFGR_SW_PLL;
   becomes_set(&RCC_CFGR, RCC_CFGR_SWS_PLL);
-  return PLL_HZ / 2;
+  return BUS_HZ;
+}
+
+static void give_pin_to_usart(unsigned pin) {
+  GPIO_AFR(pin) |= USART_FUNCTION << 4 * (pin % 8);
+  GPIO_PUPDR |= GPIO_PULL_UP << 2 * pin;
+  GPIO_MODER |= GPIO_ALTERNATE << 2 * pin;
 }
 
 static void start_usart(uint32_t hz) {
-  RCC_AHB1ENR |= RCC_AHB1ENR_GPIOAEN;
-  RCC_APB2ENR |= RCC_APB2ENR_USART1EN;
-  (void)RCC_APB2ENR;  // a peripheral ignores writes for two cycles after its clock starts
-  GPIOA_AFRH |= GPIO_AF_USART1 << 4 * (TX_PIN - 8) | GPIO_AF_USART1 << 4 * (RX_PIN - 8);
-  GPIOA_PUPDR |= GPIO_PULL_UP << 2 * TX_PIN | GPIO_PULL_UP << 2 * RX_PIN;
-  GPIOA_MODER |= GPIO_ALTERNATE << 2 * TX_PIN | GPIO_ALTERNATE << 2 * RX_PIN;
-  USART1_BRR = DIVISOR(hz);
-  USART1_CR2 = USART_CR2_LINEN | USART_CR2_LBDL | USART_CR2_LBDIE;  // LIN mode, only to detect a break
-  USART1_CR1 = USART_CR1_UE | USART_CR1_TE | USART_CR1_RE | USART_CR1_RXNEIE;
-  NVIC_ISER(USART1_IRQ) = BIT(USART1_IRQ % 32);
+  RCC_AHB1ENR |= BIT(HWRES_GPIO);
+  USART_RCC_ENR |= USART_ENABLE;
+  (void)USART_RCC_ENR;  // a peripheral ignores writes for two cycles after its clock starts
+  give_pin_to_usart(HWRES_TX_PIN);
+  give_pin_to_usart(HWRES_RX_PIN);
+  USART_BRR = DIVISOR(hz);
+  USART_CR2 = USART_CR2_LINEN | USART_CR2_LBDL | USART_CR2_LBDIE;  // LIN mode, only to detect a break
+  USART_CR1 = USART_CR1_UE | USART_CR1_TE | USART_CR1_RE | USART_CR1_RXNEIE;
+  NVIC_ISER(USART_IRQ) = BIT(USART_IRQ % 32);
 }
 
 // It bites after 4096 * 8 cycles of a 32 kHz clock. SysTick ends a WFI in time to feed it.
@@ -71,7 +75,7 @@ static void halt(void) {
 }
 
 static bool usart_has(uint32_t flag) {
-  const uint32_t status = USART1_SR;
+  const uint32_t status = USART_SR;
   if (status & USART_SR_LBD) {
     __asm__ volatile("dsb" ::: "memory");
     AIRCR = AIRCR_SYSRESETREQ;
@@ -82,7 +86,7 @@ static bool usart_has(uint32_t flag) {
 
 void hwres_port_send(uint8_t byte) {
   while (!usart_has(USART_SR_TXE)) continue;
-  USART1_DR = byte;
+  USART_DR = byte;
   IWDG_KR = IWDG_KR_RELOAD;
 }
 
@@ -90,9 +94,9 @@ void hwres_port_send(uint8_t byte) {
 static uint8_t receive(void) {
   for (;;) {
     IWDG_KR = IWDG_KR_RELOAD;
-    NVIC_ICPR(USART1_IRQ) = BIT(USART1_IRQ % 32);
+    NVIC_ICPR(USART_IRQ) = BIT(USART_IRQ % 32);
     ICSR = ICSR_PENDSTCLR;
-    if (usart_has(USART_SR_RXNE)) return (uint8_t)USART1_DR;
+    if (usart_has(USART_SR_RXNE)) return (uint8_t)USART_DR;
     __asm__ volatile("dsb\n\twfi" ::: "memory");
   }
 }
@@ -100,6 +104,7 @@ static uint8_t receive(void) {
 void hwres_start(void);
 void hwres_start(void) {
   __asm__ volatile("cpsid i" ::: "memory");
+  DBGMCU_CR |= DBGMCU_CR_DBG_SLEEP;  // or a sleeping chip may refuse the ST-Link, and so a second flash
   start_watchdog();
   hwres_node_reset(&node, false);
   if (RCC_CSR & RCC_CSR_IWDGRSTF) hwres_node_reset(&node, true);

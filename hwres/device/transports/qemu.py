@@ -14,12 +14,12 @@ from hwres.protocol.driver import Driver
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import DEFAULT_BAUD, Column
 from hwres.protocol.transport import NoAnswer
-from hwres.toolchain.firmware import Firmware, firmware_build, stm32f405
+from hwres.toolchain.firmware import DEFAULT_PINS, Firmware, UartPins, firmware_build, stm32f405
 from hwres.toolchain.tools import first_errors
 
 # QEMU is stopped when its standard input ends, which happens however this process dies.
 _TETHERED = 'exec 3<&0; (read _ <&3; kill -9 $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
-_MACHINE = ("-M", "netduinoplus2", "-nodefaults", "-display", "none", "-serial", "pty")
+_MACHINE = ("-M", "netduinoplus2", "-nodefaults", "-display", "none")
 _GREETINGS = 20  # bytes sent before the firmware has started its USART are lost
 
 
@@ -31,8 +31,8 @@ def firmware_hardware(bits: int = 16, protection: str | None = None, injector: b
     return replace(sized, protection=protection or sized.protection)
 
 
-def firmware_image(hardware: Hardware, baud: int = DEFAULT_BAUD) -> Firmware:
-    return stm32f405(hardware.parameters, baud)
+def firmware_image(hardware: Hardware, baud: int = DEFAULT_BAUD, pins: UartPins = DEFAULT_PINS) -> Firmware:
+    return stm32f405(hardware.parameters, baud, pins)
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,15 @@ class Emulator:
 
 
 @contextmanager
-def qemu(hardware: Hardware | None = None) -> Iterator[Emulator]:
+def qemu(hardware: Hardware | None = None, pins: UartPins = DEFAULT_PINS) -> Iterator[Emulator]:
     """Build the image if need be, and run it for the length of the block. It answers by then."""
     program = shutil.which("qemu-system-arm")
     if program is None:
         raise ToolchainNotFound("qemu-system-arm is not on PATH; on Debian: apt install qemu-system-arm")
-    image = firmware_image(hardware or firmware_hardware())
+    image = firmware_image(hardware or firmware_hardware(), pins=pins)
+    ports = ["-serial", "null"] * (pins.usart - 1) + ["-serial", "pty"]
     # QEMU puts a raw image at address 0, where the flash is mirrored: these are the bytes that a chip gets.
-    command = ["sh", "-c", _TETHERED, "sh", program, *_MACHINE, "-kernel", str(image.binary)]
+    command = ["sh", "-c", _TETHERED, "sh", program, *_MACHINE, *ports, "-kernel", str(image.binary)]
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True, start_new_session=True
