@@ -8,12 +8,18 @@ from typing import Any
 
 _EXPORTS = {
     "HwresError": "hwres.errors",
+    "BadInput": "hwres.errors",
+    "DoesNotFit": "hwres.errors",
+    "ToolchainNotFound": "hwres.errors",
+    "BuildFailed": "hwres.errors",
+    "CheckFailed": "hwres.errors",
+    "DeviceFailed": "hwres.errors",
     "Model": "hwres.model.model",
     "train": "hwres.training.train",
     "from_reservoirpy": "hwres.training.importing",
     "compare_widths": "hwres.training.widths",
-    "load": "hwres.model.store",
-    "connect": "hwres.device.connect",
+    "connect": "hwres.faults.device",
+    "load": "hwres.training.loading",
     "Controller": "hwres.control.controller",
 }
 __all__ = list(_EXPORTS)

@@ -1,7 +1,6 @@
 """A build for an FPGA board or the microcontroller, and the folder that keeps one for flashing later."""
 
 import hashlib
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,15 +8,14 @@ from typing import Self
 
 import msgspec
 
-from hwres.boards.capacity import REFERENCE_NEURONS, Fit, most_neurons, reference_fit
+from hwres.boards.capacity import REFERENCE_NEURONS, ModelFit, most_neurons, reference_fit
 from hwres.boards.placement import Usage, place
-from hwres.boards.records import MICROCONTROLLER, STM32, board_hardware, find_board
-from hwres.boards.synthesis import Design
+from hwres.boards.records import FirmwareBoard, board_hardware, find_record
+from hwres.boards.synthesis import BoardDesign
 from hwres.errors import BadInput, DoesNotFit
-from hwres.files import PathLike, atomic_path, atomic_write
+from hwres.files import PathLike, write_files
 from hwres.model.formats import Formats
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import DEFAULT_BAUD
 from hwres.toolchain import firmware
 from hwres.toolchain.rtl import Rtl
 
@@ -40,7 +38,7 @@ class Build:
     fmax_mhz: float | None
     seed: int | None
     resources: dict[str, Usage]
-    reference: Fit | None
+    reference: ModelFit | None
     most_neurons: int
     logs: tuple[Path, ...] = ()
     format: int = FORMAT
@@ -48,12 +46,9 @@ class Build:
     def save(self, folder: PathLike) -> Self:
         """Copy the build into a folder, and return it as it is there."""
         folder = Path(folder)
-        for file in (self.bitstream, *self.logs):
-            with atomic_path(folder / file.name) as scratch:
-                shutil.copyfile(file, scratch)
-        portable = self._within(Path())
-        with atomic_write(folder / RECORD, "wb") as record:
-            record.write(msgspec.json.format(msgspec.json.encode(portable, enc_hook=str)) + b"\n")
+        copies = {folder / file.name: file.read_bytes() for file in (self.bitstream, *self.logs)}
+        record = msgspec.json.format(msgspec.json.encode(self._within(Path()), enc_hook=str)) + b"\n"
+        write_files(copies | {folder / RECORD: record})
         return self._within(folder)
 
     @classmethod
@@ -69,7 +64,7 @@ class Build:
                 raise BadInput(f"{build.bitstream.name} has changed since it was built")
         except OSError as error:
             raise BadInput(f"{folder} holds no build: {error.filename}: {error.strerror}") from None
-        except (ValueError, msgspec.DecodeError) as error:
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise BadInput(f"cannot use {record}: {error}") from None
         return build
 
@@ -101,12 +96,12 @@ def build(
             f"{spares} spare slots were asked for, and {REFERENCE_NEURONS} neurons leave {board} {free}"
         )
     capacity = reference, most_neurons(hardware, spares or 0)
-    if board == MICROCONTROLLER:
+    record = find_record(board)
+    if isinstance(record, FirmwareBoard):
         if rtl is not None:
             raise BadInput(f"{board} runs firmware and has no RTL")
-        return _firmware(hardware, baud or DEFAULT_BAUD, *capacity)
-    record = find_board(board)
-    design = Design(replace(record, baud=baud or record.baud), hardware, Rtl.find(rtl))
+        return _firmware(replace(record, baud=baud or record.baud), hardware, *capacity)
+    design = BoardDesign(replace(record, baud=baud or record.baud), hardware, Rtl.find(rtl))
     placed = place(design, announce)
     return Build(
         record.name,
@@ -125,14 +120,14 @@ def build(
     )
 
 
-def _firmware(hardware: Hardware, baud: int, reference: Fit | None, most: int) -> Build:
-    image = firmware.stm32f405(hardware.parameters, baud)
+def _firmware(board: FirmwareBoard, hardware: Hardware, reference: ModelFit | None, most: int) -> Build:
+    image = firmware.stm32f405(hardware.parameters, board.baud, board.pins)
     return Build(
-        board=MICROCONTROLLER,
-        family=STM32,
+        board=board.name,
+        family=board.family,
         loader=None,
         hardware=replace(hardware, build=firmware.firmware_build()),
-        baud=baud,
+        baud=board.baud,
         bitstream=image.binary,
         sha256=_sha256(image.binary),
         clock_mhz=firmware.CLOCK_MHZ,

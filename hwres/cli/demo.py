@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hwres.cli.devices import DEFAULT_BAUD, BaudOption, DesignOptions, DeviceOption
+from hwres.cli.devices import BaudOption, DesignOptions, DeviceOption
 from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit, progress, table
 from hwres.errors import CheckFailed, DeviceFailed
@@ -18,8 +18,10 @@ _FOLDER = Path("hwres-demo")
 def command(
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="For the page.")] = _FOLDER,
     device: DeviceOption = "sim",
-    seed: Annotated[int, typer.Option(min=0, help="Of the series, the reservoir and the victims.")] = 0,
-    baud: BaudOption = DEFAULT_BAUD,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**63, help="Of the series, the reservoir and the victims.")
+    ] = 0,
+    baud: BaudOption = None,
     *,
     design: DesignOptions,
     as_json: JsonOption = False,

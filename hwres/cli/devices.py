@@ -8,24 +8,36 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.protocol.table import DEFAULT_BAUD as DEFAULT_BAUD
+from hwres.protocol.table import USUAL_BAUDS
 
 if TYPE_CHECKING:
-    from hwres.device.device import Device
+    from hwres.faults.device import FaultyDevice
     from hwres.protocol.hardware import Hardware
 
+MAX_BAUD = 10**9
+MAX_SPARES = 2**16
 
 DeviceOption = Annotated[
     str, typer.Option("--device", metavar="DEVICE", help="sim, model, or a serial port or pyserial URL.")
 ]
-BaudOption = Annotated[int, typer.Option("--baud", min=1, help="Of a serial port.")]
+BaudOption = Annotated[
+    int | None,
+    typer.Option(
+        "--baud", min=1, max=MAX_BAUD, help="Of a serial port.  [default: the board's, then the usual ones]"
+    ),
+]
 ProtectionOption = Annotated[
     Literal["none", "detect", "correct"] | None,
     typer.Option("--protection", help="On-chip checks.  [default: detect]"),
 ]
 SparesOption = Annotated[
     int | None,
-    typer.Option("--spares", min=0, help="Spare slots for neurons to move to.  [default: every free one]"),
+    typer.Option(
+        "--spares",
+        min=0,
+        max=MAX_SPARES,
+        help="Spare slots for neurons to move to.  [default: every free one]",
+    ),
 ]
 BoardOption = Annotated[
     str | None,
@@ -51,10 +63,24 @@ class DesignOptions:
 
         return board_hardware(self.board, self.protection, bits)
 
-    def open(self, device: str, baud: int, bits: int = 16) -> Device:
-        from hwres.device.connect import connect
+    def bauds(self, baud: int | None) -> list[int]:
+        """The rates to try on a port. A board that an older release flashed may have another than today's."""
+        if baud is not None:
+            return [baud]
+        if self.board is None:
+            return list(USUAL_BAUDS)
+        from hwres.boards.records import find_record
 
-        protection, spares, hardware = self.protection, self.spares, self.hardware(bits)
+        return list(dict.fromkeys([find_record(self.board).baud, *USUAL_BAUDS]))
+
+    def open(self, device: str, baud: int | None, bits: int = 16) -> FaultyDevice:
+        from hwres.faults.device import connect
+
         return connect(
-            device, baud=baud, protection=protection, spares=spares, hardware=hardware, rtl=self.rtl
+            device,
+            baud=self.bauds(baud),
+            protection=self.protection,
+            spares=self.spares,
+            hardware=self.hardware(bits),
+            rtl=self.rtl,
         )

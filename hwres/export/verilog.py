@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from hwres.compiler.image import CONFIG_ROWS, TANH_ROWS, Image, compile_model
 from hwres.compiler.sizing import sized_for
+from hwres.errors import BadInput
 from hwres.export.bundle import VECTOR_ROWS, Files, Vectors, checked_name, description, rendered
+from hwres.model.encoding import smoothing_taps
 from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Column
@@ -43,7 +45,13 @@ def verilog_files(
     model: Model, name: str = "reservoir", hardware: Hardware | None = None, rtl: Rtl | None = None
 ) -> Files:
     """`name` begins the name of every generated module and image."""
-    rtl, vectors = rtl or Rtl.find(), Vectors.of(model)
+    if len(smoothing_taps(model.smooth)) > 1:
+        raise BadInput(
+            "this model smooths its inputs, and the Verilog core has no filter, so its predictions would "
+            "differ; export it as C, or train without --smooth on data that your own filter has smoothed"
+        )
+    rtl = rtl or Rtl.find()
+    vectors = Vectors.of(model)
     hardware = replace(hardware or smallest_core(model), injector=False, build=rtl.build)
     image = compile_model(model, hardware)
     memories = _memories(image, checked_name(name))
@@ -56,6 +64,7 @@ def verilog_files(
         "rom_words": memories[-1].first + memories[-1].rows,
         "rom_bits": max(hardware.code_bits(memory.column) for memory in memories),
         "steps": VECTOR_ROWS,
+        "Column": Column,
     }
     return {
         **{f"{name}{part}.sv": rendered(f"model{part}.sv", **values) for part in ("_top", "_loader", "_tb")},
@@ -83,11 +92,13 @@ def _hex(words: ArrayLike, bits: int) -> str:
 
 def _core_sources(rtl: Rtl) -> Files:
     """hwres_core and whatever it names, directly or not: that leaves the UART and the bridge out."""
-    known = {path.stem: path for path in rtl.sources} | {path.name: path for path in rtl.folder.glob("*.*vh")}
+    known = {path.stem: path for path in rtl.sources} | {path.name: path for path in rtl.headers}
     found, waiting = {}, {"hwres_core"}
     while waiting:
         path = known.pop(waiting.pop())
-        found[path.name] = text = path.read_text()
+        text = path.read_text()
+        # A compiler needs a package before its users, so its name must come first in `*.sv`.
+        found[f"0_{path.name}" if path.stem.endswith("_pkg") else path.name] = text
         code = re.sub(r"//.*", "", text)
         waiting |= known.keys() & set(re.findall(r"\w+(?:\.s?vh\b)?", code))
     return dict(sorted(found.items()))

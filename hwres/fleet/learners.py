@@ -9,10 +9,11 @@ import numpy as np
 
 from hwres.arrays import Floats, Wide
 from hwres.extras import require
-from hwres.fleet.sharing import Fitted, Rows
+from hwres.fleet.sharing import Dataset, Fitted
 from hwres.model.model import Model
-from hwres.model.readout import readout_codes
-from hwres.model.solvers import Moments
+from hwres.model.moments import Moments
+from hwres.training.readouts.fit import readout_codes
+from hwres.training.readouts.solvers import solver_named
 
 
 class Learner(Protocol):
@@ -20,7 +21,7 @@ class Learner(Protocol):
     def value_bytes(self) -> int:
         """What one number costs to send."""
 
-    def fit(self, rows: Rows, node: str | None) -> Fitted:
+    def fit(self, rows: Dataset, node: str | None) -> Fitted:
         """`node` names whose rows these are, if they are all one node's."""
 
     def model_bytes(self, fitted: Any) -> int: ...
@@ -33,7 +34,7 @@ class Regressor:
     estimator: Any
     value_bytes: int = 8
 
-    def fit(self, rows: Rows, node: str | None) -> Fitted:
+    def fit(self, rows: Dataset, node: str | None) -> Fitted:
         fitted: Fitted = require("sklearn.base", "learn").clone(self.estimator).fit(rows.x, rows.y)
         return fitted
 
@@ -71,16 +72,19 @@ class Readouts:
     def value_bytes(self) -> int:
         return -(-self.shared.bits // 8)
 
-    def fit(self, rows: Rows, node: str | None) -> FittedReadout:
+    def fit(self, rows: Dataset, node: str | None) -> FittedReadout:
         model = self.shared if node is None else self.own[node]
-        formats, scaling, readout = model.formats, model.output_scaling, model.readout
+        formats = model.formats
+        scaling = model.output_scaling
+        readout = model.readout
+        solver = solver_named(readout.name)
         features = np.column_stack([rows.x, np.full(len(rows), formats.one / 2**formats.state_frac)])
         targets = (rows.y[:, None] - scaling.centre) / scaling.span
         sums = features.T @ features, features.T @ targets, np.sum(targets**2, axis=0)
         moments = Moments(*sums, len(rows), model.inputs)
-        for penalty in readout.solver.penalties(readout.options):
+        for penalty in solver.penalties(readout.options):
             if penalty >= readout.penalties[0]:
-                (weights,) = readout.solver.solve(moments, [penalty], readout.options)
+                (weights,) = solver.solve(moments, [penalty], readout.options)
                 if np.abs(weights).max() < formats.readout_limit:
                     break
         return FittedReadout(model, readout_codes(model, weights))

@@ -68,7 +68,7 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedRows:
     """Consecutive rows of one stream, from row `step`."""
 
     node: str
@@ -123,6 +123,18 @@ class Fleet:
         return sum(event.what == "failover" for event in self.events)
 
     @property
+    def failure(self) -> str | None:
+        """What no failover makes good: a device that never worked, or rows that no device could serve."""
+        causes = [
+            f"the device of node {name!r} never served a row: {station.never_worked}"
+            for name, station in self._stations.items()
+            if station.never_worked
+        ]
+        if rows_on_host := sum(rows for (_, server), rows in self.load.items() if server == HOST):
+            causes.insert(0, f"every device was down for {rows_on_host:,} rows, which the host served")
+        return "; ".join(causes) or None
+
+    @property
     def errors(self) -> dict[str, float]:
         """Each stream's RMSE so far, on the rows that were not trained on."""
         return {
@@ -130,7 +142,7 @@ class Fleet:
             for name, total in self._squares.items()
         }
 
-    def serve(self) -> Generator[Served, None, None]:
+    def serve(self) -> Generator[ServedRows, None, None]:
         with ExitStack() as stack:
             for station in self._stations.values():
                 stack.enter_context(closing(station))
@@ -157,7 +169,7 @@ class Fleet:
             yield start, stop
             start = stop
 
-    def _serve(self, name: str, stop: int) -> Served:
+    def _serve(self, name: str, stop: int) -> ServedRows:
         """As many of the stream's rows before `stop` as its next server manages."""
         context, server, before = self._contexts[name], self._choose(name), self._servers[name]
         orphaned = before != HOST and not self._stations[before].up
@@ -177,7 +189,7 @@ class Fleet:
             errors = (prediction - target)[max(0, self.plan.record.trained[name] - first) :]
             self._squares[name] += float(np.nansum(errors**2))
             self._scored[name] += int(np.isfinite(errors).sum())
-        return Served(name, first, target, prediction, server)
+        return ServedRows(name, first, target, prediction, server)
 
     def _choose(self, name: str) -> str:
         if self._stations[name].up:

@@ -12,7 +12,7 @@ from hwres.arrays import Floats
 from hwres.data.reader import from_arrow
 from hwres.data.table import Table, check_size
 from hwres.errors import BadInput
-from hwres.faults.spec import RAW_KINDS
+from hwres.faults.kinds import BIT_KINDS
 from hwres.forecast.cases import Cases, Labels, Rows
 from hwres.forecast.forecaster import Forecaster
 from hwres.forecast.tables import labels_of
@@ -27,7 +27,7 @@ _SPEC = re.compile(r"(.*):\d+(@.*)")  # round a single bit
 
 
 @dataclass(frozen=True)
-class Site:
+class SiteRisk:
     """A site's injected faults, how many did harm, and the mean forecast chance of it."""
 
     site: str
@@ -40,7 +40,7 @@ class Site:
 class Ranking:
     """Sites and untried faults, the riskiest first. `forecasts` are of the forecaster's target."""
 
-    sites: list[Site]
+    sites: list[SiteRisk]
     specs: list[str]
     risks: Floats
     forecasts: Floats
@@ -97,7 +97,7 @@ def rank(forecaster: Forecaster, cases: Cases, harmful: Floats) -> Ranking:
     risks = forecaster.risk.predict(cases, np.arange(len(cases)))
     totals = (np.bincount(sites.codes, weights, len(sites.levels)) for weights in (None, harmful, risks))
     ranked = [
-        Site(name, int(faults), int(harms), risk / faults)
+        SiteRisk(name, int(faults), int(harms), risk / faults)
         for name, faults, harms, risk in zip(sites.levels, *totals, strict=True)
         if faults
     ]
@@ -142,7 +142,7 @@ def _whole(values: Floats) -> Labels:
 def _untried(cases: Cases) -> Cases:
     """Each is an injected fault with another bit, so its word is one that the design uses."""
     kinds, sites, bits = cases.labels["kind"], cases.labels["site"], cases.numbers["bit"]
-    single = np.flatnonzero(np.isin(kinds.levels, RAW_KINDS)[kinds.codes] & np.isfinite(bits))
+    single = np.flatnonzero(np.isin(kinds.levels, list(BIT_KINDS))[kinds.codes] & np.isfinite(bits))
     widths = np.zeros(len(sites.levels), np.int64)
     np.maximum.at(widths, sites.codes[single], bits[single].astype(np.int64) + 1)
     words: dict[str, tuple[int, str, set[int]]] = {}

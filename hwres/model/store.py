@@ -1,23 +1,23 @@
 """The model file: NumPy arrays and a JSON header in one .npz archive, with no pickle."""
 
+import io
 import json
 import math
 import zipfile
 import zlib
-from dataclasses import asdict, replace
-from os import PathLike
+from collections.abc import Callable
+from dataclasses import asdict
 from tokenize import TokenError
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hwres import checks
 from hwres.errors import BadInput
-from hwres.files import atomic_write
+from hwres.files import PathLike
 from hwres.model import limits
-from hwres.model.encoding import Scaling
-from hwres.model.model import ARRAYS, ImportReport, Model
-from hwres.model.solvers import Readout
+from hwres.model.parameters import ARRAYS, ImportReport, ModelParameters, Readout
+from hwres.model.scaling import Scaling
 
 FORMAT = 1
 KIND = "hwres model"
@@ -38,8 +38,11 @@ PLAIN = (
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TokenError, SyntaxError)
 
 
-def save(model: Model, path: str | PathLike[str]) -> None:
-    """Write `model` to `path`. The same model always gives the same bytes."""
+Loaded = TypeVar("Loaded", bound=ModelParameters)
+
+
+def to_bytes(model: ModelParameters) -> bytes:
+    """The model's file. The same model always gives the same bytes."""
     header = {"kind": KIND} | {name: getattr(model, name) for name in PLAIN}
     header["readout"] = asdict(model.readout)
     header["validation_nrmse"] = model.validation_nrmse if math.isfinite(model.validation_nrmse) else None
@@ -47,14 +50,16 @@ def save(model: Model, path: str | PathLike[str]) -> None:
     arrays = {"header": np.array(json.dumps(header).encode()), "format": np.array(FORMAT, np.int64)}
     arrays |= {name: getattr(model, name) for name in ARRAYS}
     arrays |= {name: getattr(model, name).stacked() for name in SCALINGS}
-    with atomic_write(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+    return file.getvalue()
 
 
-def load(path: str | PathLike[str]) -> Model:
-    """Read a model file, refusing with one line any that is foreign, newer, damaged or too large."""
+def read(path: PathLike, make: Callable[..., Loaded]) -> Loaded:
+    """The result of calling `make` with the file's fields, which are those of `ModelParameters`."""
     try:
         file = open(path, "rb")  # noqa: SIM115  Failing to open is reported apart from damage.
     except OSError as error:
@@ -64,20 +69,21 @@ def load(path: str | PathLike[str]) -> Model:
             if file.read(2) != b"PK":
                 raise BadInput("it is not an hwres model file")
             with zipfile.ZipFile(file) as archive:
-                return _model(archive)
+                return _model(archive, make)
     except BadInput as error:
         raise BadInput(f"cannot load {path}: {error}") from None
     except (*DAMAGE, KeyError, TypeError, ValueError, AttributeError, OverflowError):
         raise BadInput(f"cannot load {path}: it is truncated or damaged") from None
 
 
-def _model(archive: zipfile.ZipFile) -> Model:
+def _model(archive: zipfile.ZipFile, make: Callable[..., Loaded]) -> Loaded:
     header = _header(archive)
     arrays = {name: _array(archive, name, dtype) for name, dtype in ARRAYS.items()}
     arrays |= {name: _scaling(name, _array(archive, name, np.float64)) for name in SCALINGS}
-    stored, score = header["readout"], header["validation_nrmse"]
+    stored = header["readout"]
+    score = header["validation_nrmse"]
     penalties = tuple(checks.real("a penalty", penalty, 0, 1e300) for penalty in stored["penalties"])
-    model = Model(
+    model = make(
         **arrays,
         bits=header["bits"],
         leak=header["leak"],
@@ -85,11 +91,7 @@ def _model(archive: zipfile.ZipFile) -> Model:
         horizon=checks.whole("horizon", header["horizon"], 0, limits.MAX_ROWS),
         washout=checks.whole("washout", header["washout"], 0, limits.MAX_ROWS),
         smooth=checks.real("smooth", header["smooth"], 0, limits.MAX_SMOOTH),
-        readout=replace(
-            Readout.checked(stored["name"], stored["options"]),
-            penalties=penalties,
-            nrmse=_optional(stored.get("nrmse")),
-        ),
+        readout=Readout(stored["name"], stored["options"], penalties, _optional(stored.get("nrmse"))),
         validation_nrmse=math.nan if score is None else float(score),
         flat=bool(header["flat"]),
         input_names=tuple(map(str, header["input_names"])),

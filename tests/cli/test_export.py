@@ -1,11 +1,12 @@
 """`hwres export`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from hwres.model.synthetic import random_model
+from hwres.training.synthetic import random_model
 
 
 @pytest.fixture
@@ -53,3 +54,32 @@ def test_the_model_file_is_never_overwritten(cli, model, tmp_path):
     before = kept.read_bytes()
     assert "also an input" in cli("export", kept, "-o", tmp_path).stderr
     assert (kept.read_bytes(), list(tmp_path.iterdir())) == (before, [kept])
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "cause"),
+    [
+        ({"smooth": 2.0}, [], "the Verilog core has no filter"),
+        ({}, ["--board", "icebreaker", "--protection", "correct"], "protection detect at most"),
+        ({"bits": 18}, ["--board", "icebreaker"], "16 bits at most"),
+        ({}, ["--board", "stm32f405"], "is a microcontroller"),
+    ],
+)
+def test_verilog_that_could_not_work_is_refused(cli, tmp_path, changes, options, cause):
+    replace(random_model(1), **changes).save(tmp_path / "m.npz")
+    done = cli("export", tmp_path / "m.npz", "-o", tmp_path / "out", "--format", "verilog", *options)
+    assert (done.code, (tmp_path / "out").exists()) == (2, False)
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize("language", ["c", "verilog"])
+def test_a_full_disk_leaves_the_old_export_whole(cli, model, tmp_path, disk_full_at, language):
+    command = ("export", model, "-o", tmp_path / "out", "--format", language)
+    cli(*command)
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    largest = max(before, key=lambda path: len(before[path]))
+    random_model(2).save(model)
+    with disk_full_at(len(before[largest]) - 200):
+        done = cli(*command)
+    assert (done.code, str(largest) in done.stderr) == (2, True)
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before

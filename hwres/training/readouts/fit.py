@@ -1,0 +1,138 @@
+"""Fits a model's readout on its training series, judging it after quantisation on held-out rows."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from hwres.arrays import Flags, Floats, Wide
+from hwres.model import golden
+from hwres.model.formats import nearest
+from hwres.model.model import Model
+from hwres.model.moments import Moments
+from hwres.training.readouts.solvers import solver_named
+from hwres.training.threads import one_thread
+from hwres.training.training_set import FOLDS, TrainingSet, present
+
+# A refit whose held-out error is this many times the original's looks for a better penalty.
+RECHOOSE = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class PenaltyChoice:
+    """For each output, the best penalty and what it gave, fitted without the held-out rows."""
+
+    penalties: tuple[float, ...]
+    weights: Floats  # (features, outputs), quantised
+    nrmse: float  # on the held-out rows, over the deviation of all training targets
+    score: float  # the same of the solver's loss, by which reservoirs are compared
+    whole: Moments
+
+
+def refitted(model: Model, *, choose: bool = False) -> Model:
+    """The model with Wout and `validation_nrmse` fitted anew; with `choose`, its stored penalties too.
+
+    Otherwise the stored penalties serve, which is far quicker, unless they now do much worse than when
+    they were chosen. They are never changed, so the order in which neurons are pruned does not matter.
+    """
+    with one_thread():
+        training_set = TrainingSet.of(model)
+        readout = model.readout
+        # A free loop that was stable may not be now, so it always chooses.
+        stored = () if choose or model.feedback == "free" else readout.penalties
+        choice = choose_penalties(model, training_set, stored)
+        worse = readout.nrmse is not None and choice.nrmse > RECHOOSE * readout.nrmse
+        if stored and (worse or not _fits(model, choice.weights).all()):
+            choice = choose_penalties(model, training_set)
+        Wout = readout_codes(model, _final_weights(model, choice))
+    if choose:
+        readout = replace(readout, penalties=choice.penalties, nrmse=choice.nrmse)
+    return model.sibling(model.alive, Wout, readout, choice.nrmse)
+
+
+def _final_weights(model: Model, choice: PenaltyChoice) -> Floats:
+    """The weights fitted on the held-out rows as well."""
+    weights = choice.weights.copy()
+    readout = model.readout
+    # With free feedback, the weights that were seen to be stable are the ones to keep.
+    for penalty in () if model.feedback == "free" else set(choice.penalties):
+        final = solver_named(readout.name).solve(choice.whole, [penalty], readout.options)[0]
+        outputs = (np.array(choice.penalties) == penalty) & _fits(model, final)
+        weights[:, outputs] = final[:, outputs]
+    return weights
+
+
+def choose_penalties(
+    model: Model, training_set: TrainingSet, penalties: tuple[float, ...] = (), *, crossed: bool = True
+) -> PenaltyChoice:
+    """Fit without the held-out rows and score on them, with each output's given penalty or else the best.
+
+    A cautious solver's best is found over every fold, unless `crossed` is false.
+    """
+    solver = solver_named(model.readout.name)
+    options = model.readout.options
+    caution = None if penalties else getattr(solver, "caution", None)
+    tried = sorted(set(penalties)) or list(solver.penalties(options))
+    every_fold = crossed and caution is not None
+    parts = training_set.moments(model, range(1, FOLDS)) if every_fold else training_set.moments(model)
+    # Rounding the output to its word adds a twelfth of a step squared.
+    rounding = 4.0**-model.formats.state_frac / 12
+
+    fold_losses = []
+    for held in parts if every_fold else parts[-1:]:
+        fit = reduce(add, (part for part in parts if part is not held))
+        trials = _quantised(model, np.array(solver.solve(fit, tried, options)))
+        fold_losses.append([solver.loss(held, weights, options) / held.rows for weights in trials])
+    errors = np.array([held.squared_error(weights) for weights in trials]) / held.rows + rounding
+    losses = np.mean(fold_losses, axis=0) + rounding
+    if model.feedback == "free":
+        looped = np.array([_closed_loop_error(model, training_set, weights) for weights in trials])
+        errors, losses = looped, losses + np.maximum(looped - errors, 0)
+    if caution is not None:
+        losses *= [[caution(penalty)] for penalty in tried]
+
+    if penalties:
+        best = [tried.index(penalty) for penalty in penalties]
+    elif model.feedback == "free":
+        # Outputs that feed one another cannot be chosen apart.
+        best = [int(losses.sum(axis=1).argmin())] * model.outputs
+    else:
+        best = losses.argmin(axis=0).tolist()
+    whole = fit + held
+    outputs = np.arange(model.outputs)
+    variance = np.maximum((whole.energy - whole.cross[-1] ** 2 / whole.gram[-1, -1]) / whole.rows, 1e-15)
+    return PenaltyChoice(
+        penalties=tuple(float(tried[index]) for index in best),
+        weights=trials[best, :, outputs].T,
+        nrmse=float(np.sqrt(errors[best, outputs] / variance).mean()),
+        score=float(np.sqrt(losses[best, outputs] / variance).mean()),
+        whole=whole,
+    )
+
+
+def readout_codes(model: Model, weights: Floats) -> Wide:
+    """Wout from real weights (features, outputs) on the living neurons, the inputs and the constant."""
+    Wout = np.zeros(model.Wout.shape, np.int64)
+    Wout[:, present(model)] = nearest(weights.T, model.formats.readout_bits, model.formats.readout_frac)
+    return Wout
+
+
+def _closed_loop_error(model: Model, training_set: TrainingSet, weights: Floats) -> Floats:
+    """Each output's mean squared error on the held-out rows, running free from the first row."""
+    outputs = golden.outputs(replace(model, Wout=readout_codes(model, weights)), training_set.codes)[0]
+    error = (
+        outputs[training_set.split :] / 2.0**model.formats.state_frac
+        - training_set.targets[training_set.split :]
+    )
+    return np.asarray(np.mean(error[training_set.used[training_set.split :]] ** 2, axis=0))
+
+
+def _fits(model: Model, weights: Floats) -> Flags:
+    return np.asarray(np.abs(weights).max(axis=0) < model.formats.readout_limit)
+
+
+def _quantised(model: Model, weights: Floats) -> Floats:
+    """The nearest real weights that Wout's format holds."""
+    formats = model.formats
+    return nearest(weights, formats.readout_bits, formats.readout_frac) / 2.0**formats.readout_frac
