@@ -105,7 +105,7 @@ static uint32_t fault_of(hwres_core *core, uint32_t cell) {
   return checked(core, core->faults[HWRES_INJECTOR ? cell : 0], FAULT_SPAN, HWRES_COLUMN_FAULTS, cell);
 }
 
-static uint32_t forced(const hwres_core *core, uint32_t fault, uint32_t value) {
+static uint32_t with_neuron_fault(const hwres_core *core, uint32_t fault, uint32_t value) {
   const uint32_t noise = core->injector[HWRES_INJECTOR_NOISE];
   switch (fault / RAW_SPAN) {
     case HWRES_MODE_FORCE: return fault;
@@ -114,7 +114,7 @@ static uint32_t forced(const hwres_core *core, uint32_t fault, uint32_t value) {
   }
 }
 
-static uint32_t spoilt(const hwres_core *core, uint32_t fault, uint32_t code) {
+static uint32_t with_bit_fault(const hwres_core *core, uint32_t fault, uint32_t code) {
   const uint32_t mask = fault % RAW_SPAN;
   switch (fault / RAW_SPAN) {
     case HWRES_MODE_STUCK0: return code & ~mask;
@@ -124,7 +124,7 @@ static uint32_t spoilt(const hwres_core *core, uint32_t fault, uint32_t code) {
   }
 }
 
-static void stir(uint16_t *noise) {
+static void xorshift16(uint16_t *noise) {
   *noise ^= (uint16_t)(*noise << 7);
   *noise ^= *noise >> 9;
   *noise ^= (uint16_t)(*noise << 8);
@@ -134,7 +134,7 @@ static void stir(uint16_t *noise) {
 
 void hwres_core_reset(hwres_core *core, bool by_watchdog) {
   for (unsigned row = 0; row < 8; row++) core->config[row] = 0;
-  core->current = core->committed = 0;
+  core->signature = core->current = core->committed = 0;
   if (by_watchdog) {
     core->alarms |= ALARM(UNCORRECTED) | ALARM(WATCHDOG) | ALARM(RESET);
     return;
@@ -181,6 +181,8 @@ uint32_t hwres_core_read(const hwres_core *core, uint8_t column, uint16_t row) {
     case HWRES_COLUMN_STATE: return core->state[buffer_of(core, row)][row % HWRES_CELLS] % VALUE_SPAN;
     case HWRES_COLUMN_RAW: return core->state[buffer_of(core, row)][row % HWRES_CELLS] % RAW_SPAN;
     case HWRES_COLUMN_INFO: return info(core, row % 16);
+    case HWRES_COLUMN_SIGNATURE: return row % 2 ? core->signature & 0xFFFF : core->signature >> 16;
+    case HWRES_COLUMN_HISTORY: return core->history[row % HWRES_LINK_HISTORY];
     default: return 0;
   }
 }
@@ -195,7 +197,7 @@ void hwres_core_write(hwres_core *core, uint8_t column, uint16_t row, uint32_t w
     case HWRES_COLUMN_TANH: core->tanh[row % 256] = word; break;
     case HWRES_COLUMN_PROGRAM: core->program[row % HWRES_WORDS] = word; break;
     case HWRES_COLUMN_STATE: *state = encoded(word); break;
-    case HWRES_COLUMN_RAW: *state = spoilt(core, fault_of(core, cell), word); break;
+    case HWRES_COLUMN_RAW: *state = with_bit_fault(core, fault_of(core, cell), word); break;
     case HWRES_COLUMN_INFO: core->alarms = 0; break;
     case HWRES_COLUMN_INJECTOR: core->injector[row % 4] = (uint16_t)word; break;
     case HWRES_COLUMN_FAULTS: core->faults[HWRES_INJECTOR ? cell : 0] = word; break;
@@ -238,7 +240,19 @@ static uint32_t neuron(hwres_core *core, uint32_t action, uint32_t cell, int64_t
     value = hwres_neuron(sum, entry, old, (int32_t)config(core, HWRES_CONFIG_LEAK), HWRES_BITS);
   }
   const uint32_t fault = fault_of(core, cell);
-  return spoilt(core, fault, encoded(forced(core, fault, (uint32_t)value)));
+  return with_bit_fault(core, fault, encoded(with_neuron_fault(core, fault, (uint32_t)value)));
+}
+
+// The signature after one more stored word: a step of xorshift32, then the word.
+static uint32_t folded(uint32_t signature, uint32_t word) {
+  signature ^= signature << 13;
+  signature ^= signature >> 17;
+  signature ^= signature << 5;
+  return signature ^ word;
+}
+
+void hwres_core_record(hwres_core *core, uint16_t step) {
+  core->history[step % HWRES_LINK_HISTORY] = (uint32_t)core->alarms << 24 | (core->signature & 0xFFFFFF);
 }
 
 bool hwres_core_step(hwres_core *core) {
@@ -263,6 +277,7 @@ bool hwres_core_step(hwres_core *core) {
       write_every_bank(fresh, cell / HWRES_LANES, (uint32_t)hwres_output(sum, HWRES_BITS));
     } else if (action > HWRES_ACTION_OUTPUT) {
       fresh[cell] = neuron(core, action, cell, sum, own);
+      if (action == HWRES_ACTION_NEURON) core->signature = folded(core->signature, fresh[cell] % VALUE_SPAN);
     }
     if (action != HWRES_ACTION_MORE) sum = action == HWRES_ACTION_CARRY ? hwres_carry(sum, HWRES_BITS) : 0;
     if (is_last(word)) {
@@ -273,7 +288,7 @@ bool hwres_core_step(hwres_core *core) {
     address = next_address(address, word);
   }
   core->current ^= 1;
-  if (armed(core)) stir(&core->injector[HWRES_INJECTOR_NOISE]);
+  if (armed(core)) xorshift16(&core->injector[HWRES_INJECTOR_NOISE]);
   sum_model(core, true);
   return true;
 }

@@ -32,6 +32,7 @@ typedef struct {
   uint32_t tanh[256], program[HWRES_WORDS], terms[HWRES_WORDS][HWRES_LANES];
   uint32_t state[2][HWRES_CELLS];
   uint32_t faults[HWRES_INJECTOR ? HWRES_CELLS : 1];
+  uint32_t history[HWRES_LINK_HISTORY], signature;
   uint32_t config[8];
   uint32_t checksums[HWRES_MODEL_COLUMNS];
   uint16_t injector[4], alarm_row;
@@ -56,5 +57,8 @@ uint32_t hwres_core_output(hwres_core *core, uint32_t item);
 
 // Runs the program once. False if it never ends.
 bool hwres_core_step(hwres_core *core);
+
+// Notes the alarms and the signature in the history, as those after this step.
+void hwres_core_record(hwres_core *core, uint16_t step);
 
 #endif

@@ -26,11 +26,17 @@ static uint32_t crc_byte(uint32_t crc, uint8_t byte) {
   return crc >> 4 ^ table[crc & 15];
 }
 
+// The bytes that travel as ESC and a code. Their codes count up from ESC_END.
+#define ESCAPES 3
+static const uint8_t special[ESCAPES] = {HWRES_LINK_END, HWRES_LINK_ESC, HWRES_LINK_CAN};
+
 static void send_byte(hwres_node *node, uint8_t byte) {
   node->reply_crc = crc_byte(node->reply_crc, byte);
-  if (byte == HWRES_LINK_END || byte == HWRES_LINK_ESC) {
+  for (unsigned kind = 0; kind < ESCAPES; kind++) {
+    if (byte != special[kind]) continue;
     hwres_port_send(HWRES_LINK_ESC);
-    byte = byte == HWRES_LINK_END ? HWRES_LINK_ESC_END : HWRES_LINK_ESC_ESC;
+    byte = (uint8_t)(HWRES_LINK_ESC_END + kind);
+    break;
   }
   hwres_port_send(byte);
 }
@@ -51,7 +57,7 @@ static void end_frame(hwres_node *node, unsigned status) {
 }
 
 static void await_request(hwres_node *node) {
-  node->length = node->escaped = node->spoilt = 0;
+  node->length = node->escaped = node->damaged = 0;
   node->request_crc = node->reply_crc = CRC_START;
 }
 
@@ -94,8 +100,10 @@ static unsigned commit(hwres_core *core, request *asked) {
   return HWRES_STATUS_OK;
 }
 
+// STEP ends a frame after every step, and RUN only after the last.
 static void run_steps(hwres_node *node, request *asked) {
   hwres_core *core = &node->core;
+  core->signature = 0;
   if (!core->committed || asked->row != node->step) {
     end_frame(node, core->committed ? HWRES_STATUS_OUT_OF_STEP : HWRES_STATUS_NOT_COMMITTED);
     return;
@@ -115,9 +123,12 @@ static void run_steps(hwres_node *node, request *asked) {
     for (uint32_t item = 0; item < hwres_core_outputs(core); item++) {
       send_word(node, hwres_core_output(core, item), asked->size);
     }
-    send_rows(node, asked, 0);
-    end_frame(node, HWRES_STATUS_OK | (asked->next != asked->end ? HWRES_LINK_MORE : 0));
-    node->step++;
+    const bool more = asked->next != asked->end;
+    if (asked->op == HWRES_OP_STEP || !more) {
+      send_rows(node, asked, 0);
+      end_frame(node, HWRES_STATUS_OK | (more ? HWRES_LINK_MORE : 0));
+    }
+    hwres_core_record(core, node->step++);
   } while (asked->next != asked->end);
 }
 
@@ -142,7 +153,8 @@ static void serve(hwres_node *node, uint32_t length) {
     case HWRES_OP_INJECT: status = write_rows(&node->core, &asked); break;
     case HWRES_OP_COMMIT: status = commit(&node->core, &asked); break;
     case HWRES_OP_SEEK: node->step = asked.row; break;
-    case HWRES_OP_STEP: run_steps(node, &asked); return;
+    case HWRES_OP_STEP:
+    case HWRES_OP_RUN: run_steps(node, &asked); return;
     default: status = HWRES_STATUS_BAD_REQUEST; break;
   }
   end_frame(node, status);
@@ -157,19 +169,20 @@ void hwres_node_reset(hwres_node *node, bool by_watchdog) {
 void hwres_node_receive(hwres_node *node, uint8_t byte) {
   const uint32_t length = node->length;
   if (byte == HWRES_LINK_END) {
-    const bool good = !node->spoilt && !node->escaped && node->request_crc == CRC_GOOD && length <= HWRES_BUFFER;
+    const bool good = !node->damaged && !node->escaped && node->request_crc == CRC_GOOD && length <= HWRES_BUFFER;
     await_request(node);
     if (length < HWRES_LINK_HEADER + CRC_BYTES) return;  // noise between frames
     if (good) serve(node, length);
     else end_frame(node, HWRES_STATUS_BAD_FRAME);
   } else if (length >= HWRES_BUFFER) {
-    node->spoilt = 1;
+    node->damaged = 1;
   } else if (byte == HWRES_LINK_ESC && !node->escaped) {
     node->escaped = 1;
   } else {
     if (node->escaped) {
-      if (byte != HWRES_LINK_ESC_END && byte != HWRES_LINK_ESC_ESC) node->spoilt = 1;
-      byte = byte == HWRES_LINK_ESC_END ? HWRES_LINK_END : HWRES_LINK_ESC;
+      const uint8_t kind = (uint8_t)(byte - HWRES_LINK_ESC_END);
+      if (kind < ESCAPES) byte = special[kind];
+      else node->damaged = 1;
     }
     node->escaped = 0;
     node->request[length] = byte;

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hwres.cli.devices import DesignOptions
+from hwres.cli.devices import MAX_BAUD, DesignOptions
 from hwres.cli.groups import with_groups
 from hwres.cli.output import JsonOption, emit
 from hwres.errors import BadInput
@@ -29,6 +29,15 @@ def command(
     upset_rate: Annotated[
         float,
         typer.Option(min=0, max=1000, help="Random flips of each bit a second, to rehearse a beam test."),
+    ] = 0.0,
+    baud: Annotated[
+        int | None, typer.Option(min=300, max=MAX_BAUD, help="Pace both directions.  [default: no limit]")
+    ] = None,
+    latency: Annotated[
+        float,
+        typer.Option(
+            min=0, max=500, metavar="MS", help="Hold the device's bytes back, as a USB bridge does."
+        ),
     ] = 0.0,
     *,
     design: DesignOptions,
@@ -55,8 +64,8 @@ def command(
     if upset_rate and backend != "sim":
         raise BadInput("--upset-rate needs the sim backend")
     if backend == "firmware":
-        if noise or rtl:
-            raise BadInput("the firmware backend takes neither --noise nor --rtl")
+        if noise or rtl or baud or latency:
+            raise BadInput("the firmware backend takes none of --noise, --rtl, --baud and --latency")
         _serve_firmware(hardware, as_json)
         return
     transport = maker(backend, protection, rtl)(
@@ -68,7 +77,9 @@ def command(
 
         assert isinstance(transport, Simulator)
         transport = Showered(transport, upset_rate)
-    with Terminal(NoisyLink(transport, noise) if noise else transport) as terminal:
+    if noise:
+        transport = NoisyLink(transport, noise)
+    with Terminal(transport, baud, latency / 1000) as terminal:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: terminal.stop.set())
         emit(as_json, {"port": terminal.path}, terminal.path)

@@ -16,7 +16,8 @@ TRAILER = struct.Struct(">BHBB")  # number, step, status, alarms
 CRC_BYTES = 4
 REQUEST_OVERHEAD = HEADER.size + CRC_BYTES  # bytes of a device's buffer
 REPLY_OVERHEAD = TRAILER.size + CRC_BYTES + len(END)  # bytes on the line
-RESET = END + bytes([Link.ESC] * Link.RESET_RUN) + END
+RESET_RUN = bytes([Link.ESC] * Link.RESET_RUN)
+RESET = END + RESET_RUN + END
 
 _ESC, _ESCAPED_ESC = bytes([Link.ESC]), bytes([Link.ESC, Link.ESC_ESC])
 _CAN, _ESCAPED_CAN = bytes([Link.CAN]), bytes([Link.ESC, Link.ESC_CAN])
@@ -29,9 +30,12 @@ def checksum(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(CRC_BYTES, "little")
 
 
+def escaped(data: bytes) -> bytes:
+    return data.replace(_ESC, _ESCAPED_ESC).replace(END, _ESCAPED_END).replace(_CAN, _ESCAPED_CAN)
+
+
 def frame(body: bytes) -> bytes:
-    data = body + checksum(body)
-    return data.replace(_ESC, _ESCAPED_ESC).replace(END, _ESCAPED_END).replace(_CAN, _ESCAPED_CAN) + END
+    return escaped(body + checksum(body)) + END
 
 
 def unframe(raw: bytes) -> bytes | None:

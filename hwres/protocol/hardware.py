@@ -11,6 +11,9 @@ MAX_CELLS = 16384
 MAX_DEPTH = 2048
 MAX_WORDS = 32768
 
+# Columns whose words cross the link without check bits.
+_UNCHECKED = (Column.CONFIG, Column.STATE, Column.INFO, Column.INJECTOR, Column.SIGNATURE, Column.HISTORY)
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -85,13 +88,14 @@ class Hardware:
             Column.PROGRAM: self.cell_bits + 6,
             Column.STATE: self.bits,
             Column.RAW: self.bits,
+            Column.HISTORY: 32,
         }
         return self.code_bits(Column.RAW) + 3 if column == Column.FAULTS else widths.get(column, 16)
 
     def code_bits(self, column: int) -> int:
         """The width of a column's words as they cross the link."""
         width = self.data_bits(column)
-        if self.protection == "none" or column in (Column.CONFIG, Column.STATE, Column.INFO, Column.INJECTOR):
+        if self.protection == "none" or column in _UNCHECKED:
             return width
         return width + (1 if self.protection == "detect" else 5 if width <= 11 else 6 if width <= 26 else 7)
 

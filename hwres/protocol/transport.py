@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwres.errors import DeviceFailed
+from hwres.protocol import framing
 
 Steps = tuple[NDArray[np.integer], NDArray[np.uint8]]  # for each step, its words and its alarm byte
 
@@ -25,6 +26,9 @@ class NotCommitted(DeviceFailed):
 class Transport(ABC):
     """A byte stream to one device. Only `write` and `read` must be provided."""
 
+    # Whether the device works on while the host does. If not, requests in flight would gain nothing.
+    full_duplex = True
+
     @abstractmethod
     def write(self, data: bytes) -> None: ...
 
@@ -42,8 +46,8 @@ class Transport(ABC):
         return None
 
     def reset(self) -> None:
-        """Reset the device by a means that works when it is hung, if there is one."""
-        return
+        """Reset the device, even if it has hung. Its memories keep their contents."""
+        self.write(framing.RESET)
 
     def disconnect(self) -> None:
         """Let go of the port until `reopen`, so that another program can flash or power-cycle the board."""

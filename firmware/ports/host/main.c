@@ -15,8 +15,10 @@ int main(void) {
     ((uint8_t *)&node)[byte] = (uint8_t)(noise >> 24);
   }
   hwres_node_reset(&node, false);
+  uint8_t escapes = 0;
   for (int byte; (byte = getchar()) != EOF;) {
-    hwres_node_receive(&node, (uint8_t)byte);
+    if (hwres_reset_requested(&escapes, (uint8_t)byte)) hwres_node_reset(&node, false);
+    else hwres_node_receive(&node, (uint8_t)byte);
     if (byte == HWRES_LINK_END && fflush(stdout) != 0) return 1;
   }
   return 0;

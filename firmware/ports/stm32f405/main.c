@@ -1,7 +1,7 @@
 // The firmware on an STM32F405: the USART and pins that the board's record names, at HWRES_BAUD, 8N1.
 //
-// It runs from the internal oscillator, so it needs no crystal. Interrupts stay masked and only end
-// a WFI: the link is half duplex, so nothing arrives while a request is being served.
+// It runs from the internal oscillator, so it needs no crystal. Requests arrive while earlier ones are
+// being served, so the USART's interrupt puts each byte into a queue.
 #include "hwres_node.h"
 #include "registers.h"
 
@@ -16,8 +16,11 @@
 #error "The baud rate must be within 1% of 80 MHz (40 for USART2 and USART3) over a whole number from 16 to 65535."
 #endif
 
-// The only variable. Nothing clears it at start-up, so the memories outlast a reset.
+// Nothing clears the variables at start-up, so the memories outlast a reset.
 static hwres_node node;
+static volatile uint8_t queue[HWRES_LINK_QUEUE];
+static volatile uint32_t queue_in, queue_out;  // counts of bytes
+static uint8_t escapes;                        // in a row
 
 // Gives up, so that a PLL that does not lock, or an emulator that has none, leaves the chip at 16 MHz.
 static bool becomes_set(volatile uint32_t *word, uint32_t bit) {
@@ -54,7 +57,6 @@ static void start_usart(uint32_t hz) {
   give_pin_to_usart(HWRES_TX_PIN);
   give_pin_to_usart(HWRES_RX_PIN);
   USART_BRR = DIVISOR(hz);
-  USART_CR2 = USART_CR2_LINEN | USART_CR2_LBDL | USART_CR2_LBDIE;  // LIN mode, only to detect a break
   USART_CR1 = USART_CR1_UE | USART_CR1_TE | USART_CR1_RE | USART_CR1_RXNEIE;
   NVIC_ISER(USART_IRQ) = BIT(USART_IRQ % 32);
 }
@@ -74,38 +76,46 @@ static void halt(void) {
   for (;;) __asm__ volatile("");
 }
 
-static bool usart_has(uint32_t flag) {
-  const uint32_t status = USART_SR;
-  if (status & USART_SR_LBD) {
+static void on_systick(void) {}
+
+// Reading the status and then the data also clears an overrun.
+static void on_usart(void) {
+  if (!(USART_SR & (USART_SR_RXNE | USART_SR_ORE))) return;
+  const uint8_t byte = (uint8_t)USART_DR;
+  if (hwres_reset_requested(&escapes, byte)) {
     __asm__ volatile("dsb" ::: "memory");
     AIRCR = AIRCR_SYSRESETREQ;
     halt();
   }
-  return status & flag;
+  if (queue_in - queue_out >= HWRES_LINK_QUEUE) return;
+  queue[queue_in % HWRES_LINK_QUEUE] = byte;
+  queue_in++;
 }
 
 void hwres_port_send(uint8_t byte) {
-  while (!usart_has(USART_SR_TXE)) continue;
+  while (!(USART_SR & USART_SR_TXE)) continue;
   USART_DR = byte;
   IWDG_KR = IWDG_KR_RELOAD;
 }
 
-// A byte that arrives after the flag has been tested leaves its interrupt pending, so WFI returns.
+// Interrupts are masked from the test to the WFI, so a byte that arrives in between still ends it.
 static uint8_t receive(void) {
-  for (;;) {
+  while (queue_in == queue_out) {
     IWDG_KR = IWDG_KR_RELOAD;
-    NVIC_ICPR(USART_IRQ) = BIT(USART_IRQ % 32);
-    ICSR = ICSR_PENDSTCLR;
-    if (usart_has(USART_SR_RXNE)) return (uint8_t)USART_DR;
-    __asm__ volatile("dsb\n\twfi" ::: "memory");
+    __asm__ volatile("cpsid i" ::: "memory");
+    if (queue_in == queue_out) __asm__ volatile("dsb\n\twfi" ::: "memory");
+    __asm__ volatile("cpsie i\n\tisb" ::: "memory");
   }
+  const uint8_t byte = queue[queue_out % HWRES_LINK_QUEUE];
+  queue_out++;
+  return byte;
 }
 
 void hwres_start(void);
 void hwres_start(void) {
-  __asm__ volatile("cpsid i" ::: "memory");
   DBGMCU_CR |= DBGMCU_CR_DBG_SLEEP;  // or a sleeping chip may refuse the ST-Link, and so a second flash
   start_watchdog();
+  queue_in = queue_out = escapes = 0;
   hwres_node_reset(&node, false);
   if (RCC_CSR & RCC_CSR_IWDGRSTF) hwres_node_reset(&node, true);
   RCC_CSR |= RCC_CSR_RMVF;
@@ -113,5 +123,12 @@ void hwres_start(void) {
   for (;;) hwres_node_receive(&node, receive());
 }
 
-// Reset, NMI and HardFault, which every other fault escalates to. The linker puts the stack's top in front.
-__attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {hwres_start, halt, halt};
+// Every other fault escalates to HardFault. The linker puts the stack's top in front, as entry 0.
+#define VECTOR(exception) [(exception) - 1]
+__attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {
+    VECTOR(EXCEPTION_RESET) = hwres_start,
+    VECTOR(EXCEPTION_NMI) = halt,
+    VECTOR(EXCEPTION_HARD_FAULT) = halt,
+    VECTOR(EXCEPTION_SYSTICK) = on_systick,
+    VECTOR(EXCEPTION_IRQ0 + USART_IRQ) = on_usart,
+};

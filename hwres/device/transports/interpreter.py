@@ -7,17 +7,26 @@ from hwres.compiler.program import NO_CELL, Program, decode, signed_word
 from hwres.device.injector import apply_neuron_fault, xorshift16
 from hwres.jit import helper, kernel
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
+from hwres.protocol.signature import folded
 from hwres.protocol.table import Action, Column, Config, Injector, Link
 
 
 @kernel
 def execute(
-    memory: Wide, state: Wide, injector: Wide, table: Wide, codes: Wide, out: Codes, bits: int
+    memory: Wide,
+    state: Wide,
+    injector: Wide,
+    table: Wide,
+    codes: Wide,
+    out: Codes,
+    signatures: Wide,
+    bits: int,
 ) -> int:
     """Step through `codes`, and return how many steps finished. One whose program never ends does not.
 
     `memory` is (model columns, words) without check bits. `state` is (2, cells), the current buffer
     first. Each step's row of `out` gets its outputs, and then as many state cells as there is room for.
+    Its place in `signatures` gets the signature of all the steps so far.
     """
     count, word_mask = state.shape[1], (1 << bits) - 1
     program = decode(memory, int(np.log2(count)), bits)
@@ -30,14 +39,15 @@ def execute(
     for cell in range(count):
         old[cell], new[cell] = signed_word(state[0, cell], bits), signed_word(state[1, cell], bits)
 
-    finished = 0
+    finished = signature = 0
     for step in range(len(codes)):
         for item in range(codes.shape[1]):
             first = (program.first_input + item * lanes) % count
             for cell in range(first, first + lanes):
                 old[cell] = new[cell] = signed_word(codes[step, item], bits)
-        _run_rows(program, 0, neurons, old, new, entries, noise)
-        _run_rows(program, program.readout, readout, new, new, entries, noise)
+        signature = _run_rows(program, 0, neurons, old, new, entries, noise, signature)
+        signature = _run_rows(program, program.readout, readout, new, new, entries, noise, signature)
+        signatures[step] = signature
         if not program.ends:
             break
         old, new = new, old
@@ -57,9 +67,16 @@ def execute(
 
 @helper
 def _run_rows(
-    program: Program, first: Int, closing: Wide, source: Codes, new: Codes, entries: Wide, noise: Int
-) -> None:
-    """Run the words from `first` on. `closing` lists those that end a row."""
+    program: Program,
+    first: Int,
+    closing: Wide,
+    source: Codes,
+    new: Codes,
+    entries: Wide,
+    noise: Int,
+    signature: Int,
+) -> Int:
+    """Run the words from `first` on, and return the new signature. `closing` lists those that end a row."""
     lanes, bits = program.cells.shape[1], program.bits
     cells, weights = program.cells.reshape(-1), program.weights.reshape(-1)
     total, term, one = 0, np.uint64(first * lanes), np.uint64(1)
@@ -80,7 +97,10 @@ def _run_rows(
             if len(entries) and entries[target]:
                 result = signed_word(apply_neuron_fault(result, entries[target], noise, bits), bits)
             new[target] = result
+            if action == Action.NEURON.value:
+                signature = folded(signature, result & ((1 << bits) - 1))
         total = total >> (bits - 1) if action == Action.CARRY.value else 0
+    return signature
 
 
 @helper
@@ -88,6 +108,6 @@ def _neuron(total: Int, old: Int, tanh: Wide, leak: Int, bits: Int) -> Int:
     z = argument(total, bits)
     entry = tanh[segment(z, bits)]
     target = interpolated(z, entry & ((1 << (bits - 1)) - 1), entry >> (bits - 1), bits)
-    if z == 0 and total < 0:  # the sign is the sum's, which shows if the table's first entry is spoilt
+    if z == 0 and total < 0:  # the sign is the sum's, which shows if the table's first entry is corrupt
         target = -target
     return leaked(target, old, leak, bits)

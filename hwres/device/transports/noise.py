@@ -36,11 +36,11 @@ class NoisyLink(Transport):
         self.inner.close()
 
     def _damage(self, data: bytes) -> bytes:
-        rng, spoilt = self._rng, bytearray(data)
+        rng, damaged = self._rng, bytearray(data)
         for at in sorted(
             rng.choice(len(data), rng.binomial(len(data), self.rate), replace=False), reverse=True
         ):
             byte = data[at]
-            spoilt[at : at + 1] = ([], [byte, byte], [byte ^ int(rng.integers(1, 256))])[rng.integers(3)]
+            damaged[at : at + 1] = ([], [byte, byte], [byte ^ int(rng.integers(1, 256))])[rng.integers(3)]
             self.damaged += 1
-        return bytes(spoilt)
+        return bytes(damaged)

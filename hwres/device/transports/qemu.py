@@ -37,7 +37,7 @@ def firmware_image(hardware: Hardware, baud: int = DEFAULT_BAUD, pins: UartPins 
 
 @dataclass(frozen=True)
 class Emulator:
-    """A running QEMU. `port` opens like any serial port, but carries no break."""
+    """A running QEMU. `port` opens like any serial port."""
 
     port: str
     process: "subprocess.Popen[str]"

@@ -19,6 +19,7 @@ SILENCE_SECONDS = 1.0
 
 _PORT_ERRORS = (OSError, termios.error)
 _WRITE_SECONDS = 10.0
+_RESTART_SECONDS = 0.05  # a microcontroller hears nothing while it starts up
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,8 @@ class SerialPort(Transport):
             return first + self._arrived(limit - 1) if first else b""
 
     def reset(self) -> None:
-        # Not every port can send a break, and a reset that does nothing shows as the silence that follows.
-        with suppress(*_PORT_ERRORS):
-            self._port.break_condition = True
-            time.sleep(0.02)
-            self._port.break_condition = False
+        super().reset()
+        time.sleep(_RESTART_SECONDS)
 
     def disconnect(self) -> None:
         self.close()

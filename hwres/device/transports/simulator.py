@@ -29,6 +29,8 @@ _SIGNATURES = {
 class Simulator(Transport):
     """`hwres_node`, clocked only while it has something to do. Bytes go to it directly, with no UART."""
 
+    full_duplex = False
+
     def __init__(self, hardware: Hardware, rtl: Rtl) -> None:
         sim = source_dir("sim")
         path = shared_library(

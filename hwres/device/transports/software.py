@@ -11,6 +11,7 @@ from hwres.device.injector import apply_cell_fault
 from hwres.device.transports.interpreter import execute
 from hwres.protocol import framing
 from hwres.protocol.hardware import Hardware
+from hwres.protocol.signature import HISTORY_BITS, HISTORY_MASK
 from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Link, Op, Status
 from hwres.protocol.transport import Steps, Transport
 
@@ -20,12 +21,15 @@ _LARGEST_WORD = 4
 class SoftwareDevice(Transport):
     """Answers as `hwres_node` does with PROTECTION 0, byte for byte."""
 
+    full_duplex = False
+
     def __init__(self, hardware: Hardware) -> None:
         self._hardware = hardware = replace(hardware, protection="none")
         self._memory = np.zeros((hardware.model_columns, hardware.words), np.int64)
         self._state = np.zeros((2, hardware.cells), np.int64)
         self._table = np.zeros(hardware.cells, np.int64)
         self._injector = np.zeros(4, np.int64)
+        self._history = np.zeros(Link.HISTORY, np.int64)
         index = hardware.depth - 1
         leak, lanes = (1 << (hardware.bits - 1)) - 1, (1 << hardware.lanes) - 1
         self._config_masks = np.array(
@@ -42,7 +46,7 @@ class SoftwareDevice(Transport):
         if self._swapped:  # a reset makes the same physical buffer the current one again
             self._state[:] = self._state[::-1].copy()
         self._committed = self._hung = self._swapped = False
-        self._step = self._number = 0
+        self._step = self._number = self._signature = 0
         self._alarms = Alarm.RESET
         self._received, self._replies = b"", bytearray()
 
@@ -65,7 +69,7 @@ class SoftwareDevice(Transport):
             or (first & 0xFFFF, codes.shape[1]) != (self._step, self._inputs)
         ):
             return None
-        results = self._steps(codes.astype(np.int64, order="C"), cells)
+        results, _ = self._steps(codes.astype(np.int64, order="C"), cells)
         return results, np.full(len(results), self._alarms, np.uint8)
 
     def _serve(self, body: bytes | None) -> None:
@@ -73,7 +77,7 @@ class SoftwareDevice(Transport):
             return self._reply(Status.BAD_FRAME)
         command, self._number, column, row, stop = framing.HEADER.unpack_from(body)
         op, size, payload = command & 15, command >> 4, body[framing.HEADER.size :]
-        if not 1 <= size <= _LARGEST_WORD or not Op.READ <= op <= Op.STEP:
+        if not 1 <= size <= _LARGEST_WORD or not Op.READ <= op <= Op.RUN:
             return self._reply(Status.BAD_REQUEST)
         words = framing.unpack(payload[: len(payload) // size * size], size)
         whole = len(words) > 0 and len(payload) % size == 0
@@ -89,46 +93,78 @@ class SoftwareDevice(Transport):
         elif op == Op.SEEK:
             self._step = row
             self._reply(Status.OK)
-        elif op == Op.STEP:
-            self._run(column, row, stop, size, words, whole)
+        elif op in (Op.STEP, Op.RUN):
+            self._serve_samples(op, column, row, stop, size, words, whole)
         else:
             if len(words):
                 self._store(column, row + np.arange(len(words)), words, op == Op.INJECT)
             self._reply(Status.OK if whole else Status.BAD_REQUEST)
         return None
 
-    def _run(self, column: int, first: int, stop: int, size: int, words: Wide, whole: bool) -> None:
+    def _serve_samples(
+        self, op: int, column: int, first: int, stop: int, size: int, words: Wide, whole: bool
+    ) -> None:
+        """A STEP or a RUN. `whole` says that the payload has words, and ends at the end of one."""
+        self._signature = 0
         if not self._committed or first != self._step:
             return self._reply(Status.OUT_OF_STEP if self._committed else Status.NOT_COMMITTED)
-        inputs = self._inputs
-        steps, whole = len(words) // inputs, whole and len(words) % inputs == 0
-        results = self._steps(words[: steps * inputs].reshape(steps, inputs), stop)
-        if column not in (Column.STATE, Column.RAW):
-            results[:, results.shape[1] - stop :] = self._load(column, _rows(0, stop))
+        steps, left_over = divmod(len(words), self._inputs)
+        whole = whole and not left_over
+        samples = words[: len(words) - left_over].reshape(steps, self._inputs)
+        unframed = b""
+        if op == Op.STEP:
+            self._reply_to_each(samples, column, stop, size, whole)
+        else:
+            unframed = framing.pack(self._steps(samples, 0)[0], size)
+        if self._hung:
+            self._replies += framing.escaped(unframed)
+        elif not whole:
+            self._take_inputs(words[len(words) - left_over :])
+            self._reply(Status.BAD_REQUEST, unframed)
+        elif op == Op.RUN:
+            rows = framing.pack(self._load(column, _rows(0, stop)), size)
+            self._reply(Status.OK, unframed + rows, self._step - 1)
+        return None
+
+    def _reply_to_each(self, samples: Wide, column: int, stop: int, size: int, whole: bool) -> None:
+        first = self._step
+        results, signatures = self._steps(samples, stop)
+        reported = results[:, results.shape[1] - stop :]
+        if column == Column.SIGNATURE:
+            reported[:] = _signature_rows(signatures[:, None], _rows(0, stop))
+        elif column not in (Column.STATE, Column.RAW):
+            reported[:] = self._load(column, _rows(0, stop))
         data, length = framing.pack(results, size), results.shape[1] * size
         for at in range(len(results)):
-            more = Link.MORE if at + 1 < steps or not whole else 0
+            more = Link.MORE if at + 1 < len(samples) or not whole else 0
             self._reply(more, data[at * length : (at + 1) * length], first + at)
-        if not whole and not self._hung:
-            # The core has taken the inputs that did come.
-            banks, begun = self._state.reshape(2, self._hardware.depth, -1), words[steps * inputs :]
-            indices = self._memory[Column.CONFIG, Config.INPUT_INDEX] + np.arange(len(begun))
-            banks[:, indices % self._hardware.depth] = begun[:, None] % (1 << self._hardware.bits)
-            self._reply(Status.BAD_REQUEST)
-        return None
+
+    def _take_inputs(self, words: Wide) -> None:
+        """The core stores the inputs of an unfinished sample too."""
+        banks = self._state.reshape(2, self._hardware.depth, -1)
+        indices = self._memory[Column.CONFIG, Config.INPUT_INDEX] + np.arange(len(words))
+        banks[:, indices % self._hardware.depth] = words[:, None] % (1 << self._hardware.bits)
 
     @property
     def _inputs(self) -> int:
         return int(self._memory[Column.CONFIG, Config.INPUT_LAST]) + 1
 
-    def _steps(self, codes: Wide, cells: int) -> Codes:
-        """Each step's outputs and first `cells` cells, up to one that hangs."""
+    def _steps(self, codes: Wide, cells: int) -> tuple[Codes, Wide]:
+        """Each step's outputs and first `cells` cells, and the signature after it, up to one that hangs."""
         outputs, bits = int(self._memory[Column.CONFIG, Config.OUTPUT_LAST]) + 1, self._hardware.bits
         results = np.empty((len(codes), outputs + cells), np.int32)
-        finished = execute(self._memory, self._state, self._injector, self._table, codes, results, bits)
+        signatures = np.empty(len(codes), np.int64)
+        finished = execute(
+            self._memory, self._state, self._injector, self._table, codes, results, signatures, bits
+        )
+        signatures = signatures[:finished]
+        rows = np.arange(self._step, self._step + finished) % Link.HISTORY
+        self._history[rows] = int(self._alarms) << HISTORY_BITS | signatures & HISTORY_MASK
+        self._signature = int(signatures[-1]) if finished else 0
         self._swapped ^= bool(finished % 2)
-        self._step, self._hung = (self._step + finished) & 0xFFFF, finished < len(codes)
-        return results[:finished]
+        self._step = (self._step + finished) & 0xFFFF
+        self._hung = finished < len(codes)
+        return results[:finished], signatures
 
     def _reply(self, status: int, payload: bytes = b"", step: int | None = None) -> None:
         step = self._step if step is None else step & 0xFFFF
@@ -144,6 +180,10 @@ class SoftwareDevice(Transport):
         return self._state.reshape(-1) if column in (Column.STATE, Column.RAW) else None
 
     def _load(self, column: int, rows: Wide) -> Wide:
+        if column == Column.SIGNATURE:
+            return _signature_rows(self._signature, rows)
+        if column == Column.HISTORY:
+            return self._history[rows % Link.HISTORY]
         words = self._info() if column == Column.INFO else self._words(column)
         return np.zeros_like(rows) if words is None else words[rows % len(words)]
 
@@ -176,6 +216,10 @@ class SoftwareDevice(Transport):
             "ALARMS": self._alarms,
         }
         return np.array([values.get(row.name, 0) for row in Info], np.int64)
+
+
+def _signature_rows(signature: int | Wide, rows: Wide) -> Wide:
+    return np.asarray(signature >> 16 * (1 - rows % 2) & 0xFFFF)
 
 
 def _rows(first: int, stop: int) -> Wide:
