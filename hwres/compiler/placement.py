@@ -58,6 +58,15 @@ class Placement:
     def retired(self, cells: set[int]) -> Self:
         return replace(self, bad_cells=self.bad_cells | cells)
 
+    def vacated(self, model: Model, hardware: Hardware) -> list[int]:
+        """The retired cells that neurons have moved out of."""
+        end = self.common_index(model, hardware) * hardware.lanes
+        return sorted(cell for cell in self.bad_cells.difference(self.cells) if cell < end)
+
+    def cleared(self, cells: set[int]) -> Self:
+        """With these vacated cells back in use, and the moves out of them refunded."""
+        return replace(self, bad_cells=self.bad_cells - cells, moves=max(self.moves - len(cells), 0))
+
     def moved(self, neuron: int, model: Model, hardware: Hardware) -> Self | None:
         """With the neuron in a spare slot of its bank, where every term keeps its place, if there is one."""
         bank = self.cells[neuron] % hardware.lanes

@@ -20,7 +20,8 @@ from hwres.records.events import Event
 OnSymptom = Callable[[Context, Codes, Symptom], None] | None
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 16, 4096  # rows; what follows a fault in a block is run in vain
-_FRUITLESS = 8  # repairs at one row that change nothing, before the device is given up
+_RETRIES = 32  # repairs at one row that change nothing, before the device is given up
+_RESTARTS = 8  # hangs and resets at one row, likewise
 _LINK_EVENTS = 1000  # rows between reports of a bad link
 
 
@@ -54,7 +55,8 @@ class Loop:
         self._recovery = Recovery(
             device, self._installer, log, policy.recovery == "auto", model.validation_nrmse
         )
-        self._block, self._fruitless, self._losses = _FIRST_BLOCK, 0, 0
+        self._block = _FIRST_BLOCK
+        self._retries = self._restarts = self._losses = 0  # at the current row
         self._symptom: tuple[Context, Symptom] | None = None  # still to be acted on
         self._rewind = False  # the device has this context's model, and needs only its state
         self._damaged, self._link_reported = device.driver.damaged, -_LINK_EVENTS
@@ -63,7 +65,7 @@ class Loop:
 
     def advance(self, codes: Codes) -> Attempt:
         """Get at least one of these rows through, with whatever repairs that takes."""
-        self._fruitless = self._losses = 0
+        self._retries = self._restarts = self._losses = 0
         while True:
             try:
                 if self._symptom:
@@ -74,9 +76,9 @@ class Loop:
                 if len(attempt.trace):
                     return attempt
             except NotCommitted:
-                if self._policy.recovery == "none":
+                self._restarts += 1
+                if self._policy.recovery == "none" or self._restarts > _RESTARTS:
                     raise
-                self._count_fruitless()
                 self._symptom = self.context, Symptom(wrong=True)
             except NoAnswer as error:
                 self._revive(error)
@@ -122,21 +124,18 @@ class Loop:
             cells = {context.placement.cells[neuron]: "dead" for neuron in symptom.neurons}
             self.context = self._recovery.prune(context, cells)
         else:
-            self.context = self._recovery.mend(context, code, symptom)
+            self.context = self._recovery.repair(context, code, symptom, self._retries)
         if self.context.placement == context.placement:
-            self._count_fruitless()
-
-    def _count_fruitless(self) -> None:
-        self._fruitless += 1
-        if self._fruitless > _FRUITLESS:
+            self._retries += 1
+        if self._retries > _RETRIES:
             raise SharedFault("the step keeps failing, and no repair helps")
 
     def _revive(self, error: NoAnswer) -> None:
         policy, device = self._policy, self._device
-        self._fruitless += 1
-        if policy.recovery == "none" or self._fruitless > _FRUITLESS:
+        self._restarts += 1
+        if policy.recovery == "none" or self._restarts > _RESTARTS:
             raise error
-        diagnosis, action = revive(device, error, policy.on_hang, policy.patience, self._fruitless)
+        diagnosis, action = revive(device, error, policy.on_hang, policy.patience, self._restarts)
         self._log(Event(self.context.position, diagnosis, [], action, str(error)))
         self._damaged = device.driver.damaged
         device.forget()

@@ -1,4 +1,4 @@
-"""Gets a context into a device, and mends its model memory on the way."""
+"""Gets a context into a device, and repairs its model memory on the way."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,9 +12,12 @@ from hwres.errors import DeviceFailed
 from hwres.protocol.table import Alarm, Column, Config
 from hwres.records.events import Event
 
-_ATTEMPTS = 12
-_STRIKES, _STRIKE_STEPS = 3, 1024  # upsets of one word within so many steps make it intermittent
-_WHOLE_COLUMN = 8  # stuck words in one lane, which are then taken for a fault in its read port
+_LOADS = 24  # that may fail in a row
+_REWRITES = 3  # that a wrong bit must outlast to be called stuck
+_UPSETS = 3  # of one word, which make it intermittent
+_UPSET_STEPS = 1024  # within which they must come
+_MANY_WORDS = 8  # more faulty words than this in one column are a fault in the way to it
+_MANY_ROUNDS = 8  # in which one lane's terms, and nothing else, failed a single load
 _NAMED = 8  # words that one event lists
 
 
@@ -27,9 +30,9 @@ class Installer:
 
     def __init__(self, device: Device, log: Callable[[Event], None], image: Image) -> None:
         self._device, self._sink, self._image = device, log, image
-        self._strikes: Counter[Place] = Counter()
+        self._upsets: Counter[Place] = Counter()
         self._counted_from = 0
-        self.mended = 0  # events logged so far
+        self.repairs = 0  # events logged so far
 
     def image(self, context: Context) -> Image:
         held, hardware = self._image, self._device.hardware
@@ -46,13 +49,14 @@ class Installer:
         device = self._device
         if not device.known:
             device.driver.clear_alarms()  # so that a reset from here on is seen
-        for _ in range(_ATTEMPTS):
+        rounds: Counter[int] = Counter()
+        for _ in range(_LOADS):
             if device.load(self.image(context)):
                 device.set_state(context.state, context.position, other=0)
                 device.driver.clear_alarms()
                 return context
             if not self.noticed_reset(context, device.driver.health().alarms):
-                context = self._mend(context)
+                context = self._repair(context, rounds)
         raise SharedFault("model memory does not hold what is written to it")
 
     def noticed_reset(self, context: Context, alarms: Alarm) -> bool:
@@ -76,7 +80,8 @@ class Installer:
         self._log(Event(context.position, "lane", [], "relayout", detail))
         return context
 
-    def _mend(self, context: Context) -> Context:
+    def _repair(self, context: Context, rounds: Counter[int]) -> Context:
+        """Find out why a COMMIT failed. `rounds` counts for each column how often it was the only cause."""
         device, image = self._device, self.image(context)
         wrong = device.corrupted()
         mask = Column.CONFIG, Config.LANE_MASK
@@ -84,33 +89,23 @@ class Installer:
         blank = wrong.get(mask) == image.memory[mask] and len(wrong) > 1
         if not wrong or (blank and self.noticed_reset(context, Alarm.RESET)):
             return context
-        stuck = (
-            {} if device.load(image) else {at: bits for at, bits in device.corrupted().items() if at in wrong}
-        )
+        stuck = self._stuck(image, wrong)
         if self.noticed_reset(context, device.driver.health().alarms):
             return context
-        columns = Counter(column for column, _ in stuck)
-        lanes = {column - Column.TERMS for column, count in columns.items() if count > _WHOLE_COLUMN}
-        if lanes and min(lanes) >= 0:
-            return self.without_lanes(context, frozenset(lanes))
+        if lanes := _faulty_read_ports(wrong, stuck, rounds):
+            return self.without_lanes(context, lanes)
 
-        if abs(context.position - self._counted_from) > _STRIKE_STEPS:
-            self._strikes, self._counted_from = Counter(), context.position
-        self._strikes.update(wrong.keys() - stuck.keys())
-        flaky = [
-            at
-            for at in wrong
-            if at not in stuck and at[0] >= Column.PROGRAM and self._strikes[at] >= _STRIKES
-        ]
-        self._report(
-            context, [at for at in wrong if at not in stuck and at not in flaky], "weight", "rewrite"
-        )
+        upset = [at for at in wrong if at not in stuck]
+        flaky = self._repeated(context.position, upset)
+        self._report(context, [at for at in upset if at not in flaky], "weight", "rewrite")
         entries = [at for at in stuck if at[0] < Column.PROGRAM]
         for at in entries:
             correctable = image.hardware.protection == "correct" and stuck[at].bit_count() == 1
             if at[0] == Column.CONFIG or not correctable:
                 raise SharedFault(f"{image.describe(*at)[0]} has a stuck bit")
         words = [at for at in stuck if at[0] >= Column.PROGRAM]
+        if len({column for column, _ in words}) > 1 and len(words) > _MANY_WORDS * 2:
+            raise SharedFault("model memory does not hold what is written to it")
         placement = replace(
             context.placement,
             bad_words=context.placement.bad_words | {row for _, row in (*words, *flaky)},
@@ -121,6 +116,24 @@ class Installer:
         self._report(context, flaky, "intermittent", "move")
         return replace(context, placement=placement, tolerant=context.tolerant or bool(entries))
 
+    def _stuck(self, image: Image, wrong: dict[Place, int]) -> dict[Place, int]:
+        """The bits that are wrong again after every rewrite. Upsets do not pick the same bit each time."""
+        for _ in range(_REWRITES):
+            if not wrong or self._device.load(image):
+                return {}
+            still = self._device.corrupted()
+            wrong = {at: bits for at in wrong if (bits := wrong[at] & still.get(at, 0))}
+        return wrong
+
+    def _repeated(self, position: int, upset: list[Place]) -> list[Place]:
+        """Note these upsets, and give the program words that have had too many of late."""
+        if abs(position - self._counted_from) > _UPSET_STEPS:
+            self._upsets, self._counted_from = Counter(), position
+        if len(upset) > _MANY_WORDS:  # a write that went astray says nothing of any one word
+            return []
+        self._upsets.update(upset)
+        return [at for at in upset if at[0] >= Column.PROGRAM and self._upsets[at] >= _UPSETS]
+
     def _report(self, context: Context, places: list[Place], diagnosis: str, action: str) -> None:
         if places:
             names, neurons = zip(*(self._image.describe(*at) for at in places[:_NAMED]), strict=True)
@@ -130,5 +143,20 @@ class Installer:
             self._log(Event(context.position, diagnosis, sorted(set(neurons) - {None}), action, detail))
 
     def _log(self, event: Event) -> None:
-        self.mended += 1
+        self.repairs += 1
         self._sink(event)
+
+
+def _faulty_read_ports(
+    wrong: dict[Place, int], stuck: dict[Place, int], rounds: Counter[int]
+) -> frozenset[int]:
+    """The lanes whose terms come back wrong in too many words, or too often, for the words to be at fault."""
+    if len(columns := {column for column, _ in wrong}) == 1:
+        rounds.update(columns)
+    counts = Counter(column for column, _ in stuck)
+    faulty = {column for column, count in counts.items() if count > _MANY_WORDS}
+    faulty |= {column for column, count in rounds.items() if count >= _MANY_ROUNDS and column >= Column.TERMS}
+    if min(faulty, default=0) < Column.TERMS:
+        return frozenset()
+    rounds.clear()
+    return frozenset(column - Column.TERMS for column in faulty)

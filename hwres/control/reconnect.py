@@ -12,6 +12,7 @@ from hwres.protocol.transport import NoAnswer, PortLost
 OnHang = str | Callable[[], object] | None
 
 _POLL = 0.1  # seconds between tries of a port that is gone
+_GREETINGS = 3
 _COMMAND_TIME = 600  # seconds
 
 
@@ -25,7 +26,8 @@ def revive(
             transport.reset()
             if _answers(device):
                 return "hang", "reset"
-        if _reconnects(device, patience if isinstance(cause, PortLost) else 0):
+        # Silence may be a stalled link. It is waited out, unless `on_hang` offers something better to do.
+        if _reconnects(device, 0 if on_hang and not isinstance(cause, PortLost) else patience):
             return "link", "reconnect"
     if on_hang:
         transport.innermost.disconnect()
@@ -60,6 +62,7 @@ def _reconnects(device: Device, patience: float) -> bool:
             device.driver.transport.reopen()
             if _answers(device):
                 return True
+            device.driver.transport.reset()  # a stalled link may have swallowed the last one
         except PortLost:
             pass
         if time.monotonic() >= deadline:
@@ -68,10 +71,18 @@ def _reconnects(device: Device, patience: float) -> bool:
 
 
 def _answers(device: Device) -> bool:
-    try:
-        found = device.driver.identify()
-    except (NoAnswer, BadInput):  # silence, or nonsense from a faulty device
-        return False
-    if found != device.hardware:
-        raise DeviceFailed(f"another device answers now: {found}")
-    return True
+    """Whether the same device answers. An upset can change a reply, so another must say so every time."""
+    others = []
+    for _ in range(_GREETINGS):
+        try:
+            found = device.driver.identify()
+        except NoAnswer:
+            return False
+        except BadInput:  # nonsense from a faulty device
+            continue
+        if found == device.hardware:
+            return True
+        others.append(found)
+    if len(others) == _GREETINGS and len(set(others)) == 1:
+        raise DeviceFailed(f"another device answers now: {others[0]}")
+    return False

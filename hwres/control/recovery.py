@@ -1,53 +1,68 @@
 """Works out what a symptom means, and makes the cheapest repair that works."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
 from hwres.arrays import Codes
 from hwres.control import probes
+from hwres.control.cells import CellRepair
 from hwres.control.context import Context
 from hwres.control.detection import Symptom, common_source
+from hwres.control.diagnosis import Examination
 from hwres.control.memory import Installer, SharedFault
 from hwres.device.device import Device
-from hwres.errors import DeviceFailed
+from hwres.errors import DoesNotFit
 from hwres.protocol.driver import Health
 from hwres.protocol.table import Alarm, Column
 from hwres.records.events import Event
 
 RECOVERIES = ("auto", "prune", "none")
 DEGRADED = 1.5  # times the validation error that the run began with
-_RECURRENCE = 128  # steps within which a second transient in one place is looked into
-_FEW = 3  # neurons; more that are wrong together have read one upset state
-_LANE_ROUNDS = 24
-_REPEATS = 3
+_RERUNS = 4  # of a failed step: twice on each buffer
+_RECURRENCE_STEPS = 128  # within which a second transient in one place is looked into
+_TRUCE_STEPS = 1024  # for which an intermittent fault that nothing can replace is only retried
+_RETRIES_IN_TRUCE = 12  # of one step, after which a new fault is looked for
+_FEW_NEURONS = 3  # more that are wrong together have read one upset state
+_LANE_ROUNDS = 24  # of known vectors, for a step that fails every time
+_RELOADS = 3  # that a symptom must outlast to be called lasting
 
 
 class Recovery:
-    """Each call of `mend` makes one repair. The controller then runs the failed step again, and checks it."""
+    """Each call of `repair` makes one repair. The controller then runs the failed step again."""
 
     def __init__(
         self, device: Device, installer: Installer, log: Callable[[Event], None], moves: bool, baseline: float
     ) -> None:
         self._device, self._installer, self._log = device, installer, log
-        self._moves, self._baseline = moves, baseline
+        self._moves = moves
+        self._cells = CellRepair(device, log, baseline, DEGRADED)
         self._clues: dict[object, int] = {}  # what recent symptoms pointed at, and when
+        self._truce = range(0)  # the steps in which a symptom is put down to `_blamed`
+        self._blamed = "shared"
+        self._unexplained: int | None = None  # the step at which a lasting symptom was last examined in vain
+        self._examinations = 0
 
-    def mend(self, context: Context, code: Codes, symptom: Symptom) -> Context:
-        """`context` stands just before the failed step, whose input is `code`."""
+    def repair(self, context: Context, code: Codes, symptom: Symptom, retries: int) -> Context:
+        """`context` stands just before the failed step, whose input is `code`.
+
+        `retries` counts the repairs at this step that have changed nothing.
+        """
         device, health = self._device, self._device.driver.health()
         if self._installer.noticed_reset(context, health.alarms):
             return context
         if health.place and health.place[0] == Column.FAULTS:
             device.forget()  # a full load also rewrites the injector's table
-        mended = self._installer.mended
+        repairs = self._installer.repairs
         context = self._installer.install(context)
-        if self._installer.mended != mended:
+        if self._installer.repairs != repairs:
+            return context
+        if context.position in self._truce and retries < _RETRIES_IN_TRUCE:
+            self._log(Event(context.position, self._blamed, [], "retry", _where(health)))
             return context
 
-        again = probes.rerun(device, context, code)
-        suspicious = self._recurs(context.position, symptom, health) or again
-        if suspicious and (repaired := self._investigate(context, code, symptom, health, again)):
+        again = [each for _ in range(_RERUNS) if (each := probes.rerun(device, context, code))]
+        recurs = self._recurs(context.position, symptom, health)
+        if (again or recurs) and (repaired := self._examine(context, code, [symptom, *again], health)):
             return repaired
         neurons = self._upset_neurons(context, symptom, health)
         action = "corrected" if symptom.corrected else "retry"
@@ -56,54 +71,77 @@ class Recovery:
 
     def prune(self, context: Context, cells: dict[int, str]) -> Context:
         """Retire the cells, and prune their neurons."""
-        return self._replace_cells(context, cells, moves=False, corrected=False)
+        return self._cells.replace(context, cells, moves=False, corrected=False)
 
     def _recurs(self, position: int, symptom: Symptom, health: Health) -> bool:
         """Whether a recent symptom pointed at the same place. Unrelated upsets are not worth a probe."""
         clues = {health.place, health.lanes, frozenset(symptom.neurons)}
-        clues |= {frozenset([neuron]) for neuron in symptom.neurons if len(symptom.neurons) <= _FEW}
-        recent = {clue: step for clue, step in self._clues.items() if abs(position - step) < _RECURRENCE}
+        if len(symptom.neurons) <= _FEW_NEURONS:
+            clues |= {frozenset([neuron]) for neuron in symptom.neurons}
+        recent = {
+            clue: step for clue, step in self._clues.items() if abs(position - step) < _RECURRENCE_STEPS
+        }
         self._clues = recent | {clue: position for clue in clues if clue}
         return not recent.keys().isdisjoint(clues)
 
-    def _investigate(
-        self, context: Context, code: Codes, symptom: Symptom, health: Health, again: Symptom | None
+    def _examine(
+        self, context: Context, code: Codes, symptoms: list[Symptom], health: Health
     ) -> Context | None:
-        """Find and repair a lasting fault; None if there turns out to be none."""
-        device, installer = self._device, self._installer
-        image = installer.image(context)
-        accused = frozenset(device.driver.health().lanes) & frozenset(health.lanes)
-        corrected = symptom.corrected and (again is None or again.corrected)
-        found = probes.examine_cells(device, image)
-        if found.cells:
-            return self._replace_cells(context, found.cells, self._moves, corrected)
-        if found.lanes:
-            return self._without_lanes(context, code, found.lanes)
+        """Find and repair a lasting fault. None if there turns out to be none."""
+        installer = self._installer
+        corrected = all(symptom.corrected for symptom in symptoms)
+        self._examinations += 1
+        examination = Examination(self._device, installer.image(context), self._examinations)
+        cells = examination.faulty_cells()
+        context = self._cells.clear_vacated(context, examination, cells, symptoms[0].neurons)
+        if cells:
+            return self._cells.replace(context, cells, self._moves, corrected)
 
-        mended = installer.mended
+        repairs = installer.repairs
         context, lasting = self._lasting(context, code)
-        if installer.mended != mended:
+        if installer.repairs != repairs:
             return context
-        if lasting and (accused := accused & frozenset(device.driver.health().lanes)):
-            return self._without_lanes(context, code, accused)
-        if not (found.shared or corrected):
-            found = probes.examine_lanes(device, image, _LANE_ROUNDS if lasting else 1)
-            if found.lanes:
-                return self._without_lanes(context, code, found.lanes)
-        return self._last_resort(context, code, health) if lasting else None
+        rounds = _LANE_ROUNDS if lasting and not corrected else 1
+        found = examination.faulty_lanes(rounds, tolerant=not corrected)
+        if found.faulty:
+            try:
+                return self._without_lanes(context, code, found.faulty)
+            except DoesNotFit:
+                if lasting and not corrected:
+                    raise
+                return self._live_with(context, "lane", corrected, health)
+        if lasting:
+            return self._last_resort(context, code, health)
+        if found.shared or examination.path_in_doubt:
+            return self._live_with(context, "shared", corrected, health)
+        return None
 
     def _without_lanes(self, context: Context, code: Codes, lanes: frozenset[int]) -> Context:
         context = self._installer.install(self._installer.without_lanes(context, lanes))
         probes.rerun(self._device, context, code)  # flushes the lane's last wrong product out of the pipeline
         return context
 
+    def _live_with(self, context: Context, diagnosis: str, corrected: bool, health: Health) -> Context:
+        """Go on with a fault that nothing can replace, since the chip corrects it or a retry gets through."""
+        self._log(
+            Event(context.position, diagnosis, [], "tolerate" if corrected else "retry", _where(health))
+        )
+        if corrected:
+            return replace(context, tolerant=True)
+        self._truce = range(context.position, context.position + _TRUCE_STEPS)
+        self._blamed = diagnosis
+        return context
+
     def _lasting(self, context: Context, code: Codes) -> tuple[Context, Symptom | None]:
         """The step's symptom if it is the same time after time, as it would not be for a run of upsets."""
-        seen: list[Symptom | None] = []
-        while len(seen) < _REPEATS and all(each and each == seen[0] for each in seen):
+        first = None
+        for _ in range(_RELOADS):
             context = self._installer.install(context)
-            seen.append(probes.rerun(self._device, context, code))
-        return context, seen[0] if seen[-1] == seen[0] else None
+            on_both_buffers = [probes.rerun(self._device, context, code) for _ in range(2)]
+            first = first or on_both_buffers[0]
+            if not all(on_both_buffers) or first not in on_both_buffers:
+                return context, None
+        return context, first
 
     def _last_resort(self, context: Context, code: Codes, health: Health) -> Context:
         """Reset and reload. If the fault is still there, live with it or give up."""
@@ -113,48 +151,13 @@ class Recovery:
         if not lasting:
             self._log(Event(context.position, "transient", [], "reset", _where(health)))
             return context
-        where = _where(self._device.driver.health())
         if lasting.corrected:
-            self._log(Event(context.position, "shared", [], "tolerate", where))
-            return replace(context, tolerant=True)
+            return self._live_with(context, "shared", True, health)
+        if self._unexplained != context.position:
+            self._unexplained = context.position  # upsets may have hidden a faulty cell: examine once more
+            return context
+        where = _where(health)
         raise SharedFault(f"a part that all neurons share gives wrong results{where and f' ({where})'}")
-
-    def _replace_cells(
-        self, context: Context, cells: dict[int, str], moves: bool, corrected: bool
-    ) -> Context:
-        model, hardware, spares = context.model, self._device.hardware, self._device.spares
-        owners = {cell: neuron for neuron, cell in enumerate(context.placement.cells) if model.alive[neuron]}
-        placement = context.placement.retired({cell for cell in cells if cell not in owners})
-        done: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for cell, diagnosis in sorted(cells.items()):
-            if cell not in owners:
-                # An input, an output, the constant or a pruned neuron: the compiler steers round it.
-                done[diagnosis, "move"] += []
-                continue
-            retired = placement.retired({cell})
-            allowed = moves and (spares is None or placement.moves < spares)
-            moved = retired.moved(owners[cell], model, hardware) if allowed else None
-            action = "move" if moved else "tolerate" if moves and corrected else "prune"
-            placement = moved or (placement if action == "tolerate" else retired)
-            done[diagnosis, action].append(owners[cell])
-
-        doomed = [neuron for (_, action), neurons in done.items() if action == "prune" for neuron in neurons]
-        if len(doomed) == model.alive.sum():
-            raise DeviceFailed("no sound neuron is left")
-        tolerant = context.tolerant or any(action == "tolerate" for _, action in done)
-        context = replace(
-            context.pruned(doomed) if doomed else context, placement=placement, tolerant=tolerant
-        )
-        for (diagnosis, action), neurons in done.items():
-            detail = f"validation NRMSE {context.model.validation_nrmse:.4g}" if action == "prune" else ""
-            self._log(Event(context.position, diagnosis, sorted(neurons), action, detail))
-        before, after = model.validation_nrmse, context.model.validation_nrmse
-        if before <= DEGRADED * self._baseline < after:
-            detail = (
-                f"validation NRMSE is {after:.4g}, over {DEGRADED} times the original {self._baseline:.4g}"
-            )
-            self._log(Event(context.position, "degraded", [], "warn", detail))
-        return context
 
     @staticmethod
     def _upset_neurons(context: Context, symptom: Symptom, health: Health) -> list[int]:
