@@ -35,6 +35,10 @@ CAUSES = {
     "reset": "reset",
     "bad link": "link",
 }
+ALSO_RIGHT = {
+    "register flip": ("weight", "hang", "reset", "link"),  # in the configuration, the sequencer or a frame
+    "weight flip": ("transient",),  # `correct` has already written the word back
+}
 OUTSIDE = ("hang", "reset", "bad link")
 
 
@@ -139,10 +143,12 @@ def broken_neurons(seed):
                 int(rng.integers(100)),
                 str(rng.choice(["stuck state bit", "dead neuron", "Byzantine neuron"])),
             )
-            injected.append(Injected(cause, step, f"{_neuron_fault(cause, neuron, rng)}@{step}", neuron))
+            injected.append(Injected(cause, step, f"{neuron_fault(cause, neuron, rng)}@{step}", neuron))
             device.inject(injected[-1].what)
         result = hwres.Controller(device, model, recovery="prune").run(u[:120], states=True)
-    outcome = _judged(Outcome(seed, protection, injected, result), model, u[:120], y[:120])
+    outcome = Outcome(seed, protection, injected, result)
+    judge(outcome, model, u[:120], y[:120], may_fail=False)
+    _compare_with_causes(outcome)
     for fault in injected:
         # The delivered states are right, so a fault has changed a state if it disagrees with one of them.
         if fault.neuron not in result.pruned and _would_show(
@@ -174,10 +180,14 @@ def mixed(seed):
         controller = hwres.Controller(device, model, check=check, audit_every=8, on_hang=link.power_cycle)
         result = controller.run(u[:steps], y[:steps])
     settings = f"{protection}, {model.neurons} neurons, spares {spares}, check {check}"
-    return _judged(Outcome(seed, settings, injected, result), model, u[:steps], y[:steps])
+    outcome = Outcome(seed, settings, injected, result)
+    judge(outcome, model, u[:steps], y[:steps], may_fail="stuck shared register" in causes)
+    _compare_with_causes(outcome)
+    return outcome
 
 
-def _judged(outcome, model, u, y):
+def judge(outcome, model, u, y, may_fail):
+    """Note every wrong row that is marked valid, healthy neuron pruned, and needless failure."""
     result, problems = outcome.result, outcome.problems
     expected, codes = model.predict(u, y), model.encode(u, y)[0]
     pruned = []
@@ -189,11 +199,17 @@ def _judged(outcome, model, u, y):
         problems.append(f"step {np.flatnonzero(wrong & result.valid)[0]} is wrong and marked valid")
     if healthy := set(result.pruned) - {fault.neuron for fault in outcome.injected}:
         problems.append(f"healthy neurons {sorted(healthy)} were pruned")
-    if result.failure and not any(fault.cause == "stuck shared register" for fault in outcome.injected):
+    if result.failure and not may_fail:
         problems.append(f"the device was given up: {result.failure}")
     if not result.failure and not result.valid.all():
         problems.append("some rows are not valid")
-    return outcome
+
+
+def _compare_with_causes(outcome):
+    for fault in outcome.injected:
+        found = outcome.diagnosis_of(fault)
+        if found not in (CAUSES[fault.cause], "no effect", *ALSO_RIGHT.get(fault.cause, ())):
+            outcome.problems.append(f"{fault.cause} [{fault.what}] was diagnosed as {found}")
 
 
 def _after_pruning(model, codes, delivered, step):
@@ -211,7 +227,7 @@ def _would_show(fault, states):
     return bool((bit != (fault.kind == "stuck1")).any())
 
 
-def _neuron_fault(cause, neuron, rng):
+def neuron_fault(cause, neuron, rng):
     if cause == "stuck state bit":
         return f"stuck{rng.integers(2)}:state:{neuron}:{rng.integers(16)}"
     return (
@@ -257,7 +273,7 @@ def _inject(cause, step, neuron, model, link, device, rng):
         shared = ("u_activate", "u_tags", "sum_q")
         spec = f"{stuck}:{_register(link, rng, lambda name: any(unit in name for unit in shared))}"
     else:
-        spec, blamed = _neuron_fault(cause, neuron, rng), neuron
+        spec, blamed = neuron_fault(cause, neuron, rng), neuron
     device.inject(spec + when)
     return Injected(cause, step, spec + when, blamed)
 
