@@ -10,7 +10,9 @@ from hwres.device.device import Device
 from hwres.errors import DeviceFailed
 from hwres.records.events import Event
 
-_NRMSE_OF_THE_MEAN = 1.0  # what a model scores that always predicts the target's mean
+# Predicting the target's mean scores an NRMSE of 1. A model that keeps less than this share of its first lead
+# over that is no better, since a fit to noise can gain as much by chance.
+_LEAST_LEAD = 0.02
 
 
 class CellRepair:
@@ -88,7 +90,7 @@ class CellRepair:
             raise DeviceFailed(f"all {alive} neurons that were left are faulty")
         context = context.pruned(neurons)
         error = context.model.validation_nrmse
-        if self._baseline < _NRMSE_OF_THE_MEAN <= error:
+        if self._baseline < 1 and 1 - error < _LEAST_LEAD * (1 - self._baseline):
             raise DeviceFailed(
                 f"without the faulty neurons ({', '.join(map(str, sorted(neurons)))}) the model is no better "
                 f"than the target's mean: its validation NRMSE would be {error:.4g}"

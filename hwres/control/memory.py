@@ -17,7 +17,6 @@ _REWRITES = 3  # that a wrong bit must outlast to be called stuck
 _UPSETS = 3  # of one word, which make it intermittent
 _UPSET_STEPS = 1024  # within which they must come
 _MANY_WORDS = 8  # more faulty words than this in one column are a fault in the way to it
-_MANY_ROUNDS = 8  # in which one lane's terms, and nothing else, failed a single load
 _NAMED = 8  # words that one event lists
 
 
@@ -31,7 +30,8 @@ class Installer:
     def __init__(self, device: Device, log: Callable[[Event], None], image: Image) -> None:
         self._device, self._sink, self._image = device, log, image
         self._upsets: Counter[Place] = Counter()
-        self._counted_from = 0
+        self._misreads: Counter[int] = Counter()  # by column
+        self._counted_from = 0  # the step at which both counts began
         self.repairs = 0  # events logged so far
 
     def image(self, context: Context) -> Image:
@@ -49,14 +49,13 @@ class Installer:
         device = self._device
         if not device.known:
             device.driver.clear_alarms()  # so that a reset from here on is seen
-        rounds: Counter[int] = Counter()
         for _ in range(_LOADS):
             if device.load(self.image(context)):
                 device.set_state(context.state, context.position, other=0)
                 device.driver.clear_alarms()
                 return context
             if not self.noticed_reset(context, device.driver.health().alarms):
-                context = self._repair(context, rounds)
+                context = self._repair(context)
         raise SharedFault("model memory does not hold what is written to it")
 
     def noticed_reset(self, context: Context, alarms: Alarm) -> bool:
@@ -80,23 +79,28 @@ class Installer:
         self._log(Event(context.position, "lane", [], "relayout", detail))
         return context
 
-    def _repair(self, context: Context, rounds: Counter[int]) -> Context:
-        """Find out why a COMMIT failed. `rounds` counts for each column how often it was the only cause."""
+    def _repair(self, context: Context) -> Context:
+        """Find out why a COMMIT failed, and do what that calls for."""
         device, image = self._device, self.image(context)
+        if abs(context.position - self._counted_from) > _UPSET_STEPS:
+            self._counted_from = context.position
+            self._upsets.clear()
+            self._misreads.clear()
         wrong = device.corrupted()
         mask = Column.CONFIG, Config.LANE_MASK
         # No model runs on no lanes. This was a reset, whose alarm happened to be cleared unread.
         blank = wrong.get(mask) == image.memory[mask] and len(wrong) > 1
         if not wrong or (blank and self.noticed_reset(context, Alarm.RESET)):
             return context
+        wrong = self._without_misreads(image, wrong)
         stuck = self._stuck(image, wrong)
         if self.noticed_reset(context, device.driver.health().alarms):
             return context
-        if lanes := _faulty_read_ports(wrong, stuck, rounds):
+        if lanes := self._faulty_read_ports(stuck):
             return self.without_lanes(context, lanes)
 
         upset = [at for at in wrong if at not in stuck]
-        flaky = self._repeated(context.position, upset)
+        flaky = self._repeated(upset)
         self._report(context, [at for at in upset if at not in flaky], "weight", "rewrite")
         entries = [at for at in stuck if at[0] < Column.PROGRAM]
         for at in entries:
@@ -116,6 +120,23 @@ class Installer:
         self._report(context, flaky, "intermittent", "move")
         return replace(context, placement=placement, tolerant=context.tolerant or bool(entries))
 
+    def _without_misreads(self, image: Image, wrong: dict[Place, int]) -> dict[Place, int]:
+        """Read the first few wrong words again. One that is right now was damaged on its way out."""
+        read = self._device.driver.read
+        misread = [at for at in list(wrong)[: 2 * _MANY_WORDS] if read(*at, 1)[0] == image.memory[at]]
+        self._misreads.update(column for column, _ in misread)
+        return {at: bits for at, bits in wrong.items() if at not in misread}
+
+    def _faulty_read_ports(self, stuck: dict[Place, int]) -> frozenset[int]:
+        """The lanes whose terms have too many stuck words or misreads for the words to be at fault."""
+        errors = Counter(column for column, _ in stuck) + self._misreads
+        faulty = {column for column, count in errors.items() if count > _MANY_WORDS}
+        elsewhere = sum(count for column, count in errors.items() if column not in faulty)
+        if min(faulty, default=0) < Column.TERMS or elsewhere > _MANY_WORDS // 2:
+            return frozenset()
+        self._misreads.clear()
+        return frozenset(column - Column.TERMS for column in faulty)
+
     def _stuck(self, image: Image, wrong: dict[Place, int]) -> dict[Place, int]:
         """The bits that are wrong again after every rewrite. Upsets do not pick the same bit each time."""
         for _ in range(_REWRITES):
@@ -125,10 +146,8 @@ class Installer:
             wrong = {at: bits for at in wrong if (bits := wrong[at] & still.get(at, 0))}
         return wrong
 
-    def _repeated(self, position: int, upset: list[Place]) -> list[Place]:
+    def _repeated(self, upset: list[Place]) -> list[Place]:
         """Note these upsets, and give the program words that have had too many of late."""
-        if abs(position - self._counted_from) > _UPSET_STEPS:
-            self._upsets, self._counted_from = Counter(), position
         if len(upset) > _MANY_WORDS:  # a write that went astray says nothing of any one word
             return []
         self._upsets.update(upset)
@@ -145,18 +164,3 @@ class Installer:
     def _log(self, event: Event) -> None:
         self.repairs += 1
         self._sink(event)
-
-
-def _faulty_read_ports(
-    wrong: dict[Place, int], stuck: dict[Place, int], rounds: Counter[int]
-) -> frozenset[int]:
-    """The lanes whose terms come back wrong in too many words, or too often, for the words to be at fault."""
-    if len(columns := {column for column, _ in wrong}) == 1:
-        rounds.update(columns)
-    counts = Counter(column for column, _ in stuck)
-    faulty = {column for column, count in counts.items() if count > _MANY_WORDS}
-    faulty |= {column for column, count in rounds.items() if count >= _MANY_ROUNDS and column >= Column.TERMS}
-    if min(faulty, default=0) < Column.TERMS:
-        return frozenset()
-    rounds.clear()
-    return frozenset(column - Column.TERMS for column in faulty)

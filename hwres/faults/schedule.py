@@ -26,6 +26,7 @@ class FaultScheduler:
     def __init__(self, device: Device) -> None:
         self.lasting = LastingFaults()
         self._device = device
+        self._image: Image | None = None  # that the stream last ran on, unlike a diagnosis's test models
         self._faults: list[Fault] = []
         self._queue: list[tuple[int, int, Action]] = []  # a heap by step, then by order of arrival
         self._arrivals = count()
@@ -39,7 +40,7 @@ class FaultScheduler:
 
     def add(self, fault: Fault, image: Image | None) -> None:
         """With an `image`, a fault that has no place in it is refused at once."""
-        if image:
+        if image := self._image or image:
             self._lower(fault, image)
         for other in self._faults:
             if _share_an_entry(fault, other) and (fault.kind != other.kind or fault.site == "neuron"):
@@ -53,6 +54,7 @@ class FaultScheduler:
 
     def check(self, image: Image) -> None:
         """Refuse, before the stream starts, a fault that this model or device has no place for."""
+        self._image = image
         for fault in self._faults:
             self._lower(fault, image)
 
@@ -72,6 +74,7 @@ class FaultScheduler:
         """
         if position is not None:
             self._reached = max(self._reached, position)
+            self._image = self._device.image
         acted = False
         while self._queue and self._queue[0][0] <= self._reached:
             _, _, action = self._queue[0]
@@ -97,7 +100,7 @@ class FaultScheduler:
         return lower(fault, image)
 
     def _begin(self, fault: Fault, image: Image | None = None) -> None:
-        effect = self._lower(fault, image or self._device.image)
+        effect = self._lower(fault, image or self._image or self._device.image)
         if fault.in_rtl and (simulator := self._simulator()):
             tag = self._tags.setdefault(fault, len(self._tags) + 1)
             for force in effect.forces:

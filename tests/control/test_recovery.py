@@ -1,9 +1,13 @@
 """Each diagnosis, and the repair that it gets."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import hwres
+from hwres.control import reconnect
+from hwres.data.tasks import task
 from hwres.device.transports.simulator import Simulator
 from hwres.faults.device import FaultyDevice
 from hwres.protocol.hardware import Hardware
@@ -107,7 +111,7 @@ def test_a_stuck_bit_in_the_cell_of_the_constant_moves_it(henon):
     np.testing.assert_array_equal(result.predictions, model.predict(u[:30]))
 
 
-def test_it_says_when_pruning_has_spoilt_the_model(henon):
+def test_it_says_when_pruning_has_degraded_the_model(henon):
     model, u = henon
     result = run(model, u[:20], [f"crash:neuron:{n}@10" for n in range(96)], "model", recovery="prune")
     assert result.pruned == list(range(96))
@@ -176,3 +180,120 @@ def test_a_stuck_bit_in_the_line_of_write_addresses_costs_no_neuron(bit):
     result = run(model, u[:10], [f"stuck1:u_tags.line_q:{bit}@5"], protection="none", recovery="prune")
     assert result.pruned == []
     np.testing.assert_array_equal(result.predictions[: result.steps], model.predict(u[: result.steps]))
+
+
+@pytest.fixture(scope="module")
+def small():
+    u, y = task("henon", 900)
+    return hwres.train(u[:600], y[:600], neurons=30), u[600:]
+
+
+@pytest.mark.parametrize(
+    ("protection", "site", "blamed"),
+    [
+        ("none", "u_result.line_q:0", "shared"),
+        ("detect", "u_own.line_q:56", "shared"),
+        ("detect", "u_activate.u_start.line_q:12", "shared"),
+        ("none", "u_tags.line_q:164", "shared"),  # now and then a stray write, to the first cell of a bank
+        ("none", "g_lane[1].u_lane.u_operand.line_q:12", "lane"),
+        ("detect", "g_lane[2].u_lane.u_terms.word_q:9", "lane"),
+    ],
+)
+def test_an_intermittent_bit_that_neurons_share_is_blamed_and_costs_none(small, protection, site, blamed):
+    model, u = small
+    result = run(model, u[:70], [f"intermittent:{site}@20"], protection=protection, recovery="prune")
+    assert result.pruned == []
+    assert result.events[-1].diagnosis == blamed
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:70]))
+
+
+def test_an_intermittent_shared_bit_that_ends_leaves_the_device_repairable(small):
+    model, u = small
+    faults = ["intermittent:u_result.line_q:0@5-40", "crash:neuron:3@50"]
+    result = run(model, u[:60], faults, protection="none")
+    assert ("shared", [], "retry") in story(result)
+    assert story(result)[-1] == ("dead", [3], "move")
+
+
+@pytest.mark.parametrize("cycle", range(10_000, 400_000, 20_000))
+def test_an_upset_at_any_time_in_a_diagnosis_does_not_change_it(small, cycle):
+    model, u = small
+    result = run(model, u[:30], ["crash:neuron:3@20", f"flip:u_config.u_leak.a_q:5@20+{cycle}"])
+    assert [each for each in story(result) if each[0] != "weight"] == [("dead", [3], "move")]
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:30]))
+
+
+@pytest.mark.parametrize("bits", [(3, 5), (3, 3), (3, 5, 3)])
+@pytest.mark.parametrize(("name", "word"), [("u_config.u_leak.a_q", 0), ("u_tanh.mem", 7)])
+def test_flips_that_follow_each_rewrite_of_a_word_are_not_a_stuck_bit(small, name, word, bits):
+    model, u = small
+    link, device = scenarios.simulated("detect")
+    simulator, waiting, commit = link.inner, list(bits), device.commit
+    controller = hwres.Controller(device, model)
+    controller.run(u[:5])
+
+    def flip_and_commit():
+        if waiting:
+            simulator.flip(simulator.site(name), word, waiting.pop(), simulator.cycles)
+        return commit()
+
+    device.commit = flip_and_commit
+    device.inject("flip:state:3:14@6")
+    result = controller.run(u[5:20])
+    assert not waiting
+    assert {(event.diagnosis, event.action) for event in result.events} == {("weight", "rewrite")}
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:20])[5:])
+
+
+@pytest.mark.parametrize(("recovery", "spares"), [("prune", None), ("auto", 0)])
+def test_a_device_whose_neurons_are_all_dead_lacks_capacity(small, recovery, spares):
+    model, u = small
+    faults = [f"crash:neuron:{n}@5" for n in range(30)]
+    result = run(model, u[:20], faults, spares=spares, recovery=recovery)
+    assert story(result) == [("capacity", [], "fail")]
+    assert result.steps == 5
+
+
+def test_neurons_that_are_all_dead_move_if_there_are_spares(small):
+    model, u = small
+    result = run(model, u[:20], [f"crash:neuron:{n}@5" for n in range(30)])
+    assert story(result) == [("dead", list(range(30)), "move")]
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:20]))
+
+
+def test_a_moved_neuron_that_fails_again_clears_its_old_cell(small):
+    model, u = small
+    result = run(model, u[:40], ["crash:neuron:3@10-20", "crash:neuron:3@30"], "model", spares=1)
+    assert story(result) == [("dead", [3], "move"), ("transient", [3], "clear"), ("dead", [3], "move")]
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:40]))
+
+
+def test_a_vacated_cell_that_still_fails_stays_retired(small):
+    model, u = small
+    result = run(model, u[:40], ["crash:neuron:3@10", "crash:neuron:3@30"], "model", spares=1)
+    assert story(result)[:2] == [("dead", [3], "move"), ("dead", [3], "prune")]
+
+
+def test_a_model_that_pruning_would_leave_no_better_than_the_mean_is_past_repair():
+    u = np.random.default_rng(0).uniform(-1, 1, 600)
+    model = hwres.train(u, np.roll(u, 3) * np.roll(u, 2), neurons=40, seed=1)
+    assert model.validation_nrmse < 0.9
+    result = run(model, u[:20], [f"crash:neuron:{n}@5" for n in range(39)], "model", recovery="prune")
+    assert story(result) == [("capacity", [], "fail")]
+    assert "no better than the target's mean" in result.failure
+
+
+@pytest.mark.parametrize(("patience", "steps"), [(60, 20), (0, 0)])
+def test_a_stalled_link_is_waited_out_for_as_long_as_the_patience(small, monkeypatch, patience, steps):
+    model, u = small
+    link, device = scenarios.simulated("detect")
+    clock = SimpleNamespace(now=0.0)
+
+    def sleep(seconds):
+        clock.now += seconds
+        link.mute = clock.now < 12
+
+    monkeypatch.setattr(reconnect, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
+    link.plan(0, lambda: vars(link).update(mute=True, needs_power=True))
+    result = hwres.Controller(device, model, patience=patience).run(u[:20])
+    assert result.valid.sum() == steps

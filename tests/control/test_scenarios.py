@@ -3,7 +3,7 @@
 import pytest
 
 import hwres
-from tests.control import scenarios
+from tests.control import any_site, scenarios
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -16,6 +16,11 @@ def test_broken_neurons_are_found_and_no_others_pruned(seed):
 @pytest.mark.parametrize("seed", range(45))
 def test_mixed_faults_never_give_a_wrong_valid_row(seed):
     assert scenarios.mixed(seed).problems == []
+
+
+@pytest.mark.parametrize("seed", range(54))
+def test_faults_in_any_site_cost_no_healthy_neuron_and_flips_end_no_run(seed):
+    assert any_site.run(seed).problems == []
 
 
 @pytest.mark.parametrize("requests", range(2, 16))
