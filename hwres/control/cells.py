@@ -9,9 +9,10 @@ from hwres.control.diagnosis import Examination
 from hwres.device.device import Device
 from hwres.errors import DeviceFailed
 from hwres.records.events import Event
+from hwres.training.training_set import TrainingSet
 
-# Predicting the target's mean scores an NRMSE of 1. A model that keeps less than this share of its first lead
-# over that is no better, since a fit to noise can gain as much by chance.
+# A model that keeps less than this share of its first lead over the target's mean is no better than the mean:
+# a fit to noise can gain as much by chance.
 _LEAST_LEAD = 0.02
 
 
@@ -90,7 +91,8 @@ class CellRepair:
             raise DeviceFailed(f"all {alive} neurons that were left are faulty")
         context = context.pruned(neurons)
         error = context.model.validation_nrmse
-        if self._baseline < 1 and 1 - error < _LEAST_LEAD * (1 - self._baseline):
+        mean = min(TrainingSet.of(context.model).nrmse_of_the_mean, 1)
+        if self._baseline < mean and mean - error < _LEAST_LEAD * (mean - self._baseline):
             raise DeviceFailed(
                 f"without the faulty neurons ({', '.join(map(str, sorted(neurons)))}) the model is no better "
                 f"than the target's mean: its validation NRMSE would be {error:.4g}"

@@ -138,7 +138,7 @@ class Examination:
             result = prober.lane_test(model, cells, state, prober.vectors(_LANE_STEPS), tolerant=True)
             place = self._device.driver.health().place
             state_alarm = place is not None and place[0] == Column.STATE
-            if result and not (result.wrong.any() or state_alarm or prober.overwritten(idle)):
+            if result and not (result.wrong or state_alarm or prober.overwritten(idle)):
                 return True
         return False
 

@@ -30,7 +30,7 @@ def screen(trial: Trial, groups: Iterable[Collection[int]]) -> Screening:
     if failures:
         for _ in range(SCREENING_TRIALS - 1):
             failures.update(iter(trial()))
-    controls = {}
+    controls: dict[int, list[int]] = {}
     for group in groups:
         fewest = min((failures[part] for part in group), default=0)
         best = [part for part in group if failures[part] == fewest]

@@ -15,9 +15,9 @@ from hwres.device.device import Device
 from hwres.errors import DoesNotFit
 from hwres.model.formats import Formats
 from hwres.model.model import Model
-from hwres.model.synthetic import random_model
 from hwres.protocol.codes import encode, signed
 from hwres.protocol.table import Column
+from hwres.training.synthetic import random_model
 
 _HOLD_STEPS = 12
 _LANE_TERMS = 8
@@ -39,7 +39,7 @@ def rerun(device: Device, context: Context, code: Codes) -> Symptom | None:
 class LaneRun:
     """What known vectors gave on one lane."""
 
-    wrong: Flags  # for each step, whether a value differed from the golden model's
+    wrong: bool  # whether a value differed from the golden model's
     symptom: Symptom | None  # the first wrong value or alarm
 
 
@@ -88,8 +88,8 @@ class Prober:
         Rows get their cells at random, so a fault that follows a program word or a moment in the step does
         not stay with one cell. Gives a diagnosis for each cell that failed.
         """
-        device, order = self._device, self._rng.permutation(list(cells))
-        if not self._install(_holding_model(len(order), self._hardware.bits), order.tolist()):
+        device, order = self._device, self._rng.permutation(list(cells)).tolist()
+        if not self._install(_holding_model(len(order), self._hardware.bits), order):
             return {}
         pattern = Formats(self._hardware.bits).one // 7
         traces, wrongs = zip(*(self._hold(order, value) for value in (pattern, ~pattern)), strict=True)
@@ -102,7 +102,7 @@ class Prober:
             values = len(np.unique(trace[:, row]))
             # One that wanders never returns to a value; one with a bad bit has a few to choose from.
             kind = "dead" if values == 1 else "byzantine" if values > _HOLD_STEPS else "intermittent"
-            failed[int(order[row])] = kind
+            failed[order[row]] = kind
         # A check bit, or a bit that ECC corrects, shows only in the alarms.
         place = device.driver.health().place
         if place and place[0] == Column.STATE:
@@ -131,7 +131,7 @@ class Prober:
         device.driver.clear_alarms()
         block = device.run(state, codes, other=self._marker, stream=False)
         wrong = mismatches(model, codes, state, block.trace)
-        return LaneRun(wrong.any(axis=1), first_symptom(model, wrong, block, tolerant))
+        return LaneRun(bool(wrong.any()), first_symptom(model, wrong, block, tolerant))
 
     def mark(self, cells: Collection[int]) -> None:
         """Put a marker into cells that no row will write."""

@@ -39,6 +39,14 @@ class TrainingSet:
     def split(self) -> int:
         return self.starts[-1]
 
+    @property
+    def nrmse_of_the_mean(self) -> float:
+        """The validation NRMSE of always predicting the mean of the rows before `split`."""
+        targets = self.targets[self.used]
+        fitted, held = np.split(targets, [int(self.used[: self.split].sum())])
+        errors = np.mean((held - fitted.mean(axis=0)) ** 2, axis=0)
+        return float(np.sqrt(errors / np.maximum(targets.var(axis=0), 1e-15)).mean())
+
     @classmethod
     def of(cls, model: Model) -> "TrainingSet":
         scaling = model.output_scaling
