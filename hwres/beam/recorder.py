@@ -30,6 +30,7 @@ from hwres.records.events import Event
 
 _CHECKERBOARD = 0x5555_5555_5555  # in idle words, so that upsets of either direction show
 _BURST, _BURST_GAP = 6, 2  # so many wrong words, so near each other, are one fault of the addressing
+_PIECE_SECONDS = 0.5  # of rows at a time; the core idles only between two pieces
 _RETRY = 1.0  # seconds between tries of a device that has been given up
 
 
@@ -81,6 +82,7 @@ class Recorder:
             u,
             y,
             self._clock,
+            piece_seconds=min(_PIECE_SECONDS, self._scan_every / 8),
         )
         self._setup = Setup(model.digest, asdict(device.hardware), scanned_bits(device.hardware))
         self._watched_since: float | None = None  # every upset of memory since then can still be found
@@ -142,23 +144,25 @@ class Recorder:
     def _symptom(self, context: Context, code: Codes, symptom: Symptom) -> None:
         if Alarm.RESET in symptom.alarms:
             return  # it is logged as a hang
-        assert symptom.read is not None
-        model, step = context.model, context.position
         names = ", ".join(str(alarm.name).lower() for alarm in symptom.alarms) or "none"
-        self._add("error" if symptom.wrong else "alarm", step=step, detail=f"alarms: {names}")
-        expected, mask = (
-            golden.expect(model, code[None], context.state, symptom.read[None])[0],
-            2**model.bits - 1,
-        )
-        for at in np.flatnonzero(expected != symptom.read).tolist():
-            address = f"state:{at}" if at < model.neurons else f"output:{at - model.neurons}"
-            values = {"expected": int(expected[at]) & mask, "read": int(symptom.read[at]) & mask}
-            self._add("value", step=step, address=address, **values)
+        self._add("error" if symptom.wrong else "alarm", step=context.position, detail=f"alarms: {names}")
+        if symptom.read is not None:
+            self._values(context, code, symptom.read)
         # The chip writes a corrected word back, so no scan will find it: the alarm is all there is.
         if self._device.hardware.protection == "correct" and symptom.corrected:
             place = self._device.driver.health().place
             if place and Column.TANH <= place[0] < self._device.hardware.model_columns:
                 self._word(_address(*place), None, None, "corrected on chip")
+
+    def _values(self, context: Context, code: Codes, read: Codes) -> None:
+        """The wrong states and outputs of a failed step."""
+        model = context.model
+        expected = golden.expect(model, code[None], context.state, read[None])[0]
+        mask = 2**model.bits - 1
+        for at in np.flatnonzero(expected != read).tolist():
+            address = f"state:{at}" if at < model.neurons else f"output:{at - model.neurons}"
+            values = {"expected": int(expected[at]) & mask, "read": int(read[at]) & mask}
+            self._add("value", step=context.position, address=address, **values)
 
     def _upsets(self, upsets: list[Upset]) -> None:
         """The changed words of one column."""

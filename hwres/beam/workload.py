@@ -13,7 +13,8 @@ from hwres.errors import BadInput
 from hwres.model import golden
 from hwres.records.events import Event
 
-PIECE = 64  # rows; also the most that one fault can make a device run in vain
+PIECE = 64  # rows at first
+_LARGEST_PIECE = 1 << 16
 _REMEMBERED = 31  # undisturbed pieces, whose median time is the yardstick
 
 
@@ -36,13 +37,24 @@ class Piece:
 
 
 class Workload:
-    """The rows `u`, and targets `y` for measured feedback, again and again as one endless stream."""
+    """The rows `u`, and targets `y` for measured feedback, again and again as one endless stream.
+
+    Pieces grow until they take about `piece_seconds`.
+    """
 
     def __init__(
-        self, make: Callable[[], Controller], u: Floats, y: Floats | None, clock: Callable[[], float]
+        self,
+        make: Callable[[], Controller],
+        u: Floats,
+        y: Floats | None,
+        clock: Callable[[], float],
+        piece_seconds: float = 0.0,
     ) -> None:
         self._make, self._clock, self._u = make, clock, u
         self._times: deque[float] = deque(maxlen=_REMEMBERED)
+        self._piece_seconds = piece_seconds
+        self._rows = PIECE
+        self._timed_rows = PIECE  # the size of the pieces in `_times`
         self.restart()
         model, self._measured = self._controller.model, None
         if model.feedback == "measured":
@@ -53,7 +65,7 @@ class Workload:
     @property
     def row_seconds(self) -> float:
         """What a row takes when nothing goes wrong; 0 until that has been seen."""
-        return median(self._times) / PIECE if self._times else 0.0
+        return median(self._times) / self._timed_rows if self._times else 0.0
 
     def restart(self) -> None:
         """Begin again with a new controller, which knows nothing of the device's faults."""
@@ -65,21 +77,30 @@ class Workload:
         controller, driver = self._controller, self._controller.device.driver
         before, damaged, began = controller.context, driver.damaged, self._clock()
         ready = controller.device.holder is before
-        rows = (before.position + np.arange(PIECE)) % len(self._u)
+        rows = (before.position + np.arange(self._rows)) % len(self._u)
         u, measured = self._u[rows], None if self._measured is None else self._measured[rows]
         result = controller.run(u, measured=measured)
 
         codes, wrong = self._encoder.push(u, measured)[0], 0
         outputs, self._state = golden.outputs(before.model, codes, self._state)
         if result.model is before.model:
-            differ = result.predictions.reshape(PIECE, -1) != before.model.decode(outputs)
+            differ = result.predictions.reshape(self._rows, -1) != before.model.decode(outputs)
             wrong = int((differ.any(axis=1) & result.valid).sum())
         if wrong or result.model is not before.model:
             self._state = controller.context.state
 
         seconds, dead = self._clock() - began, 0.0
         if ready and not result.events and driver.damaged == damaged:
-            self._times.append(seconds)
+            self._note_time(seconds)
         else:
             dead = max(seconds - result.steps * self.row_seconds, 0.0)
         return Piece(before.position, result.steps, seconds, dead, result.events, wrong, result.failure)
+
+    def _note_time(self, seconds: float) -> None:
+        """Take an undisturbed piece's time. A row takes longer in a short piece, so sizes are not mixed."""
+        if self._timed_rows != self._rows:
+            self._times.clear()
+            self._timed_rows = self._rows
+        self._times.append(seconds)
+        if 2 * seconds < self._piece_seconds:
+            self._rows = min(2 * self._rows, _LARGEST_PIECE)

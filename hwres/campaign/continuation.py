@@ -110,7 +110,7 @@ class Continuation:
         state = damaged.state & ((1 << hardware.bits) - 1)
         codes = workload.codes[damaged.step : damaged.stop].astype(np.int64)
         outputs = np.zeros((len(codes), workload.model.outputs), np.int32)
-        execute(memory, state, injector, table, codes, outputs, hardware.bits)
+        execute(memory, state, injector, table, codes, outputs, np.empty(len(codes), np.int64), hardware.bits)
         errors = np.abs(signed(outputs, hardware.bits) - workload.expected[damaged.step : damaged.stop])
         judged = errors[: max(0, damaged.horizon - damaged.step)]
         self._conclude(damaged, judged.max(axis=0, initial=0), signed(state, hardware.bits), into)

@@ -60,7 +60,7 @@ def simulate(
     clock_mhz: Annotated[float | None, typer.Option(help="[default: the board's, or 12]")] = None,
     baud: Annotated[int | None, typer.Option(help="[default: the board's, or 1000000]")] = None,
     restart: Annotated[float, typer.Option(help="Seconds to power-cycle a failed device.")] = 1.0,
-    check: Annotated[Literal["all", "audit"], typer.Option(help="As for hwres run.")] = "all",
+    check: Annotated[Literal["all", "states", "audit"], typer.Option(help="As for hwres run.")] = "all",
     seed: int = 0,
     report: ReportOption = None,
     missing: MissingOption = None,

@@ -44,10 +44,11 @@ def command(
         Literal["auto", "prune", "none"], typer.Option(help="The cheapest repair, pruning, or none.")
     ] = "auto",
     check: Annotated[
-        Literal["all", "audit"], typer.Option(help="Stream every state, or outputs and a sample of states.")
+        Literal["all", "states", "audit"],
+        typer.Option(help="Check every state by signature, by streaming it, or by audits of a fixed length."),
     ] = "all",
     audit_every: Annotated[
-        int, typer.Option(min=1, max=10**9, help="Steps from one audit to the next.")
+        int, typer.Option(min=1, max=10**9, help="Steps that one signature covers in an audit.")
     ] = 64,
     detector: Annotated[
         Literal["golden", "minus-one"], typer.Option(help="minus-one is RAFT-ESN's rule, for comparison.")

@@ -1,4 +1,4 @@
-"""The ways to run and check rows: every state, outputs and a sample of states, or only watching."""
+"""The ways to run and check rows: by signature, with every state streamed, or only watching."""
 
 from dataclasses import dataclass, replace
 
@@ -6,11 +6,14 @@ import numpy as np
 
 from hwres.arrays import Codes, Flags
 from hwres.control.context import Context
-from hwres.control.detection import Symptom, first_symptom, mismatches, stuck_at_minus_one
+from hwres.control.detection import Symptom, alarm_mask, first_symptom, mismatches, stuck_at_minus_one
+from hwres.control.locating import locate
 from hwres.device.device import Block, Device
 from hwres.model import golden
+from hwres.protocol.signature import agrees
+from hwres.protocol.transport import NoAnswer, NotCommitted
 
-CHECKS = ("all", "audit")
+CHECKS = ("all", "states", "audit")
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,13 @@ class Attempt:
 
     context: Context  # after those rows
     trace: Codes
-    checked: Flags
+    checked: bool  # whether their states were compared with the golden model's
     valid: int  # how many of the rows, from the first, are known to equal the golden model's
     symptom: Symptom | None = None
     in_step: bool = False  # the device is ready for the next row as it stands
 
 
-def check_all(device: Device, context: Context, codes: Codes, detector: str) -> Attempt:
+def check_states(device: Device, context: Context, codes: Codes, detector: str) -> Attempt:
     """Stream every state, and accept the rows before the first symptom."""
     block, wrong = _step(device, context, codes, detector)
     symptom = first_symptom(context.model, wrong, block, context.tolerant)
@@ -35,36 +38,50 @@ def check_all(device: Device, context: Context, codes: Codes, detector: str) -> 
     return Attempt(
         context=advance(codes[: len(trace)], trace),
         trace=trace,
-        checked=np.full(len(trace), detector == "golden"),
+        checked=detector == "golden",
         valid=len(trace) if verified else 0,
         symptom=symptom,
         in_step=not symptom and not block.lost,
     )
 
 
-def check_audit(device: Device, context: Context, codes: Codes, period: int) -> Attempt:
-    """Stream outputs and alarms, and states only for the last row of each period.
+def check_signatures(device: Device, context: Context, codes: Codes, longest: int) -> Attempt:
+    """Compare each block's outputs and signature with a golden run, and accept the rows before any symptom.
 
     The golden model runs on from the last row that passed. That is sound only because every difference is
     repaired to the bit at once: after an unrepaired upset, a device seldom rejoins the golden trajectory.
     """
-    model = context.model
-    rows_before_audit = period - 1 - context.position % period
-    audited = rows_before_audit == 0
-    block = device.step(codes[: 1 if audited else rows_before_audit], states=audited)
-    expected = golden.run(model, codes[: len(block.trace)], context.state)
-    wrong = expected != block.trace
-    if not audited:
-        wrong[:, : model.neurons] = False
-    symptom = first_symptom(model, wrong, block, context.tolerant)
-    rows = symptom.row if symptom else len(expected)
+    model, state = context.model, context.state
+    traces: list[Codes] = []
+    done = 0
+    symptom = None
+    try:
+        for block in device.signed_blocks(codes, longest):
+            inputs = codes[done : done + len(block.outputs)]
+            trace = golden.run(model, inputs, state)
+            alarmed = block.alarms & alarm_mask(context.tolerant)
+            if alarmed or not agrees(trace, model.alive, model.bits, block.outputs, block.signature):
+                symptom = locate(device, context, block, inputs, state, trace)
+                trace = trace[: symptom.row]
+                symptom = replace(symptom, row=done + symptom.row)
+            # The signature vouches for the golden states. The outputs are delivered as the device sent them.
+            trace[:, model.neurons :] = block.outputs[: len(trace)]
+            traces.append(trace)
+            done += len(trace)
+            if symptom:
+                break
+            state = trace[-1]
+    except (NoAnswer, NotCommitted):
+        if not done:  # Otherwise the rows so far count, and the next request finds out.
+            raise
+    accepted = traces[0] if len(traces) == 1 else np.concatenate([state[None][:0], *traces])
     return Attempt(
-        context=context.advanced(codes[:rows], expected[:rows]),
-        trace=block.trace[:rows],
-        checked=np.full(rows, audited),
-        valid=rows if context.intact else 0,
+        context=context.advanced(codes[:done], accepted),
+        trace=accepted,
+        checked=True,
+        valid=done if context.intact else 0,
         symptom=symptom,
-        in_step=not symptom and not block.lost,
+        in_step=done == len(codes),
     )
 
 
@@ -83,7 +100,7 @@ def watch(device: Device, context: Context, codes: Codes, detector: str) -> Atte
     return Attempt(
         context=advance(codes[:rows], block.trace),
         trace=block.trace,
-        checked=np.full(rows, detector == "golden"),
+        checked=detector == "golden",
         valid=valid,
         symptom=symptom,
         in_step=not block.lost,

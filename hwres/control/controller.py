@@ -44,7 +44,7 @@ class Result:
     model: Model  # as repaired so far
     steps: int  # rows that were answered
     failure: str | None = None  # why the device was given up
-    states: Codes | None = None  # if asked for; 0 in rows whose states were not streamed
+    states: Codes | None = None  # if asked for
 
     @property
     def pruned(self) -> list[int]:
@@ -55,7 +55,8 @@ class Controller:
     """Runs a model on a device, and learns of faults only from what the device sends.
 
     recovery  `auto` takes the cheapest repair, `prune` prunes every faulty neuron, `none` only watches
-    check     `all` verifies every state; `audit` streams outputs, and states once in `audit_every` steps
+    check     `all` verifies every state by signature, `audit` does so with one for each `audit_every` steps,
+              and `states` streams the states themselves
     detector  `golden`, or RAFT-ESN's `minus-one` for comparison
     on_hang   a shell command or a function that reconfigures or power-cycles the device
     patience  seconds to wait for a port to come back

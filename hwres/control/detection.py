@@ -13,6 +13,7 @@ from hwres.protocol.table import Alarm
 
 DETECTORS = ("golden", "minus-one")
 NO_ALARM = Alarm(0)
+_SERIOUS_ALARMS = int(Alarm.UNCORRECTED | Alarm.RESET)
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Symptom:
     neurons: list[int] = field(default_factory=list)
     wrong: bool = False  # a state or an output
     alarms: Alarm = NO_ALARM
-    read: Codes | None = field(default=None, compare=False)  # the row of the trace, as the device sent it
+    read: Codes | None = field(default=None, compare=False)  # the row as the device computed it, if known
 
     @property
     def corrected(self) -> bool:
@@ -42,11 +43,16 @@ def stuck_at_minus_one(model: Model, trace: Codes) -> NDArray[np.bool_]:
     return np.asarray((trace == -model.formats.one - 1) & counts)
 
 
+def alarm_mask(tolerant: bool) -> int:
+    """The alarm bits that are a symptom. If `tolerant`, those for what was corrected are not."""
+    return _SERIOUS_ALARMS if tolerant else 0xFF
+
+
 def first_symptom(
     model: Model, wrong: NDArray[np.bool_], block: Block, tolerant: bool = False
 ) -> Symptom | None:
-    """`wrong` is shaped like the block's trace. If `tolerant`, alarms for what was corrected do not count."""
-    alarms = block.alarms & np.uint8(Alarm.UNCORRECTED | Alarm.RESET) if tolerant else block.alarms
+    """`wrong` is shaped like the block's trace."""
+    alarms = block.alarms & np.uint8(alarm_mask(tolerant))
     if not (np.count_nonzero(wrong) or np.count_nonzero(alarms)):
         return None
     row = int((wrong.any(axis=1) | (alarms != 0)).argmax())

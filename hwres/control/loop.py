@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hwres import checks
 from hwres.arrays import Codes
-from hwres.control.checking import CHECKS, Attempt, check_all, check_audit, watch
+from hwres.control.checking import CHECKS, Attempt, check_signatures, check_states, watch
 from hwres.control.context import Context
 from hwres.control.detection import DETECTORS, Symptom
 from hwres.control.memory import Installer, SharedFault
@@ -19,7 +19,10 @@ from hwres.records.events import Event
 
 OnSymptom = Callable[[Context, Codes, Symptom], None] | None
 
-_FIRST_BLOCK, _LARGEST_BLOCK = 16, 4096  # rows; what follows a fault in a block is run in vain
+_FIRST_BLOCK = 16  # rows after a fault, since those that follow another are run in vain
+_GROWTH = 4  # of the next block after a good one
+_LARGEST_TRACE = 1 << 22  # values in a block
+_CLOSE_WATCH = 128  # rows whose states are streamed after a symptom that points nowhere
 _RETRIES = 32  # repairs at one row that change nothing, before the device is given up
 _RESTARTS = 8  # hangs and resets at one row, likewise
 _LINK_EVENTS = 1000  # rows between reports of a bad link
@@ -56,6 +59,8 @@ class Loop:
             device, self._installer, log, policy.recovery == "auto", model.validation_nrmse
         )
         self._block = _FIRST_BLOCK
+        self._largest_block = _LARGEST_TRACE // (model.neurons + model.outputs)
+        self._watched = range(0)  # the rows whose states are streamed, whatever the policy
         self._retries = self._restarts = self._losses = 0  # at the current row
         self._symptom: tuple[Context, Symptom] | None = None  # still to be acted on
         self._rewind = False  # the device has this context's model, and needs only its state
@@ -96,15 +101,10 @@ class Loop:
         elif self._rewind:
             device.set_state(self.context.state, self.context.position)
         before = self.context
-        if policy.recovery == "none":
-            attempt = watch(device, before, codes[: self._block], policy.detector)
-        elif policy.check == "audit":
-            attempt = check_audit(device, before, codes[: self._block], policy.audit_every)
-        else:
-            attempt = check_all(device, before, codes[: self._block], policy.detector)
+        attempt = self._check(before, codes[: self._block])
         self.context = device.holder = attempt.context
         self._rewind = not attempt.in_step
-        self._block = min(2 * self._block, _LARGEST_BLOCK) if attempt.in_step else _FIRST_BLOCK
+        self._block = min(_GROWTH * self._block, self._largest_block) if attempt.in_step else _FIRST_BLOCK
         if attempt.symptom and policy.recovery == "none":
             self._note(before, attempt.symptom)
         elif attempt.symptom:
@@ -117,6 +117,29 @@ class Loop:
                 raise NoAnswer("no step gets through")
         self._report_link()
         return attempt
+
+    def _check(self, context: Context, codes: Codes) -> Attempt:
+        device, policy = self._device, self._policy
+        if policy.recovery == "none":
+            return watch(device, context, codes, policy.detector)
+        if policy.check == "states" or policy.detector != "golden":
+            return check_states(device, context, codes, policy.detector)
+        if context.position in self._watched:
+            return check_states(device, context, codes[: self._watched.stop - context.position], "golden")
+        longest = policy.audit_every if policy.check == "audit" else len(codes)
+        attempt = check_signatures(device, context, codes, longest)
+        if attempt.symptom and attempt.symptom.read is None and not attempt.symptom.alarms:
+            self._watch_closely(attempt.context.position)
+        return attempt
+
+    def _watch_closely(self, position: int) -> None:
+        """Stream states for a while, so that an intermittent fault shows where it is.
+
+        If signatures fail again as soon as that is over, the fault may be in their own logic. Each such
+        spell is twice as long as the last, so that the stream goes on with few interruptions.
+        """
+        again = self._watched and 0 <= position - self._watched.stop < _FIRST_BLOCK
+        self._watched = range(position, position + (2 * len(self._watched) if again else _CLOSE_WATCH))
 
     def _repair(self, code: Codes, symptom: Symptom) -> None:
         context, self._device.holder = self.context, None

@@ -65,10 +65,7 @@ class Recording:
         done = result.steps
         steps = np.arange(first, first + done, dtype=np.float64)
         self.series.add(steps, np.column_stack([targets, result.predictions])[:done])
-        # Under an audit, most rows bring no states.
-        streamed = result.checked | result.states.any(axis=1)
-        states = np.where(streamed[:, None], result.states / result.model.formats.one, np.nan)
-        self.states.add(steps, states[:done])
+        self.states.add(steps, result.states[:done] / result.model.formats.one)
         self.steps += done
         if time.monotonic() >= self._next_save:
             self.save()

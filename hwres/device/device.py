@@ -1,6 +1,6 @@
 """A connected device in terms of models, states and steps, whatever carries its bytes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,9 +15,9 @@ from hwres.device.mirror import MemoryMirror, OnUpsets, Place
 from hwres.errors import BadInput, DoesNotFit
 from hwres.model.model import Model
 from hwres.protocol.codes import encode, signed
-from hwres.protocol.driver import Driver
+from hwres.protocol.driver import Driver, SignedBlock
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import Column, Injector
+from hwres.protocol.table import Column, Injector, Link
 from hwres.protocol.transport import NoAnswer, Transport
 
 LOST_BLOCKS = 64  # in a row, after which a link is given up
@@ -174,6 +174,17 @@ class Device:
         words, alarms = self.driver.step(self._step, codes[:count], model.outputs, cells)
         self._step += len(words)
         return Block(self._trace(words), alarms, len(words) < count)
+
+    def signed_blocks(self, codes: Codes, longest: int = Link.HISTORY) -> Iterator[SignedBlock]:
+        """Run rows of the stream with no states streamed, in blocks of at most `longest` steps.
+
+        Later blocks are under way while one is looked at. So the state must be set again if the caller stops
+        early, or if the blocks end early, as they do when a reply is lost.
+        """
+        self.holder = None
+        for block in self.driver.run(self._step, codes, self.image.model.outputs, longest):
+            self._step += len(block.outputs)
+            yield block
 
     def run(self, state: Codes, codes: Codes, *, other: int | None = None, stream: bool = True) -> Block:
         """Run all of `codes` from `state` as steps 0 on, however many requests and rewinds that takes."""

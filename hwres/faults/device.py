@@ -1,5 +1,6 @@
 """A device that suffers faults on a schedule. Its controller sees only the `Device` in it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -10,6 +11,8 @@ from hwres.device.device import Block, Device
 from hwres.faults.schedule import FaultScheduler
 from hwres.faults.spec import Fault, parse
 from hwres.model.model import Model
+from hwres.protocol.driver import SignedBlock
+from hwres.protocol.table import Link
 from hwres.protocol.transport import NoAnswer, NotCommitted
 
 
@@ -55,6 +58,17 @@ class FaultyDevice(Device):
         except (NoAnswer, NotCommitted):
             # As when any device fails in mid-block, the rows so far count, and the next request finds out.
             return replace(before, lost=True)
+
+    def signed_blocks(self, codes: Codes, longest: int = Link.HISTORY) -> Iterator[SignedBlock]:
+        """A fault lands at its own step, once the caller has taken every block before it."""
+        while len(codes):
+            self._scheduler.inject_due(self._step)
+            part = self._until_next_fault(codes)
+            end = self._step + len(part)
+            yield from super().signed_blocks(part, longest)
+            if self._step != end:
+                return
+            codes = codes[len(part) :]
 
     @cached_property
     def _scheduler(self) -> FaultScheduler:

@@ -194,7 +194,7 @@ class Channel:
         return Reply(payloads, alarms, outcome)
 
     def _passed(self, number: int) -> bool:
-        """Whether that request is in flight. The device answers in order, so it has passed those before it."""
+        """Whether that request was in flight. The device answers in order, so it is past those before."""
         numbers = [each.number for each in self._in_flight]
         if number not in numbers:
             return False

@@ -37,6 +37,7 @@ class Health:
 class SignedBlock(NamedTuple):
     """The reply to one RUN."""
 
+    first: int  # the number of its first step
     outputs: Codes  # (steps, outputs)
     signature: int  # of every state that those steps stored
     alarms: int  # the alarm byte after the last of them
@@ -158,7 +159,8 @@ class Driver:
             data = reply.payloads[0]
             values = signed(framing.unpack(data[: -_SIGNATURE_ROWS * size], size), bits)
             high, low = int.from_bytes(data[-2 * size : -size]), int.from_bytes(data[-size:])
-            yield SignedBlock(values.reshape(-1, outputs), high << 16 | low, reply.alarms[0])
+            yield SignedBlock(first, values.reshape(-1, outputs), high << 16 | low, reply.alarms[0])
+            first += len(values) // outputs
 
     def history(self, first: int, count: int) -> StepHistory:
         """Of `count` steps from step number `first`."""

@@ -7,7 +7,7 @@ has a period of 2^32 - 1, so an error that repeats in every step cannot cancel i
 import numpy as np
 
 from hwres.arrays import Codes, Flags, Wide
-from hwres.jit import inline, kernel
+from hwres.jit import helper, inline, kernel
 from hwres.model.arithmetic import Int
 
 HISTORY_BITS = 24  # of the signature in a row of the HISTORY column; the alarm byte is above them
@@ -24,14 +24,40 @@ def folded(signature: Int, word: Int) -> Int:
     return np.int64(value ^ word)
 
 
+@helper
+def _after_step(signature: Int, states: Codes, alive: Flags, bits: Int) -> Int:
+    for neuron in range(len(alive)):
+        if alive[neuron]:
+            signature = folded(signature, states[neuron] & ((1 << bits) - 1))
+    return signature
+
+
 @kernel
 def signatures(trace: Codes, alive: Flags, bits: int) -> Wide:
     """The signature after each step of a trace, starting from 0. Only live neurons count."""
     after = np.empty(len(trace), np.int64)
     signature = 0
     for step in range(len(trace)):
-        for neuron in range(len(alive)):
-            if alive[neuron]:
-                signature = folded(signature, trace[step, neuron] & ((1 << bits) - 1))
-        after[step] = signature
+        signature = after[step] = _after_step(signature, trace[step], alive, bits)
     return after
+
+
+@kernel
+def signature_after_each(before: int, rows: Codes, alive: Flags, bits: int) -> Wide:
+    """For each of several rows that one step may have stored, the signature after that step."""
+    after = np.empty(len(rows), np.int64)
+    for row in range(len(rows)):
+        after[row] = _after_step(before, rows[row], alive, bits)
+    return after
+
+
+@kernel
+def agrees(trace: Codes, alive: Flags, bits: int, outputs: Codes, signature: int) -> bool:
+    """Whether a block's outputs and signature are those of a trace."""
+    wanted = 0
+    for step in range(len(trace)):
+        wanted = _after_step(wanted, trace[step], alive, bits)
+        for output in range(outputs.shape[1]):
+            if outputs[step, output] != trace[step, len(alive) + output]:
+                return False
+    return wanted == signature

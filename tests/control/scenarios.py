@@ -54,11 +54,11 @@ class Gremlin(NoisyLink):
         self.plans.append([step, requests_later, deed])
 
     def write(self, data):
-        body = framing.unframe(data.strip(framing.END))
+        body = framing.unframe(data.strip(framing.END)) or bytes(framing.HEADER.size)  # or part of a request
         command, _, _, row, _ = framing.HEADER.unpack_from(body)
         last = row + (len(body) - framing.HEADER.size) // 2
         for plan in list(self.plans):
-            if command & 15 == Op.STEP and plan[0] is not None and last > plan[0]:
+            if command & 15 in (Op.STEP, Op.RUN) and plan[0] is not None and last > plan[0]:
                 plan[0] = None
             if plan[0] is None:
                 plan[1] -= 1
@@ -162,7 +162,7 @@ def mixed(seed):
     """One to three faults of any cause, with any protection, checking and supply of spares."""
     rng = np.random.default_rng([2, seed])
     (model, u, y), protection = trained(int(rng.choice(3, p=[0.2, 0.4, 0.4]))), PROTECTIONS[seed % 3]
-    spares, check = [None, None, None, 0][rng.integers(4)], ["all", "all", "audit"][rng.integers(3)]
+    spares, check = [None, None, None, 0][rng.integers(4)], ["all", "states", "audit"][rng.integers(3)]
     causes = rng.choice(list(CAUSES), rng.integers(1, 4), replace=False).tolist()
     outside = [cause for cause in causes if cause in OUTSIDE]
     causes = sorted(

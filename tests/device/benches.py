@@ -22,13 +22,14 @@ from hwres.device.transports.serial_port import SerialPort
 from hwres.device.transports.simulator import Simulator
 from hwres.device.transports.software import SoftwareDevice
 from hwres.device.transports.terminal import Terminal
+from hwres.protocol.driver import Driver
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import Column, Injector, Op, Status
+from hwres.protocol.table import DEFAULT_BAUD, Column, Injector, Op, Status
 from hwres.protocol.transport import Transport
 from hwres.toolchain.firmware import host_port
 from hwres.toolchain.rtl import Rtl
 
-END, ESC = b"\xc0", b"\xdb"
+END, ESC, CAN = b"\xc0", b"\xdb", b"\x18"
 SANITIZERS = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 PROTECTION = {
     "model": "none",
@@ -46,7 +47,7 @@ _SILENCE = 20  # seconds; only a device that has died makes a test wait for it
 
 def framed(body: bytes) -> bytes:
     data = body + zlib.crc32(body).to_bytes(4, "little")
-    return data.replace(ESC, b"\xdb\xdd").replace(END, b"\xdb\xdc") + END
+    return data.replace(ESC, b"\xdb\xdd").replace(END, b"\xdb\xdc").replace(CAN, b"\xdb\xde") + END
 
 
 def request(op, column=0, row=0, stop=0, payload=b"", *, size=2, number=1) -> bytes:
@@ -68,7 +69,7 @@ class Frame:
 
     @classmethod
     def parse(cls, raw: bytes) -> "Frame":
-        data = raw.replace(b"\xdb\xdc", END).replace(b"\xdb\xdd", ESC)
+        data = raw.replace(b"\xdb\xdc", END).replace(b"\xdb\xde", CAN).replace(b"\xdb\xdd", ESC)
         assert framed(data[:-4]) == raw + END, "a device sent a damaged frame"
         number, step, status, alarms = struct.unpack(">BHBB", data[-9:-4])
         return cls(data[:-9], number, step, status & 0x7F, status > 0x7F, alarms)
@@ -94,6 +95,13 @@ class Bench:
             *whole, rest = (rest + chunk).split(END)
             frames += map(Frame.parse, whole)
         return frames[:-1]
+
+    def reset(self) -> None:
+        self.transport.reset()
+        if self.name == "qemu":  # which loses what it is sent until it has started again
+            self.transport.configure(DEFAULT_BAUD, silence=0.5)
+            Driver(self.transport).read(Column.INFO, 0, 1)
+            self.transport.configure(DEFAULT_BAUD, _SILENCE)
 
     def ask(self, *fields, **options) -> Frame:
         (frame,) = self.exchange(request(*fields, **options))
@@ -130,6 +138,9 @@ class Bench:
     def step(self, first, codes, cells=0, column=Column.STATE, size=2) -> list[Frame]:
         return self.exchange(request(Op.STEP, column, first, cells, packed(codes, size), size=size))
 
+    def run(self, first, codes, rows=2, column=Column.SIGNATURE) -> Frame:
+        return self.ask(Op.RUN, column, first, rows, packed(codes))
+
 
 @contextmanager
 def opened(name: str, hardware: Hardware | None = None) -> Iterator[Bench]:
@@ -156,9 +167,9 @@ def _served_rtl(hardware: Hardware) -> AbstractContextManager[str]:
 
 
 @contextmanager
-def served(device: Transport) -> Iterator[str]:
+def served(device: Transport, baud=None, latency=0.0) -> Iterator[str]:
     """The path of a pseudo-terminal on which the device answers."""
-    with Terminal(device) as terminal:
+    with Terminal(device, baud, latency) as terminal:
         server = threading.Thread(target=terminal.serve)
         server.start()
         try:

@@ -9,7 +9,7 @@ from hwres.protocol.codes import encode
 from hwres.protocol.table import Column, Config, Injector, Link, Op
 from tests.device.benches import END, ESC, framed, packed, request
 
-_AWKWARD = np.frombuffer(b"\xc0\xdb\xdb\xdb\xdc\xdd\x00\xff", np.uint8)
+_AWKWARD = np.frombuffer(b"\xc0\xdb\xdb\xdb\xdc\xdd\xde\x18\x00\xff", np.uint8)
 
 
 def noise(rng: np.random.Generator, buffer: int) -> bytes:
@@ -17,7 +17,7 @@ def noise(rng: np.random.Generator, buffer: int) -> bytes:
     good = request(Op.WRITE, Column.TANH, 0, 0, rng.bytes(int(rng.integers(2, 24))))[:-1]
     at = int(rng.integers(len(good)))
     kind = rng.choice(8, p=[0.2, 0.25, 0.15, 0.1, 0.1, 0.12, 0.04, 0.04])
-    return [
+    data = [
         lambda: rng.bytes(int(rng.integers(40))),
         lambda: rng.choice(_AWKWARD[int(rng.integers(2)) :], rng.integers(30)).tobytes(),
         lambda: good[:at] + bytes([good[at] ^ 1 << int(rng.integers(8))]) + good[at + 1 :] + END,
@@ -25,19 +25,27 @@ def noise(rng: np.random.Generator, buffer: int) -> bytes:
         lambda: good[:at] + END,
         lambda: good[:at] + ESC * int(rng.integers(1, 4)) + good[at:] + END,
         lambda: framed(good[:7] + rng.bytes(buffer - 10 + int(rng.integers(3)))),
-        lambda: ESC * int(rng.integers(2 * buffer - 3, 2 * buffer + 4)),
+        lambda: b"\xdb\xdd" * int(rng.integers(buffer - 1, buffer + 2)) + ESC * int(rng.integers(3)),
     ][kind]()
+    return data.replace(ESC * 6, ESC * 5 + b"\x00")  # a longer run would be a reset
 
 
 def script(seed: int, image: Image, count: int) -> Iterator[bytes]:
     """Requests, sound and not, for a device that has just been started on `image` with an empty fault table.
 
     Left out is what the protocol leaves open: the build hash, which of several errors is named first, and
-    spoilt program words and indices, after which a pipeline may read a cell before it has been written.
+    corrupt program words and indices, after which a pipeline may read a cell before it has been written.
     """
     rng, hardware, model = np.random.default_rng(seed), image.hardware, image.model
     value, raw = hardware.word_bytes(Column.STATE), hardware.code_bits(Column.RAW)
-    readable = [*range(hardware.model_columns + 1), Column.STATE, Column.RAW, Column.FAULTS, 200]
+    readable = [
+        *range(hardware.model_columns + 1),
+        Column.STATE,
+        Column.RAW,
+        Column.FAULTS,
+        Column.SIGNATURE,
+        200,
+    ]
 
     def below(limit: int) -> int:
         return int(rng.integers(limit))
@@ -49,8 +57,10 @@ def script(seed: int, image: Image, count: int) -> Iterator[bytes]:
     def steps() -> bytes:
         first, size = int(rng.choice([0, 7, 0xFFFE, 0xC0DB])), int(rng.choice([value, value, 1, 4]))
         payload = rng.bytes(size * model.inputs * below(5) + below(2) * below(2 * size))
-        column = int(rng.choice([Column.STATE, Column.STATE, Column.STATE, Column.TANH, 99]))
-        step = request(Op.STEP, column, first, below(model.neurons + 4), payload, size=size)
+        column = int(rng.choice([Column.STATE, Column.STATE, Column.SIGNATURE, Column.TANH, 99]))
+        step = request(
+            rng.choice([Op.STEP, Op.RUN]), column, first, below(model.neurons + 4), payload, size=size
+        )
         return request(Op.SEEK, 0, first) + step * (1 + (below(4) == 0))
 
     def read() -> bytes:

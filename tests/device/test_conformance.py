@@ -7,11 +7,12 @@ import hwres
 from hwres.compiler.image import compile_model
 from hwres.faults.device import FaultyDevice
 from hwres.model import golden
+from hwres.protocol import framing
 from hwres.protocol.codes import encode
 from hwres.protocol.table import PROTECTIONS, Alarm, Column, Config, Info, Injector, Link, Mode, Op, Status
 from hwres.training.synthetic import random_model
 from tests.device import fuzz
-from tests.device.benches import END, ESC, MARKER, PROTECTION, framed, opened, packed, request
+from tests.device.benches import CAN, END, ESC, MARKER, PROTECTION, framed, opened, packed, request
 
 MODEL = random_model(3, neurons=10, inputs=2, outputs=2, feedback="free")
 HARSH = random_model(
@@ -65,16 +66,25 @@ def test_a_new_device_describes_itself_and_refuses_to_step(device):
         info = new.read(Column.INFO, 0, 16)
         refusal = new.ask(Op.STEP, Column.STATE, 0, 0, bytes(2), number=77)
     level = PROTECTIONS.index(PROTECTION[device.name])
-    assert info[:2] + info[4:] == [0x4857, 1, 16, 4, 64, 1024, 1024, level, 1, 0, 0x40, 0, 0, 0]
+    assert info[:2] + info[4:] == [0x4857, 2, 16, 4, 64, 1024, 1024, level, 1, 0, 0x40, 0, 0, 0]
     assert (refusal.status, refusal.number, refusal.step) == (Status.NOT_COMMITTED, 77, 0)
     assert refusal.alarms == Alarm.RESET
 
 
 def test_bytes_that_need_escaping_travel_both_ways(bench):
     bench.ask(Op.SEEK, 0, 0xC0DB)
-    bench.write(Column.STATE, 0xC0, [0xC0DB, 0xDBDC, 0xDDC0])
+    bench.write(Column.STATE, 0xC0, [0xC0DB, 0xDBDC, 0x18C0])
     reply = bench.ask(Op.READ, Column.STATE, 0xC0, 0xC3, number=0xDB)
-    assert (reply.words(), reply.number, reply.step) == ([0xC0DB, 0xDBDC, 0xDDC0], 0xDB, 0xC0DB)
+    assert (reply.words(), reply.number, reply.step) == ([0xC0DB, 0xDBDC, 0x18C0], 0xDB, 0xC0DB)
+
+
+def test_the_escape_of_a_bl616_bridge_is_never_on_the_line(bench):
+    payload = b"\x18\x03\x0d" * 4
+    sent = framing.request(Op.WRITE, 0x18, Column.STATE, 0x0318, 0, 2, payload)
+    assert CAN not in sent
+    assert [frame.status for frame in bench.exchange(sent)] == [Status.OK]
+    # `Frame.parse` refuses a reply in which such a byte is not escaped.
+    assert bench.ask(Op.READ, Column.STATE, 0x0318, 0x0318 + 6).payload == payload
 
 
 def test_a_damaged_request_is_refused_and_does_nothing(bench):
@@ -86,8 +96,10 @@ def test_a_damaged_request_is_refused_and_does_nothing(bench):
 
 
 def test_a_frame_under_eleven_bytes_is_dropped_in_silence(bench):
-    assert bench.exchange(END * 3 + framed(bytes(6)) + b"\xdb\xdc" * 10 + END + ESC * 21) == []
-    assert [reply.status for reply in bench.exchange(bytes(11) + END + ESC * 22)] == [Status.BAD_FRAME] * 2
+    assert bench.exchange(END * 3 + framed(bytes(6)) + b"\xdb\xdc" * 10 + END + b"\xdb\xdd" * 10 + ESC) == []
+    assert [reply.status for reply in bench.exchange(bytes(11) + END + (ESC * 2 + b"\x00") * 6)] == [
+        Status.BAD_FRAME
+    ] * 2
 
 
 def test_a_request_may_fill_the_buffer_and_no_more(bench):
@@ -100,7 +112,7 @@ def test_a_request_may_fill_the_buffer_and_no_more(bench):
 
 def test_unknown_operations_and_word_sizes_are_refused(bench):
     widest = 5 if bench.hardware.protection == "correct" else 4
-    wrong = [(op, 2) for op in (0, *range(7, 16))] + [(Op.READ, size) for size in (0, *range(widest + 1, 16))]
+    wrong = [(op, 2) for op in (0, *range(8, 16))] + [(Op.READ, size) for size in (0, *range(widest + 1, 16))]
     replies = bench.exchange(b"".join(request(op, Column.INFO, 0, 1, size=size) for op, size in wrong))
     assert [(reply.status, reply.payload) for reply in replies] == [(Status.BAD_REQUEST, b"")] * len(wrong)
     assert bench.ask(Op.READ, Column.INFO, 0, 1, size=widest).payload == bytes(widest - 2) + b"HW"
@@ -199,6 +211,62 @@ def test_the_old_state_survives_a_step_in_the_other_buffer(bench):
     assert bench.read(Column.STATE, bench.hardware.cells, 10) == TRACE[1, :10].tolist()
 
 
+# ---- Blocks, signatures and the history
+
+
+def signatures_of(model, trace):
+    """After each step, computed here from the manual."""
+    signature, after = 0, []
+    for states in trace[:, : model.neurons]:
+        for word in states[model.alive].tolist():
+            signature ^= signature << 13 & 0xFFFFFFFF
+            signature ^= signature >> 17
+            signature ^= signature << 5 & 0xFFFFFFFF
+            signature ^= word & 0xFFFF
+        after.append(signature)
+    return after
+
+
+@pytest.mark.parametrize("model", [MODEL, HARSH, MODEL.pruned([0, 9])], ids=["plain", "saturating", "pruned"])
+def test_a_run_has_one_frame_with_its_outputs_and_signature_and_leaves_a_history(device, model):
+    device.start(compile_model(model, device.hardware))
+    codes = np.random.default_rng(2).integers(-32768, 32768, (40, model.inputs)).astype(np.int32)
+    trace, first = golden.run(model, codes), 2 * Link.HISTORY - 7
+    device.ask(Op.SEEK, 0, first)
+    for part in (slice(0, 25), slice(25, 40)):
+        frame, wanted = device.run(first + part.start, codes[part]), signatures_of(model, trace[part])
+        outputs = (trace[part, model.neurons :] & 0xFFFF).ravel().tolist()
+        assert frame.words() == [*outputs, *divmod(wanted[-1], 1 << 16)]
+        assert (frame.step, frame.status, frame.more) == (first + part.stop - 1, Status.OK, False)
+        history = device.read(Column.HISTORY, first + part.start, len(wanted))
+        assert history == [signature & 0xFFFFFF for signature in wanted]
+
+
+def test_a_run_can_end_with_any_column_and_is_refused_as_a_step_is(bench):
+    assert bench.run(0, CODES[:3], 10, Column.STATE).words()[6:] == TRACE[2, :10].tolist()
+    again = bench.run(0, CODES[:3])
+    assert (again.status, again.step, again.payload) == (Status.OUT_OF_STEP, 3, b"")
+    cut = bench.run(3, CODES[3:].ravel()[:3])
+    assert (cut.status, cut.step, cut.words()) == (Status.BAD_REQUEST, 4, OUTPUTS[3])
+
+
+def test_the_history_tells_in_which_step_an_alarm_rose(bench):
+    arm(bench)
+    bench.run(0, CODES[:5])
+    bench.write(Column.RAW, CELL, [bench.read(Column.RAW, CELL)[0] ^ 16], Op.INJECT)
+    frame = bench.run(5, CODES[5:])
+    assert [word >> 24 for word in bench.read(Column.HISTORY, 0, 12)] == [0] * 5 + [frame.alarms] * 7
+    assert bool(frame.alarms) == (bench.hardware.protection != "none")
+
+
+def test_a_queue_full_of_requests_is_served_in_order(bench):
+    codes = np.random.default_rng(3).integers(-16384, 16384, (1600, 2)).astype(np.int32)
+    blocks = [request(Op.RUN, 0, at, 0, packed(codes[at : at + 50])) for at in range(0, 1600, 50)]
+    assert 0.8 * Link.QUEUE < sum(map(len, blocks)) < Link.QUEUE - 20
+    outputs = [word for frame in bench.exchange(b"".join(blocks)) for word in frame.words()]
+    assert outputs == (golden.outputs(MODEL, codes)[0] & 0xFFFF).ravel().tolist()
+
+
 # ---- The injector and the alarms
 
 
@@ -259,14 +327,13 @@ def test_a_program_that_never_ends_is_cut_short_by_the_watchdog(bench):
     assert after.alarms == Alarm.WATCHDOG | Alarm.RESET | Alarm.UNCORRECTED
 
 
-@pytest.mark.parametrize("name", ["model", "sim-none", "sim-detect", "sim-correct"])
-def test_a_reset_clears_the_registers_and_keeps_the_memories(name):
-    with opened(name) as bench:
+def test_a_reset_clears_the_registers_and_keeps_the_memories(device):
+    with opened(device.name) as bench:
         image = compile_model(MODEL, bench.hardware)
         bench.start(image)
         bench.step(0, CODES[:3])
         bench.transport.write(request(Op.SEEK, 0, 9)[:5])
-        bench.transport.reset()
+        bench.reset()
         after = bench.ask(Op.READ, Column.CONFIG, 0, 8)
         assert (after.words(), after.step, after.alarms) == ([0] * 8, 0, Alarm.RESET)
         assert bench.read(Column.TANH, 0, 256) == image.memory[Column.TANH].tolist()

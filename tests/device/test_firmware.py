@@ -95,7 +95,15 @@ def test_no_request_and_no_memory_contents_upset_the_sanitizers(hardware, need_t
             request(Op.WRITE, Column.CONFIG, 0, 0, packed(config, 3), size=3),
             request(Op.WRITE, Column.INJECTOR, 0, 0, packed([Link.KEY, rng.integers(1 << 16)])),
             request(Op.COMMIT, 0, 0, 0, bytes(4)) + request(Op.SEEK, 0, 0),
-            request(Op.STEP, rng.choice(columns), 0, 5, payload, size=4, number=2),
+            request(
+                Op.RUN if rng.integers(4) == 0 else Op.STEP,
+                rng.choice(columns),
+                0,
+                5,
+                payload,
+                size=4,
+                number=2,
+            ),
         ]
     requests.append(request(Op.READ, Column.INFO, 0, 1))
     done = subprocess.run(
@@ -106,7 +114,7 @@ def test_no_request_and_no_memory_contents_upset_the_sanitizers(hardware, need_t
     )
     assert (done.returncode, done.stderr) == (0, b"")
     frames = [Frame.parse(raw) for raw in done.stdout.split(END)[:-1]]
-    assert sum(frame.number == 2 and frame.status == Status.OK for frame in frames) > 2000
+    assert sum(frame.number == 2 and frame.status == Status.OK for frame in frames) > 1500
     assert frames[-1].payload == b"HW"
 
 

@@ -15,16 +15,16 @@ WORDS = [0xC0DB, 1, 2, 0xDBDC, 4, 5]
 
 
 class Heckler(Transport):
-    """A sound device, whose next reply `spoil` may change. Replies arrive in pieces of any size."""
+    """A sound device, whose next reply `damage` may change. Replies arrive in pieces of any size."""
 
     def __init__(self, seed):
-        self.rng, self.spoil = np.random.default_rng(seed), None
+        self.rng, self.damage = np.random.default_rng(seed), None
         self._device, self._waiting = SoftwareDevice(Hardware()), b""
 
     def write(self, data):
         self._device.write(data)
-        reply, spoil, self.spoil = self._device.read(1 << 20), self.spoil, None
-        self._waiting += spoil(reply) if spoil else reply
+        reply, damage, self.damage = self._device.read(1 << 20), self.damage, None
+        self._waiting += damage(reply) if damage else reply
 
     def read(self, limit):
         size = min(limit, int(self.rng.choice([1, 3, 17, 5000])))
@@ -45,7 +45,7 @@ def test_no_noise_among_the_replies_hangs_the_driver_or_changes_what_it_reads():
         at = int(rng.integers(len(reply)))
         return reply[:at] + junk() + reply[at + int(rng.integers(2)) :]
 
-    spoilers = [
+    damageers = [
         cut,
         lambda _: junk(),
         lambda reply: junk() + reply,
@@ -53,7 +53,7 @@ def test_no_noise_among_the_replies_hangs_the_driver_or_changes_what_it_reads():
         lambda r: r * 2,
     ]
     for _ in range(2000):
-        link.spoil = spoilers[rng.integers(len(spoilers))]
+        link.damage = damageers[rng.integers(len(damageers))]
         assert driver.read(Column.STATE, 0, 6).tolist() == WORDS
     assert driver.damaged > 500
 
