@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from hwres.boards.families import TOP, Family, family_of
-from hwres.boards.programs import program
 from hwres.boards.synthesis import BoardDesign, synthesise
 from hwres.errors import BuildFailed, CheckFailed, DoesNotFit
 from hwres.toolchain.cache import cached_build
+from hwres.toolchain.programs import program
 
 # Placement is chaotic: any edit moves Fmax by a few percent either way, and so does another seed.
 SEEDS = (1, 2, 3, 4, 5)

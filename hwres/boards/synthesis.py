@@ -9,10 +9,10 @@ from pathlib import Path
 
 from hwres.boards.clocks import BoardClock, clock_for
 from hwres.boards.families import TOP, family_of
-from hwres.boards.programs import program
 from hwres.boards.records import Board
 from hwres.protocol.hardware import Hardware
 from hwres.toolchain.cache import cached_build
+from hwres.toolchain.programs import program
 from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.sources import source_dir
 

@@ -92,7 +92,7 @@ def command(
 
 def _needs() -> list[Need]:
     from hwres.boards.flashing import DEBIAN_PACKAGES
-    from hwres.boards.programs import PACKAGES
+    from hwres.toolchain.programs import PACKAGES
     from hwres.toolchain.tools import why_unusable
 
     def simulator(name: str, purpose: str) -> Need:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from hwres.boards.flashing import Flasher
-from hwres.boards.programs import program
 from hwres.errors import BuildFailed, HwresError
+from hwres.toolchain.programs import program
 from hwres.toolchain.sources import source_dir
 
 ICE40_PREAMBLE = bytes.fromhex("7eaa997e")

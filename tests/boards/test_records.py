@@ -7,9 +7,9 @@ import pytest
 
 from hwres.boards.capacity import most_neurons, reference_fit
 from hwres.boards.clocks import BoardClock, clock_for
-from hwres.boards.programs import program
 from hwres.boards.records import board_hardware, board_names, find_board
 from hwres.errors import BadInput
+from hwres.toolchain.programs import program
 from hwres.toolchain.tools import Tool
 
 

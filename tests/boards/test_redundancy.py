@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from hwres.boards.programs import program
+from hwres.toolchain.programs import program
 from hwres.toolchain.sources import source_dir
 
 # Four registers of five bits: bare, with parity, duplicated, and voted. Loading on every cycle makes the
