@@ -53,7 +53,7 @@ class Examination:
         needed = self._in_use.union(image.common_cells)
         faulty = {cell: kind for cell, kind in (stored | computed).items() if cell in needed}
         lanes = {cell % image.hardware.lanes for cell in faulty}
-        self.path_in_doubt = not all(self._runs_clean(lane, computed.keys()) for lane in sorted(lanes))
+        self.path_in_doubt = not all(self._runs_clean(lane, computed) for lane in sorted(lanes))
         return {} if self.path_in_doubt else faulty
 
     def recovered(self, retired: Collection[int]) -> set[int]:
@@ -125,19 +125,23 @@ class Examination:
             self._device.driver.clear_alarms()
             self._device.load(self._image)
 
-    def _runs_clean(self, lane: int, idle: Collection[int]) -> bool:
-        """Whether a lane computes rightly on its sound cells, and no stray write reaches the `idle` ones."""
+    def _runs_clean(self, lane: int, idle: dict[int, str]) -> bool:
+        """Whether a lane computes rightly on its sound cells, and no stray write reaches the `idle` ones.
+
+        Those failed the hold test. If an alarm may be all that accused one, that alarm must be gone too.
+        """
         prober = self._prober
         cells = self._banks(self._sound)[self._lanes.index(lane)]
         if not cells:
             return False
+        alarms_count = "intermittent" in idle.values()
         model = prober.lane_model(len(cells))
         state = np.zeros(model.neurons + model.outputs, np.int32)
         for _ in range(_CLEAN_RUN_TRIES):
             prober.mark(idle)
             result = prober.lane_test(model, cells, state, prober.vectors(_LANE_STEPS), tolerant=True)
             place = self._device.driver.health().place
-            state_alarm = place is not None and place[0] == Column.STATE
+            state_alarm = alarms_count and place is not None and place[0] == Column.STATE
             if result and not (result.wrong or state_alarm or prober.overwritten(idle)):
                 return True
         return False

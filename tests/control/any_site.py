@@ -99,4 +99,4 @@ def _compare_with_cause(outcome):
         else:
             right = lasting
         if not right:
-            outcome.problems.append(f"wrong diagnosis at {event}")
+            outcome.misdiagnoses.append(f"wrong diagnosis at {event}")

@@ -96,7 +96,16 @@ class Outcome:
     settings: str
     injected: list[Injected]
     result: object
-    problems: list[str] = field(default_factory=list)
+    wrong_valid_rows: int = 0
+    healthy_pruned: list[int] = field(default_factory=list)
+    misdiagnoses: list[str] = field(default_factory=list)
+    other_problems: list[str] = field(default_factory=list)
+
+    @property
+    def problems(self):
+        wrong = [f"{self.wrong_valid_rows} wrong rows are marked valid"] * bool(self.wrong_valid_rows)
+        pruned = [f"healthy neuron {neuron} was pruned" for neuron in self.healthy_pruned]
+        return wrong + pruned + self.misdiagnoses + self.other_problems
 
     def diagnosis_of(self, fault):
         """The last word on a fault: on its neuron if it has one, else in the steps before the next fault."""
@@ -154,7 +163,7 @@ def broken_neurons(seed):
         if fault.neuron not in result.pruned and _would_show(
             parse(fault.what), result.states[:, fault.neuron]
         ):
-            outcome.problems.append(f"{fault.what} was not found")
+            outcome.other_problems.append(f"{fault.what} was not found")
     return outcome
 
 
@@ -188,17 +197,15 @@ def mixed(seed):
 
 def judge(outcome, model, u, y, may_fail):
     """Note every wrong row that is marked valid, healthy neuron pruned, and needless failure."""
-    result, problems = outcome.result, outcome.problems
+    result, problems = outcome.result, outcome.other_problems
     expected, codes = model.predict(u, y), model.encode(u, y)[0]
     pruned = []
     for event in (event for event in result.events if event.action == "prune"):
         pruned += event.neurons
         expected[event.step :] = _after_pruning(model.pruned(pruned), codes, expected, event.step)
     wrong = (result.predictions != expected).reshape(len(u), -1).any(axis=1)
-    if (wrong & result.valid).any():
-        problems.append(f"step {np.flatnonzero(wrong & result.valid)[0]} is wrong and marked valid")
-    if healthy := set(result.pruned) - {fault.neuron for fault in outcome.injected}:
-        problems.append(f"healthy neurons {sorted(healthy)} were pruned")
+    outcome.wrong_valid_rows = int((wrong & result.valid).sum())
+    outcome.healthy_pruned = sorted(set(result.pruned) - {fault.neuron for fault in outcome.injected})
     if result.failure and not may_fail:
         problems.append(f"the device was given up: {result.failure}")
     if not result.failure and not result.valid.all():
@@ -209,7 +216,7 @@ def _compare_with_causes(outcome):
     for fault in outcome.injected:
         found = outcome.diagnosis_of(fault)
         if found not in (CAUSES[fault.cause], "no effect", *ALSO_RIGHT.get(fault.cause, ())):
-            outcome.problems.append(f"{fault.cause} [{fault.what}] was diagnosed as {found}")
+            outcome.misdiagnoses.append(f"{fault.cause} [{fault.what}] was diagnosed as {found}")
 
 
 def _after_pruning(model, codes, delivered, step):
