@@ -83,6 +83,7 @@ class Controller:
         self._on_event = on_event
         self._events: list[Event] = []
         self._encoder = model.encoder()
+        self._largest_code = model.formats.one
         policy = Policy(recovery, check, audit_every, detector, on_hang, patience)
         self._repairs = recovery != "none" and detector == "golden"
         self._loop = Loop(device, model, policy, self._log)
@@ -90,7 +91,7 @@ class Controller:
 
     @property
     def context(self) -> Context:
-        """Where the stream stands. Keep it, and set it again to rewind or to swap streams."""
+        """The stream's position and state. Keep it, and set it again to rewind or to swap streams."""
         return self._loop.context
 
     @context.setter
@@ -117,22 +118,24 @@ class Controller:
         up, and comes back in the result.
         """
         model = self.model
-        inputs = _input_rows(model, u)
-        rows = len(inputs)
-        made_up = np.zeros(rows, np.bool_) if filled is None else np.asarray(filled, np.bool_)
-        if made_up.shape != (rows,):
-            raise BadInput(f"u has {rows} rows and filled has shape {made_up.shape}")
         fed = targets = None
         if model.feedback == "measured":
-            fed, targets = measured_feedback(self.context, inputs, y, measured)
+            fed, targets = measured_feedback(self.context, _input_rows(model, u), y, measured)
         if self._repairs and not self.context.intact:
             self.context = self.context.restored()
         start = self.context
-        codes, clipped = self._encode(start, inputs, fed)
+        codes, clipped = self._encode(start, u, fed)
+        rows = len(codes)
+        made_up = np.zeros(rows, np.bool_) if filled is None else np.asarray(filled, np.bool_)
+        if made_up.shape != (rows,):
+            raise BadInput(f"u has {rows} rows and filled has shape {made_up.shape}")
 
         outputs = np.zeros((rows, model.outputs), np.int32)
         kept_states = np.zeros((rows, model.neurons), np.int32) if states else None
-        valid, checked, warming, degraded = np.zeros((4, rows), np.bool_)
+        valid = np.zeros(rows, np.bool_)
+        checked = np.zeros(rows, np.bool_)
+        warming = np.zeros(rows, np.bool_)
+        degraded = np.zeros(rows, np.bool_)
         self._events = []
         done = 0
         failure = None
@@ -152,13 +155,16 @@ class Controller:
             failure = str(error)
             self._give_up(error)
         finally:
-            self._remember(start, inputs, targets)
+            self._remember(start, u, rows, targets)
 
-        clipped |= (np.abs(outputs) >= model.formats.one).any(axis=1)
+        saturated = np.abs(outputs) >= self._largest_code
+        if np.count_nonzero(saturated):
+            clipped |= saturated.any(axis=1)
         if start.position < model.washout:
             warming[: model.washout - start.position] = True
         predictions = model.decode(outputs)
-        predictions[done:] = np.nan
+        if done < rows:
+            predictions[done:] = np.nan
         return Result(
             predictions=predictions[:, 0] if model.flat else predictions,
             valid=valid,
@@ -189,20 +195,20 @@ class Controller:
             measured=None if measured is None else np.asarray(measured).reshape(1, -1),
         )
 
-    def _encode(self, start: Context, inputs: Floats, fed: Floats | None) -> tuple[Codes, Flags]:
+    def _encode(self, start: Context, u: ArrayLike, fed: Floats | None) -> tuple[Codes, Flags]:
         if self._encoder.model is not start.model:
             self._encoder = start.model.encoder()
         self._encoder.history = start.smoothing
-        return self._encoder.push(inputs, fed)
+        return self._encoder.push(u, fed)
 
-    def _remember(self, start: Context, inputs: Floats, targets: Floats | None) -> None:
+    def _remember(self, start: Context, u: ArrayLike, rows: int, targets: Floats | None) -> None:
         """Keep what smoothing and feedback need of the rows that were answered.
 
         After a failure or an interruption that is not every row, and the stream can be taken up from there.
         """
         done = self.context.position - start.position
-        if done < len(inputs):
-            self._encode(start, inputs[:done], None)
+        if done < rows:
+            self._encode(start, _input_rows(start.model, u)[:done], None)
         smoothing = self._encoder.history
         pending = start.targets if targets is None else targets[done : done + len(start.targets)].copy()
         if smoothing is not start.smoothing or pending is not start.targets:
