@@ -1,5 +1,6 @@
 """Writing CSV in which users' text stays text when a spreadsheet opens it."""
 
+import csv
 import io
 import math
 import os
@@ -16,48 +17,34 @@ from numpy.typing import NDArray
 
 from hwres.files import PathLike, atomic_write, growing_file
 
-# A spreadsheet runs a cell that begins with one of these, unless it is just a signed number.
-_FORMULA = re.compile(r"(?![-+]\d*[.,]?\d+([eE][-+]?\d+)?\Z)(\s*[-+=@]|[\t\r])")
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-_BLOCK = 65536  # rows formatted at once, which bounds the memory used
-
-
-def cell(value: object) -> str:
-    """A value as CSV. None and NaN are empty, truth values are 1 and 0, and numbers lose no digits."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float):
-        return repr(value) if math.isinf(value) else _numbers([value])[0]
-    if isinstance(value, int):
-        return str(int(value))
-    return _text("" if value is None else str(value))
-
-
-@lru_cache(maxsize=1024)  # a column of names repeats a few of them
-def _text(text: str) -> str:
-    if _FORMULA.match(text):
-        text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+# Where a spreadsheet may start a formula: before -, +, = or @, unless the text is just a signed number.
+# Some spreadsheets also start a cell after a semicolon, a tab or a line break.
+_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\n]))(?![-+]\d*[.,]?\d+(?:[eE][-+]?\d+)?\Z)(?=[\s"]*[-+=@])""")
+_BLOCK_ROWS = 65536  # formatted at once, which bounds the memory used
 
 
 class CsvWriter:
-    """Writes rows to an open text file, under `header` if there is one."""
+    """Writes rows to an open text file, under `header` if there is one.
+
+    None and NaN are empty cells, truth values are 1 and 0, and numbers lose no digits.
+    """
 
     def __init__(self, file: IO[str], header: Sequence[str] = ()) -> None:
         self._file = file
+        self._writer = csv.writer(file, lineterminator="\n")
         if header:
             self.row(header)
 
     def row(self, values: Iterable[object]) -> None:
         """Write one row and flush it, for a reader that is waiting."""
-        self._file.write(",".join(map(cell, values)) + "\n")
+        self._writer.writerow(map(_cell, values))
         self._file.flush()
 
     def block(self, columns: Sequence[NDArray[Any] | Sequence[Any]]) -> None:
         """Write many rows, given as columns of equal length, and flush them."""
-        for start in range(0, max(map(len, columns)), _BLOCK):
-            texts = [_cells(column[start : start + _BLOCK]) for column in columns]
-            self._file.write("\n".join(map(",".join, zip(*texts, strict=True))) + "\n")
+        for start in range(0, max(map(len, columns)), _BLOCK_ROWS):
+            cells = [_cells(column[start : start + _BLOCK_ROWS]) for column in columns]
+            self._writer.writerows(zip(*cells, strict=True))
         self._file.flush()
 
 
@@ -80,12 +67,34 @@ def write_csv(path: PathLike, header: Sequence[str] = (), *, live: bool = False)
             yield CsvWriter(text, header)
 
 
-def _cells(column: NDArray[Any] | Sequence[Any]) -> list[str]:
-    if not isinstance(column, np.ndarray) or column.dtype.kind not in "biuf" or np.isinf(column).any():
-        return list(map(cell, column))
-    return _numbers((column.view(np.uint8) if column.dtype == bool else column).tolist())
+def _cell(value: object) -> str | int:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return repr(value) if math.isinf(value) else _spelled([value])[0]
+    if isinstance(value, int):
+        return int(value)
+    return "" if value is None else _as_text(str(value))
 
 
-def _numbers(values: list[float]) -> list[str]:
+def _cells(column: NDArray[Any] | Sequence[Any]) -> Sequence[str | int]:
+    """`_cell` for each value, but quicker for an array of numbers."""
+    if not isinstance(column, np.ndarray):
+        return list(map(_cell, column))
+    values: list[Any] = column.tolist()
+    if column.dtype.kind == "b":
+        return ["1" if value else "0" for value in values]
+    if column.dtype.kind in "iuf" and math.inf not in values and -math.inf not in values:
+        return _spelled(values)
+    return list(map(_cell, values))
+
+
+@lru_cache(maxsize=1024)  # A column of names repeats a few of them.
+def _as_text(text: str) -> str:
+    """With an apostrophe before each formula, and with line breaks that the csv module quotes."""
+    return _FORMULA.sub("'", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _spelled(numbers: list[float]) -> list[str]:
     """The shortest spelling of each that reads back the same, several times as fast as `repr`."""
-    return msgspec.json.encode(values)[1:-1].replace(b"null", b"").decode().split(",")
+    return msgspec.json.encode(numbers)[1:-1].replace(b"null", b"").decode().split(",")
