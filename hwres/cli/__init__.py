@@ -12,6 +12,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from hwres.errors import BadInput
+
 COMMANDS: dict[str, str] = {
     "demo": "Break ten neurons of a running reservoir, and watch it recover.",
     "train": "Train a model on a file or a built-in task.",
@@ -36,52 +38,28 @@ BROKEN_PIPE = 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit code."""
+    from hwres.cli.dispatch import run
+
     words = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        if words[:1] in ([], ["-h"], ["--help"]):
-            print(_overview())
-            code = 0
-        else:
-            from hwres.cli.dispatch import run
-
-            code = run(words, COMMANDS)
+        code = run(words, COMMANDS)
         sys.stdout.flush()
     except OSError as error:
         # Python flushes stdout again as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BROKEN_PIPE if isinstance(error, BrokenPipeError) else 2
+        return BROKEN_PIPE if isinstance(error, BrokenPipeError) else BadInput.exit_code
     return code
 
 
 def program() -> int:
     """`main` for a process of its own.
 
-    Imports make a great many objects that are never freed. Sweeping them as they come, and again on the
-    way out, would take a fifth of a short command's time.
+    Imports make many objects that are never freed. The garbage collector is kept from scanning them, during
+    the imports and at exit, since that would be a large part of a short command's time.
     """
     gc.set_threshold(200_000)
     code = main()
     gc.freeze()
     return code
-
-
-def _overview() -> str:
-    return "\n".join(
-        [
-            "Usage: hwres COMMAND [ARGS]...",
-            "",
-            "  A hardware-in-the-loop reservoir computer that survives faults.",
-            "",
-            "Commands:",
-            *(f"  {name:<10} {summary}" for name, summary in COMMANDS.items()),
-            "",
-            "Options:",
-            "  --version  Show the version and exit.",
-            "  -h, --help Show this message, or after a command its options.",
-            "",
-            "Every command takes --json. Exit codes: 0 success, 1 a check failed or the device",
-            "could not be recovered, 2 bad input or a missing tool.",
-        ]
-    )

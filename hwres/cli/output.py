@@ -1,4 +1,4 @@
-"""What commands print: the result on stdout, as text or one JSON object, and all else on stderr."""
+"""What commands print: the result on stdout, as text or one JSON object, and everything else on stderr."""
 
 import json
 import math
@@ -42,7 +42,7 @@ def fail(as_json: bool, message: str, exit_code: int) -> int:
 
 
 def plain(value: Any) -> Any:
-    """`value` made only of what strict JSON can hold."""
+    """Convert `value` to the types that strict JSON can hold."""
     if hasattr(value, "__dataclass_fields__"):
         return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
     if hasattr(value, "tolist"):

@@ -57,7 +57,9 @@ def check_outputs(
     outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None], as_json: bool = False
 ) -> None:
     """Refuse, before any long work, outputs that would overwrite an input or one another."""
-    given, inputs, seen = [path for path in outputs if path], list(inputs), set[Path]()
+    given = [path for path in outputs if path]
+    inputs = list(inputs)
+    seen: set[Path] = set()
     if as_json and STDOUT in given:
         raise BadInput("--out - and --json would share stdout; give --out a file")
     for path in (check_output(path, inputs) for path in given if path != STDOUT):

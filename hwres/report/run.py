@@ -14,11 +14,14 @@ from hwres.records.events import Event
 from hwres.report import figures
 from hwres.report.page import Page, Tile
 
-_CLOSE_UP = 150  # steps
+_CLOSE_UP_STEPS = 150
+_NOT_REPAIRS = ("none", "warn", "fail")  # actions of events
 
 
 @dataclass(frozen=True)
 class RunStory:
+    """What the page of a run shows."""
+
     title: str
     subtitle: str
     tiles: Sequence[Tile]
@@ -93,17 +96,18 @@ def run_page(story: RunStory) -> Page:
     for number in range(len(outputs)):
         page.heading("Predictions" if len(outputs) == 1 else f"Output {number}")
         _predictions(page, story, number)
-    if outputs:
+    if len(story.recording.states.table()):
         page.heading("States")
         _states(page, story)
     page.heading("Events")
     if story.events:
         rows = [
-            (e.step, e.diagnosis, ", ".join(map(str, e.neurons)), e.action, e.detail) for e in story.events
+            (event.step, event.diagnosis, ", ".join(map(str, event.neurons)), event.action, event.detail)
+            for event in story.events
         ]
         page.table(["Step", "Diagnosis", "Neurons", "Action", "Detail"], rows)
     else:
-        page.text("Nothing went wrong.")
+        page.text("No fault was detected.")
     if story.faults:
         page.heading("Injected faults")
         page.table(["Step", "Fault"], [(fault.step, str(fault)) for fault in story.faults])
@@ -116,7 +120,7 @@ def _predictions(page: Page, story: RunStory, number: int) -> None:
     steps, target, prediction = story.recording.outputs()[number]
     unrepaired = story.unrepaired.outputs()[number][2] if story.unrepaired else None
     with page.figure("Prediction against target: the whole run, and its end.", rows=2, height=4.4) as pair:
-        for axes, part in zip(pair, (slice(None), slice(-_CLOSE_UP, None)), strict=True):
+        for axes, part in zip(pair, (slice(None), slice(-_CLOSE_UP_STEPS, None)), strict=True):
             figures.line(axes, target[part], steps[part], label="target", color=figures.GREY, linewidth=2.4)
             if unrepaired is not None:
                 look = {"color": figures.RED, "linewidth": 0.7, "alpha": 0.7}
@@ -136,11 +140,11 @@ def _predictions(page: Page, story: RunStory, number: int) -> None:
         figures.line(axes, error, steps, label="delivered", color=figures.BLUE, linewidth=0.6)
         figures.mark(
             axes,
-            [f.step for f in story.faults if steps[0] <= f.step <= steps[-1]],
+            [fault.step for fault in story.faults if steps[0] <= fault.step <= steps[-1]],
             label="fault",
             color=figures.PURPLE,
         )
-        if repairs := [event.step for event in story.events if event.action not in ("none", "warn", "fail")]:
+        if repairs := [event.step for event in story.events if event.action not in _NOT_REPAIRS]:
             top = {"transform": axes.get_xaxis_transform(), "clip_on": False}
             axes.plot(repairs, [0.97] * len(repairs), "v", color=figures.GREEN, label="repair", **top)
         axes.set(yscale="log", xlabel="step", ylabel="absolute error")

@@ -30,11 +30,11 @@ def probe(monkeypatch):
     return add
 
 
-def test_help_lists_the_commands_without_importing_any_library():
+def test_help_lists_the_commands_without_importing_any_of_them():
     code = "import sys; from hwres.cli import main; main(['--help']); print(*sys.modules)"
     *lines, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert set(COMMANDS) <= {line.split()[0] for line in lines if line}
-    assert not {"numpy", "rich", "typer"} & set(modules.split())
+    assert not {"numpy", "rich", *(f"hwres.cli.{name}" for name in COMMANDS)} & set(modules.split())
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -48,10 +48,16 @@ def test_the_version_is_the_installed_one(cli):
     assert cli("--version").stdout == f"hwres {version('hwres')}\n"
 
 
+@pytest.mark.parametrize("words", [["--json", "--version"], ["--version", "--json"]])
+def test_the_version_takes_json(cli, words):
+    assert cli(*words).json == {"version": version("hwres")}
+
+
 def test_a_misspelt_command_gets_a_suggestion(cli, probe):
     probe(print)
     finished = cli("prboe")
     assert (finished.code, finished.stderr) == (2, "hwres: no command 'prboe'; did you mean 'probe'?\n")
+    assert cli("fleet", "rnu").stderr == "hwres: no command 'rnu'; did you mean 'run'?\n"
 
 
 @pytest.mark.parametrize(
