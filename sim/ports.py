@@ -12,7 +12,8 @@ class Ports:
     """Ports go by their names without `_i` or `_o`: `await ports.tick(valid=1)`, then `ports.ready`."""
 
     def __init__(self, handle: Handle, inputs: dict[str, Handle]) -> None:
-        self.handle, self.inputs = handle, SimpleNamespace(**inputs)
+        self.handle = handle
+        self.inputs = SimpleNamespace(**inputs)
 
     def __getattr__(self, output: str) -> int:
         value = self.handle[f"{output}_o"].value
@@ -64,6 +65,15 @@ class Ports:
                 return waited
             await cycles()
         raise AssertionError(f"{output}_o of {self.handle._name} stayed low for {limit} cycles")
+
+    def expect(self, when: str, **outputs: int) -> None:
+        """Fail at the first of these outputs that has another value, and show both."""
+        for output, expected in outputs.items():
+            actual = getattr(self, output)
+            if actual != expected:
+                raise AssertionError(
+                    f"{output}_o of {self.handle._name}, {when}: expected {expected:#x}, actual {actual:#x}"
+                )
 
     def signed(self, output: str) -> int:
         return int(self.handle[f"{output}_o"].value.to_signed())

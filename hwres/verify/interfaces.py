@@ -26,7 +26,9 @@ def interfaces(rtl: Rtl) -> dict[str, Interface]:
     text = "\n".join(_COMMENT.sub(" ", source.read_text(errors="replace")) for source in rtl.sources)
     return {
         name: Interface(
-            frozenset((way, "".join(bits.split()), port) for way, bits, port in _PORT.findall(header)),
+            frozenset(
+                (direction, "".join(bits.split()), port) for direction, bits, port in _PORT.findall(header)
+            ),
             frozenset(_PARAMETER.findall(header)),
             frozenset(re.findall(r"\w+", header)),
         )
@@ -36,7 +38,8 @@ def interfaces(rtl: Rtl) -> dict[str, Interface]:
 
 def changed_modules(rtl: Rtl) -> dict[str, str]:
     """The inner modules that their benches no longer fit, with the reason. Refuses a change to KEPT."""
-    theirs, changed = interfaces(rtl), {}
+    theirs = interfaces(rtl)
+    changed = {}
     for name, ours in interfaces(Rtl.find()).items():
         found = theirs.get(name)
         if name in KEPT:

@@ -16,14 +16,18 @@ Parameters = Mapping[str, int]
 
 # Without check bits the `model` device answers byte for byte as the node does.
 NODE = Hardware(bits=12, lanes=2, depth=8, words=256, buffer=256, protection="none")
+# What the bench of `hwres_alarms` finds in its INFO column. No two of the numbers are equal.
+ALARMS = Hardware(bits=18, lanes=4, depth=32, words=512, buffer=256, injector=False, build=0x12345678)
+NONE, DETECT, CORRECT = range(len(PROTECTIONS))
+_GUARD_PARITY = 1  # as in hwres_pkg
 _TOP = "hwres_units"
 
 
 def _each_protection(**parameters: int) -> list[Parameters]:
-    return [{**parameters, "PROTECTION": level} for level in range(len(PROTECTIONS))]
+    return [{**parameters, "PROTECTION": level} for level in (NONE, DETECT, CORRECT)]
 
 
-_CODES = [*_each_protection(WIDTH=16), *({"WIDTH": width, "PROTECTION": 2} for width in (11, 26, 30))]
+_CODES = [*_each_protection(WIDTH=16), *({"WIDTH": width, "PROTECTION": CORRECT} for width in (11, 26, 30))]
 
 # The instances of each module. A test whose name begins with one of these names is that module's.
 UNITS: dict[str, list[Parameters]] = {
@@ -32,9 +36,12 @@ UNITS: dict[str, list[Parameters]] = {
     "choose": [{"WIDTH": 5, "COUNT": count} for count in (3, 9, 17)],
     "encode": _CODES,
     "decode": _CODES,
-    "flag": [{"PROTECTION": 1}],
-    "reg": [*_each_protection(WIDTH=5, GUARD=2), {"WIDTH": 5, "GUARD": 1, "PROTECTION": 1}],
-    "pipe": [{"WIDTH": 6, "DEPTH": 3, "PROTECTION": 1}],
+    "flag": [{"PROTECTION": DETECT}],
+    "reg": [
+        *_each_protection(WIDTH=5, RESET=7),
+        {"WIDTH": 5, "RESET": 7, "GUARD": _GUARD_PARITY, "PROTECTION": DETECT},
+    ],
+    "pipe": [{"WIDTH": 6, "DEPTH": 3, "PROTECTION": DETECT}],
     "fifo": [{"WIDTH": 8, "DEPTH": 2}, {"WIDTH": 8, "DEPTH": 4}],
     "ram": _each_protection(WIDTH=16, DEPTH=16),
     "watchdog": [{"BITS": 5}],
@@ -44,14 +51,14 @@ UNITS: dict[str, list[Parameters]] = {
     "frame": [{}],
     "bridge": [{"LANES": 2}],
     "config": [{"BITS": 16, "LANES": 4, "INDEX": 6, "ADDRESS": 9}],
-    "alarms": [{}],
-    "injector": [{"BITS": 16, "CELL": 4, "PROTECTION": 0}],
-    "multiply": [{"A": 16, "B": 16, "PROTECTION": 1}],
-    "lane": [{"BITS": 16, "DEPTH": 8, "WORDS": 256, "PROTECTION": 1}],
-    "accumulate": [{"BITS": 16, "LANES": 4, "SUM": 40, "PROTECTION": 1}],
-    "activate": [{"BITS": 16, "SUM": 40, "PROTECTION": 1}],
-    "sequencer": [{"PROTECTION": 2}],
-    "engine": [{"BITS": 12, "LANES": 2, "DEPTH": 8, "WORDS": 256, "PROTECTION": 0, "INJECTOR": 0}],
+    "alarms": [ALARMS.parameters],
+    "injector": [{"BITS": 16, "CELL": 4, "PROTECTION": NONE}],
+    "multiply": [{"A": 16, "B": 16, "PROTECTION": DETECT}],
+    "lane": [{"BITS": 16, "DEPTH": 8, "WORDS": 256, "PROTECTION": DETECT}],
+    "accumulate": [{"BITS": 16, "LANES": 4, "SUM": 40, "PROTECTION": DETECT}],
+    "activate": [{"BITS": 16, "SUM": 40, "PROTECTION": DETECT}],
+    "sequencer": [{"PROTECTION": CORRECT}],
+    "engine": [{"BITS": 12, "LANES": 2, "DEPTH": 8, "WORDS": 256, "PROTECTION": NONE, "INJECTOR": 0}],
     "node": [NODE.parameters],
 }
 
@@ -63,9 +70,12 @@ def unit_of(test: str) -> str:
 def wrapper(rtl: Rtl, without: Collection[str]) -> Design:
     """Every unit but the modules named. Instance 0 of `fifo` is `fifo_0`, and its clock `fifo_0_clk_i`."""
     units = {unit: each for unit, each in UNITS.items() if f"hwres_{unit}" not in without}
-    lines, headers = [f"module {_TOP};"], interfaces(rtl)
+    headers = interfaces(rtl)
+    lines = [f"module {_TOP};"]
     for unit, instances in units.items():
-        inputs = sorted((port, bits) for way, bits, port in headers[f"hwres_{unit}"].ports if way == "input")
+        inputs = sorted(
+            (port, bits) for direction, bits, port in headers[f"hwres_{unit}"].ports if direction == "input"
+        )
         for number, parameters in enumerate(instances):
             name = f"{unit}_{number}"
             lines += [f"  logic {'[127:0] ' if bits else ''}{name}_{port} = 0;" for port, bits in inputs]

@@ -26,43 +26,50 @@ async def voter_gives_the_majority_of_each_bit(dut: Handle) -> None:
     for a, b, c in product(range(8), repeat=3):
         await voter.apply(a=a, b=b, c=c)
         majority = sum(1 << bit for bit in range(3) if sum(copy >> bit & 1 for copy in (a, b, c)) >= 2)
-        assert (voter.vote, voter.differ) == (majority, not a == b == c)
+        voter.expect(f"for {a}, {b} and {c}", vote=majority, differ=not a == b == c)
 
 
 @cocotb.test()
 async def saturate_clamps_symmetrically(dut: Handle) -> None:
-    for saturate, size in await instances(dut, "saturate"):
-        one, top = (1 << (size["BITS"] - 1)) - 1, 1 << (size["WIDE"] - 1)
+    for saturate, parameters in await instances(dut, "saturate"):
+        one = (1 << (parameters["BITS"] - 1)) - 1
+        top = 1 << (parameters["WIDE"] - 1)
         edges = [sign * (one + step) for sign in (-1, 1) for step in range(-2, 4)]
         for value in [*edges, -top, top - 1, *random.sample(range(-top, top), 256)]:
             await saturate.apply(value=value)
-            assert saturate.signed("value") == max(-one, min(value, one)), f"for {value}"
+            saturate.expect(f"for {value}", value=max(-one, min(value, one)) % (1 << parameters["BITS"]))
 
 
 @cocotb.test()
 async def choose_gives_the_chosen_word_or_the_rest(dut: Handle) -> None:
-    for choose, size in await instances(dut, "choose"):
-        words = random.sample(range(1, 1 << size["WIDTH"]), size["COUNT"])
-        await choose.apply(words=sum(word << at * size["WIDTH"] for at, word in enumerate(words)), rest=21)
-        assert choose.word == 21
+    for choose, parameters in await instances(dut, "choose"):
+        words = random.sample(range(1, 1 << parameters["WIDTH"]), parameters["COUNT"])
+        await choose.apply(
+            words=sum(word << at * parameters["WIDTH"] for at, word in enumerate(words)), rest=21
+        )
+        choose.expect("with no word chosen", word=21)
         for at, word in enumerate(words):
             await choose.apply(chosen=1 << at, rest=0)
-            assert choose.word == word, f"word {at} of {len(words)}"
+            choose.expect(f"with word {at} of {len(words)} chosen", word=word)
 
 
 @cocotb.test()
 async def encode_adds_the_documented_check_bits(dut: Handle) -> None:
-    for encode, size in await instances(dut, "encode"):
-        width = size["WIDTH"]
+    for encode, parameters in await instances(dut, "encode"):
+        width = parameters["WIDTH"]
         for data in [0, *(1 << bit for bit in range(width)), *(random.getrandbits(width) for _ in range(16))]:
             await encode.apply(data=data)
-            assert encode.code == code_word(data, width, size["PROTECTION"])
+            encode.expect(f"for {data:#x}", code=code_word(data, width, parameters["PROTECTION"]))
 
 
 @cocotb.test()
 async def decode_mends_one_wrong_bit_and_notices_two(dut: Handle) -> None:
-    for decode, size in await instances(dut, "decode"):
-        width, protection, bits = size["WIDTH"], size["PROTECTION"], range(len(decode.handle.code_o))
+    for decode, parameters in await instances(dut, "decode"):
+        width, protection, bits = (
+            parameters["WIDTH"],
+            parameters["PROTECTION"],
+            range(len(decode.handle.code_o)),
+        )
         for wrong in [(), *combinations(bits, 1), *random.sample(list(combinations(bits, 2)), 64)]:
             sound = code_word(random.getrandbits(width), width, protection)
             await decode.apply(code=(spoilt := sound ^ sum(1 << bit for bit in wrong)))

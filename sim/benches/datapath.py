@@ -8,9 +8,10 @@ import cocotb
 from hwres.model.arithmetic import activate, read_out
 from hwres.model.formats import tanh_table
 from hwres.protocol.table import Action, Column
+from hwres.verify.units import DETECT
 from sim.bench import Handle, cycles
 from sim.benches.codes import code_word
-from sim.ports import Ports, unit
+from sim.ports import Ports, instances, unit
 from sim.session import internal_names
 from sim.upsets import Upset, find
 
@@ -24,63 +25,77 @@ def _number(bits: int) -> int:
     return random.choice([-top, top - 1, random.randrange(-top, top), random.randrange(-top, top)])
 
 
-def _follows(seen: Sequence[int], expected: Sequence[int]) -> None:
+def _check_delayed(seen: Sequence[int], expected: Sequence[int]) -> None:
     """`seen` must be `expected`, some fixed number of cycles late."""
     lag = max(range(_LONGEST), key=lambda lag: sum(map(int.__eq__, seen[lag:], expected)))
-    assert seen[lag : lag + len(expected)] == expected
+    for number, (wanted, actual) in enumerate(zip(expected, seen[lag:], strict=False)):
+        assert actual == wanted, f"result {number}: expected {wanted}, actual {actual}"
 
 
-async def _raises_bad(ports: Ports) -> bool:
-    seen = False
+async def _raises_err(ports: Ports) -> bool:
+    raised = False
     for _ in range(_LONGEST):
         await cycles()
-        seen |= bool(ports.err)
-    return seen
+        raised |= bool(ports.err)
+    return raised
 
 
 @cocotb.test()
 async def multiply_is_exact_and_notices_any_wrong_product_bit(dut: Handle) -> None:
-    multiply, pairs, seen = (
-        await unit(dut, "multiply"),
-        [(_number(BITS), _number(BITS)) for _ in range(200)],
-        [],
-    )
+    multiply = await unit(dut, "multiply")
+    pairs = [(_number(BITS), _number(BITS)) for _ in range(200)]
+    seen = []
     for a, b in pairs + [(0, 0)] * _LONGEST:
         if random.random() < 0.2:
             await multiply.tick(run=0, a=~a, b=~b)
         await multiply.tick(run=1, a=a, b=b)
         seen.append(multiply.signed("product"))
-        assert not multiply.err
-    _follows(seen, [a * b for a, b in pairs])
+        multiply.expect("with no fault", err=0)
+    _check_delayed(seen, [a * b for a, b in pairs])
+
     with internal_names():
         product = find(multiply.handle, "product_q")
     for bit in range(len(product)):
         multiply.drive(a=_number(BITS), b=_number(BITS))
-        assert not await _raises_bad(multiply)
+        assert not await _raises_err(multiply), "err_o rose with no fault"
         await Upset(product, [bit]).begin()
-        assert await _raises_bad(multiply), f"bit {bit}"
+        assert await _raises_err(multiply), f"an SEU in bit {bit} of the product went unnoticed"
 
 
 @cocotb.test()
 async def lane_multiplies_each_weight_by_the_state_that_its_term_names(dut: Handle) -> None:
-    lane, states = await unit(dut, "lane"), [_number(BITS) for _ in range(16)]
-    terms = [(random.randrange(8), _number(BITS)) for _ in range(48)]
+    ((lane, parameters),) = await instances(dut, "lane")
+    depth = parameters["DEPTH"]
+    term_bits = BITS + depth.bit_length() - 1
+    states = [_number(BITS) for _ in range(2 * depth)]
+    terms = [(random.randrange(depth), _number(BITS)) for _ in range(48)]
     for address, state in enumerate(states):
-        await lane.pulse(
-            "state_write", state_write_address=address, state_code=code_word(state & 0xFFFF, BITS, 1)
-        )
+        code = code_word(state % (1 << BITS), BITS, DETECT)
+        await lane.pulse("state_write", state_write_address=address, state_code=code)
     for address, (index, weight) in enumerate(terms):
-        code = code_word(index << BITS | weight & 0xFFFF, BITS + 3, 1)
+        code = code_word(index << BITS | weight % (1 << BITS), term_bits, DETECT)
         await lane.pulse("term_write", term_write_address=address, term_code=code)
+
     for buffer in (0, 1):
         seen = []
+        lane.drive(run=1, check=1, enable=1, state_buffer=buffer, term_read=1)
         for cycle in range(len(terms) + _LONGEST):
-            due = {"state_read": cycle + buffer > 0, "weight_due": cycle + buffer > 0, "state_due": cycle > 1}
-            lane.drive(run=1, check=1, enable=1, state_buffer=buffer, **due)
-            await lane.tick(term_read=1, term_address=cycle % len(terms))
+            has_term = cycle > 0 or buffer > 0
+            lane.drive(state_read=has_term, weight_due=has_term, state_due=cycle > 1)
+            await lane.tick(term_address=cycle % len(terms))
             seen.append(lane.signed("product"))
-            assert (lane.err, lane.term_err, lane.state_err, lane.err_uncorrectable) == (0, 0, 0, 0)
-        _follows(seen, [weight * states[8 * buffer + index] for index, weight in terms])
+            lane.expect("with no fault", err=0, term_err=0, state_err=0, err_uncorrectable=0)
+        _check_delayed(seen, [weight * states[depth * buffer + index] for index, weight in terms])
+
+    # A weight or a state that is not due counts as 0, and so does a lane that is not enabled.
+    lane.drive(
+        term_address=max(range(len(terms)), key=lambda at: abs(terms[at][1] * states[depth + terms[at][0]]))
+    )
+    for gate in ("weight_due", "state_due", "enable"):
+        lane.drive(**{gate: 0})
+        await cycles(_LONGEST)
+        lane.expect(f"with {gate}_i low", product=0)
+        lane.drive(**{gate: 1})
 
 
 @cocotb.test()
@@ -101,7 +116,8 @@ async def accumulate_sums_the_lanes_in_use_exactly(dut: Handle) -> None:
         for number in range(6):
             products = [_number(BITS) * _number(BITS) for _ in range(4)]
             total += sum(product for lane, product in enumerate(products) if mask >> lane & 1)
-            assert await word(products) == total
+            actual = await word(products)
+            assert actual == total, f"with lane mask {mask:#b}: expected {total}, actual {actual}"
             if number == 3:
                 await accumulate.tick(action=Action.CARRY)
                 accumulate.drive(action=Action.MORE)
@@ -110,61 +126,82 @@ async def accumulate_sums_the_lanes_in_use_exactly(dut: Handle) -> None:
 
 @cocotb.test()
 async def activate_matches_the_golden_arithmetic(dut: Handle) -> None:
-    ports, (base, slope), segment = await unit(dut, "activate"), tanh_table(BITS), 0
+    ports = await unit(dut, "activate")
+    base, slope = tanh_table(BITS)
+    segment = 0
+    rows = 300
     for leak in (1 << (BITS - 2), random.randrange(1 << (BITS - 2)), (1 << (BITS - 1)) - 1):
-        seen, expected = [], []
-        for cycle in range(300 + _LONGEST):
+        seen = []
+        expected = []
+        for _ in range(rows + _LONGEST):
             action = random.choice([Action.NEURON] * 4 + [Action.OUTPUT, Action.PRUNED])
-            total, own = _number(random.choice([24, 30, 32, 40])), _number(BITS) * (action != Action.PRUNED)
+            total = _number(random.choice([24, 30, 32, 40]))
+            own = 0 if action == Action.PRUNED else _number(BITS)
             results = {
                 Action.NEURON: activate(total, own, leak, base, slope, BITS),
                 Action.OUTPUT: read_out(total << (BITS - 1), BITS),
             }
-            expected += [int(results.get(action, 0))] * (cycle < 300)
+            expected.append(int(results.get(action, 0)))
+            # The tanh table answers a cycle after its address.
             ports.drive(entry=int(slope[segment]) << (BITS - 1) | int(base[segment]))
             segment = ports.segment
             await ports.tick(run=1, leak=leak, sum=total, action=action, own=own)
             seen.append(ports.signed("result"))
-            assert not ports.err
-        _follows(seen, expected)
+            ports.expect("with no fault", err=0)
+            if random.random() < 0.1:
+                await ports.tick(run=0, sum=~total, own=~own)
+        _check_delayed(seen, expected[:rows])
 
 
-async def _step(sequencer: Ports, failures: int) -> tuple[list[int], int]:
+async def _step(sequencer: Ports, failures: int) -> tuple[list[int], bool]:
     """One step, whose checks fail in its first `failures` runs: the words it issued, and whether it gave up.
 
     The program starts at 5 and skips 7 and 8; word 9 ends the neurons, and 11 the readout.
     """
     sequencer.drive(committed=1, start=5, input_last=1, output_last=2, out_ready=1)
     inputs: list[int] = []
-    issued, gave_up, outputs = [], 0, []
+    outputs: list[int] = []
+    issued = []
+    gave_up = False
+    steps_done = 0
     for _ in range(400):
         pc = sequencer.pc if sequencer.issue else None
-        issued += [] if pc is None else [pc]
-        bad = pc == 6 and issued.count(6) <= failures
-        await sequencer.apply(in_valid=len(inputs) < 2, last=pc in (9, 11), skip=2 * (pc == 6), step_err=bad)
-        inputs += [sequencer.in_last] * sequencer.in_ready
-        outputs += [sequencer.out_last] * sequencer.out_valid
-        gave_up |= sequencer.err_uncorrectable
+        if pc is not None:
+            issued.append(pc)
+        fails = pc == 6 and issued.count(6) <= failures
+        await sequencer.apply(
+            in_valid=len(inputs) < 2, last=pc in (9, 11), skip=2 * (pc == 6), step_err=fails
+        )
+        if sequencer.in_ready:
+            inputs.append(sequencer.in_last)
+        if sequencer.out_valid:
+            outputs.append(sequencer.out_last)
+        gave_up |= bool(sequencer.err_uncorrectable)
+        steps_done += sequencer.done
         await sequencer.tick()
         if len(outputs) == 3:
             break
-    assert (inputs, outputs, sequencer.run, sequencer.offer, sequencer.err) == ([0, 1], [0, 0, 1], 0, 0, 0)
+    assert (inputs, outputs) == ([0, 1], [0, 0, 1]), "in_last_o and out_last_o must mark the last words"
+    assert steps_done == 1, f"done_o was high {steps_done} times in one step"
+    sequencer.expect("after a step", run=0, offer=0, busy=0, err=0)
     return issued, gave_up
 
 
 @cocotb.test()
 async def sequencer_walks_the_program_and_runs_a_failed_step_again(dut: Handle) -> None:
     sequencer = await unit(dut, "sequencer")
-    for number, (failures, runs, gives_up) in enumerate(
-        [(0, 1, 0), (1, 2, 0), (2, 3, 0), (9, 3, 1), (0, 1, 0)]
-    ):
-        assert sequencer.current == number % 2, "the buffers swap once in each step"
-        assert await _step(sequencer, failures) == ([5, 6, 9, 10, 11] * runs, gives_up)
+    most_runs = 3
+    for number, failures in enumerate([0, 1, 2, 9, 0, 1]):
+        sequencer.expect("since the buffers swap once in each step", current=number % 2)
+        runs = min(failures + 1, most_runs)
+        assert await _step(sequencer, failures) == ([5, 6, 9, 10, 11] * runs, failures >= most_runs)
 
 
 @cocotb.test()
 async def engine_keeps_its_memories_apart_and_gives_an_input_to_every_bank(dut: Handle) -> None:
-    engine, depth, lanes = await unit(dut, "engine"), 8, 2
+    ((engine, parameters),) = await instances(dut, "engine")
+    depth = parameters["DEPTH"]
+    lanes = parameters["LANES"]
 
     async def read(column: int, row: int) -> int:
         engine.drive(bus_read=1, bus_column=column, bus_row=row)

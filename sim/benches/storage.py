@@ -5,10 +5,11 @@ from collections import deque
 
 import cocotb
 
+from hwres.verify.units import CORRECT, NONE
 from sim.bench import Handle
 from sim.benches.codes import code_word
 from sim.flip_flops import flip_flops
-from sim.ports import instances, unit
+from sim.ports import Ports, instances, unit
 from sim.session import internal_names
 from sim.upsets import Upset, find
 
@@ -16,87 +17,141 @@ from sim.upsets import Upset, find
 @cocotb.test()
 async def flag_holds_an_error_for_one_cycle(dut: Handle) -> None:
     flag = await unit(dut, "flag")
-    for bad in (0, 1, 0, 1, 1, 0):
-        await flag.tick(err=bad)
-        assert flag.err == bad
+    for err in (0, 1, 0, 1, 1, 0):
+        await flag.tick(err=err)
+        flag.expect("a cycle after err_i", err=err)
+    await flag.tick(err=1, rst=1)
+    flag.expect("in reset", err=0)
 
 
 @cocotb.test()
 async def reg_notices_or_outvotes_a_flip_of_any_stored_bit(dut: Handle) -> None:
-    for reg, size in await instances(dut, "reg"):
-        assert (reg.q, reg.err) == (0, 0)
+    for reg, parameters in await instances(dut, "reg"):
+        protection = parameters["PROTECTION"]
+        reg.expect("after a reset", q=parameters["RESET"], err=0)
         for flip_flop in flip_flops(reg.handle):
             for bit in range(len(flip_flop.handle)):
-                await reg.tick(load=1, d=(value := random.getrandbits(size["WIDTH"])))
+                value = random.getrandbits(parameters["WIDTH"])
+                await reg.tick(load=1, d=value)
                 await reg.tick(load=0, d=~value)
-                assert (reg.q, reg.err) == (value, 0)
+                reg.expect("a cycle after a load", q=value, err=0)
+
+                cause = f"after an SEU in bit {bit} of {flip_flop.name}"
                 await Upset(flip_flop.handle, [bit]).begin()
-                assert reg.err == (size["PROTECTION"] > 0), f"bit {bit} of {flip_flop.name}"
-                assert reg.q == value or size["PROTECTION"] < 2, f"bit {bit} of {flip_flop.name}"
+                reg.expect(cause, err=protection != NONE)
+                upset_value = value if protection == CORRECT else reg.q
+                reg.expect(cause, q=upset_value)
+                await reg.tick()
+                reg.expect(f"a cycle {cause}", q=upset_value, err=0)
+        for load in (0, 1):
+            await reg.tick(load=1, d=~parameters["RESET"])
+            await reg.tick(rst=1, load=load)
+            reg.expect("after one cycle of reset", q=parameters["RESET"], err=0)
+            reg.drive(rst=0)
 
 
 @cocotb.test()
 async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
-    pipe, stages = await unit(dut, "pipe"), deque([0] * 3, 3)
-    for _ in range(64):
-        run, take, value = random.random() < 0.7, random.random() < 0.8, random.getrandbits(6)
+    ((pipe, parameters),) = await instances(dut, "pipe")
+    width = parameters["WIDTH"]
+    depth = parameters["DEPTH"]
+    stages = deque([0] * depth, depth)  # the newest first
+    for cycle in range(64):
+        run = random.random() < 0.7
+        take = random.random() < 0.8
+        value = random.getrandbits(width)
         await pipe.tick(run=run, take=take, d=value)
         if run:
-            stages.append(value * take)
-        assert (pipe.q, pipe.err) == (stages[0], 0)
+            stages.appendleft(value if take else 0)
+        taps = sum(stage << number * width for number, stage in enumerate(stages))
+        pipe.expect(f"in cycle {cycle}", q=stages[-1], taps=taps, err=0)
+
     for flip_flop in flip_flops(pipe.handle):
         for bit in range(len(flip_flop.handle)):
-            await pipe.apply(run=1)
+            await pipe.apply(run=0)
             await Upset(flip_flop.handle, [bit]).begin()
-            seen = 0
-            for _ in range(4):
-                seen += pipe.err
+            pipe.expect("while it stands still", err=0)
+            await pipe.apply(run=1)
+            errors = 0
+            for _ in range(depth + 1):
+                errors += pipe.err
                 await pipe.tick()
-            assert seen == 1, f"bit {bit} of {flip_flop.name}"
+            assert errors == 1, f"an SEU in bit {bit} of {flip_flop.name} was reported {errors} times"
 
 
 @cocotb.test()
 async def fifo_keeps_order_under_back_pressure(dut: Handle) -> None:
-    for fifo, size in await instances(dut, "fifo"):
+    for fifo, parameters in await instances(dut, "fifo"):
+        depth = parameters["DEPTH"]
         held: deque[int] = deque()
         fills = set()
         for cycle in range(300):
-            eager = 0.2 + 0.6 * (cycle // 30 % 2)
-            push, pop, byte = random.random() < eager, random.random() > eager, random.getrandbits(8)
+            push_rate = 0.8 if cycle // 30 % 2 else 0.2
+            push = random.random() < push_rate
+            pop = random.random() > push_rate
+            byte = random.getrandbits(8)
             await fifo.apply(in_valid=push, in_data=byte, out_ready=pop)
-            assert (fifo.in_ready, fifo.out_valid, fifo.err) == (len(held) < size["DEPTH"], len(held) > 0, 0)
+            fifo.expect(f"with {len(held)} held", in_ready=len(held) < depth, out_valid=len(held) > 0, err=0)
             fills.add(len(held))
             if pop and fifo.out_valid:
-                assert fifo.out_data == held.popleft()
+                fifo.expect(f"in cycle {cycle}", out_data=held.popleft())
             if push and fifo.in_ready:
                 held.append(byte)
             await fifo.tick()
-        assert {0, size["DEPTH"]} <= fills
+        assert {0, depth} <= fills, "the stimulus must both fill and empty it"
+
+
+async def _check_read(ram: Ports, parameters: dict[str, int], address: int, wrong_bits: int) -> None:
+    """Write a word, flip bits of it, and read it with each setting of check_i and scrub_i."""
+    width = parameters["WIDTH"]
+    protection = parameters["PROTECTION"]
+    with internal_names():
+        word = find(ram.handle, "mem")[address]
+    for check, scrub in ((0, 1), (1, 0), (1, 1)):
+        data = random.getrandbits(width)
+        code = code_word(data, width, protection)
+        await ram.pulse("write", write_address=address, write_code=code)
+        bits = random.sample(range(len(word)), wrong_bits)
+        await Upset(word, bits).begin()
+        stored = code ^ sum(1 << bit for bit in bits)
+        stored_data = stored % (1 << width)
+        corrected = protection == CORRECT and wrong_bits == 1
+        reported = bool(check) and stored != code_word(stored_data, width, protection)
+        cause = f"with bits {bits} wrong, check_i {check} and scrub_i {scrub}"
+
+        await ram.tick(read=1, check=check, scrub=scrub, read_address=address, write_address=~address)
+        ram.expect(cause, raw=stored, data=data if corrected else stored_data, err=0)
+        await ram.tick(read=0, read_address=~address)
+        ram.expect(cause, raw=stored, err=reported, err_uncorrectable=reported and not corrected)
+        if reported:
+            ram.expect(cause, err_address=address)
+        await ram.tick()
+        ram.expect(f"a cycle later, {cause}", err=0, err_uncorrectable=0)
+        await ram.pulse("read", check=0, read_address=address)
+        ram.expect(f"on the next read, {cause}", raw=code if corrected and check and scrub else stored)
 
 
 @cocotb.test()
 async def ram_returns_what_was_written_and_reports_a_flipped_word(dut: Handle) -> None:
-    for ram, size in await instances(dut, "ram"):
-        protection, words = size["PROTECTION"], [random.getrandbits(16) for _ in range(size["DEPTH"])]
-        codes = [code_word(word, 16, protection) for word in words]
-        for address, code in enumerate(codes):
-            await ram.pulse("write", write_address=address, write_code=code)
-        with internal_names():
-            memory = find(ram.handle, "mem")
-        # Each address has no, one or two wrong bits.
-        for address in range(len(words)):
-            bits = random.sample(range(len(memory[address])), address % 3)
-            await Upset(memory[address], bits).begin()
-            stored = codes[address] ^ sum(1 << bit for bit in bits)
-            mends, seen = protection == 2 and len(bits) == 1, 0 < len(bits) <= protection
+    for ram, parameters in await instances(dut, "ram"):
+        for address in range(parameters["DEPTH"]):
+            await _check_read(ram, parameters, address, wrong_bits=address % 3)
 
-            await ram.tick(read=1, check=1, scrub=1, read_address=address)
-            assert (ram.raw, ram.data) == (stored, words[address] if mends else stored & 0xFFFF)
-            reports = []
-            for _ in range(4):
-                await ram.tick(read=0)
-                reports += [(ram.err_address, ram.err_uncorrectable)] if ram.err else []
-            assert reports == [(address, not mends)] * seen
-            await ram.pulse("read", check=0)
-            assert ram.raw == (codes[address] if mends else stored), "only a mended word is written back"
-            await ram.tick()
+
+@cocotb.test()
+async def ram_puts_a_write_before_a_write_back_and_a_reset_before_a_report(dut: Handle) -> None:
+    for ram, parameters in await instances(dut, "ram"):
+        first, second = (code_word(data, parameters["WIDTH"], parameters["PROTECTION"]) for data in (5, 9))
+        await ram.pulse("write", write_address=1, write_code=first ^ 1)
+        await ram.pulse("read", read_address=1, check=1, scrub=1)
+        await ram.pulse("write", write_address=2, write_code=second)
+        for address, code in ((1, first ^ 1), (2, second)):
+            await ram.pulse("read", read_address=address, check=0)
+            ram.expect("after a write in the cycle of a write-back", raw=code)
+
+        # Two wrong bits, or one where there is no ECC, are uncorrectable.
+        await ram.pulse("write", write_code=second ^ (3 if parameters["PROTECTION"] == CORRECT else 1))
+        for resets in ((1, 0), (0, 1)):
+            await ram.tick(read=1, check=1, rst=resets[0])
+            await ram.tick(read=0, rst=resets[1])
+            ram.expect("after a reset", err=0, err_uncorrectable=0)

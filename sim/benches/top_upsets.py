@@ -7,7 +7,7 @@ from cocotb.task import bridge
 
 from hwres.protocol import framing
 from hwres.protocol.table import Alarm, Column, Op
-from sim.bench import Handle, cycles, reset
+from sim.bench import RESET_CYCLES, Handle, cycles, reset
 from sim.benches.faults import MEMORY_ALARMS
 from sim.flip_flops import Check, flip_flops
 from sim.pins import connect
@@ -63,3 +63,19 @@ async def an_upset_in_the_request_buffer_is_reported_or_corrected(dut: Handle) -
         assert health.place[0] == Column.INFO, "the buffer is reported as column INFO"
         (stored,) = await bridge(driver.read)(Column.STATE, 0, 1)
         assert stored == (value if corrected else value ^ sum(1 << bit for bit in bits))
+
+
+@cocotb.test()
+async def a_reset_gives_the_same_registers_from_any_state(dut: Handle) -> None:
+    await connect(dut)
+    registers = [each for each in flip_flops(dut) if each.check != Check.NONE or each.name.endswith(".a_q")]
+    after_reset = []
+    for bits in (0, -1):
+        for flip_flop in registers:
+            flip_flop.handle.value = bits % (1 << len(flip_flop.handle))
+        dut.rst_i.value = 1
+        await cycles(RESET_CYCLES + 1)  # the node's reset comes from a register
+        after_reset.append({flip_flop.name: flip_flop.handle.value for flip_flop in registers})
+    from_zeros, from_ones = after_reset
+    not_reset = [name for name in from_zeros if from_zeros[name] != from_ones[name]]
+    assert not not_reset, f"a reset does not reach {', '.join(not_reset)}"
