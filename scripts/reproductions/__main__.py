@@ -1,4 +1,4 @@
-"""Regenerate the papers' tables beside hwres's own figures, as Markdown."""
+"""Measure hwres beside the papers' figures, and write the tables into docs/results/."""
 
 from scripts.common import Skipped, chosen_modules
 

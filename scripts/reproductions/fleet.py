@@ -20,6 +20,7 @@ from hwres.fleet.learners import Regressor
 from hwres.fleet.sharing import Dataset
 from hwres.training.threads import one_thread
 from scripts.common import data_folder, markdown_table
+from scripts.results import publish
 
 SEEDS = range(5)
 ROWS = 1000  # of each node, drawn at random
@@ -34,11 +35,9 @@ POLICIES = {
     "balanced": "Guided, a quarter to the second best",
     "guided": "Guided",
 }
-CENTRAL, OWN, SAMPLE = (
-    "One central model",
-    "Own model, or a copy of it",
-    "A fifth of the failed node's rows alone",
-)
+CENTRAL = "One central model"
+OWN = "Own model, or a copy of it"
+SAMPLE = "A fifth of the failed node's rows alone"
 
 
 def _rows(file: str, *columns: str) -> Dataset:
@@ -61,7 +60,8 @@ def _scenarios() -> Iterator[tuple[str, dict[str, Dataset], dict[str, list[str]]
 
 def _trial(nodes: dict[str, Dataset], neighbours: dict | None, seed: int) -> tuple[dict[str, float], Graph]:
     """The nodes' mean test RMSE by each way of serving them when they are down, and the graph."""
-    rng, train, test = np.random.default_rng(seed), {}, {}
+    rng = np.random.default_rng(seed)
+    train, test = {}, {}
     for name, rows in nodes.items():
         drawn = rows[rng.permutation(len(rows))[:ROWS]]
         cut = round(TEST_SHARE * len(drawn))
@@ -79,7 +79,8 @@ def _trial(nodes: dict[str, Dataset], neighbours: dict | None, seed: int) -> tup
 
 def _column(trials: list[tuple[dict[str, float], Graph]]) -> dict[str, str]:
     errors = {label: np.array([scores[label] for scores, _ in trials]) for label in trials[0][0]}
-    graphs, chances = [graph for _, graph in trials], np.linspace(0, 1, 101)
+    graphs = [graph for _, graph in trials]
+    chances = np.linspace(0, 1, 101)
     curve = np.mean([[graph.expected_error("guided", p) for p in chances] for graph in graphs], axis=0)
     ahead = chances[curve < errors[CENTRAL].mean()]
     chosen = Counter(edge.strategy for graph in graphs for edge in graph.edges)
@@ -102,12 +103,6 @@ def main() -> None:
             name: _column([_trial(nodes, neighbours, seed) for seed in SEEDS])
             for name, nodes, neighbours in _scenarios()
         }
-    print("## Enhanced local models\n")
-    print(
-        f"SVR on data subsampled to {ROWS:,} rows a node, of which {TEST_SHARE:.0%} test. The nodes' mean "
-        f"RMSE when every request finds its node down: mean and deviation over {len(SEEDS)} draws.\n"
-    )
     labels = next(iter(columns.values()))
-    print(
-        markdown_table(["", *columns], [[label, *(c[label] for c in columns.values())] for label in labels])
-    )
+    rows = [[label, *(column[label] for column in columns.values())] for label in labels]
+    publish("fleet", "substitution", "scripts/reproduce fleet", markdown_table(["", *columns], rows))

@@ -15,7 +15,9 @@ from hwres.model.weight_faults import WeightFaults
 from hwres.training.readouts.fit import refitted
 from hwres.training.readouts.solvers import SOLVERS, checked_readout
 from scripts.common import markdown_table
+from scripts.results import publish
 
+COMMAND = "scripts/reproduce ftlca"
 FAULTS = WeightFaults(open_rate=0.01, noise_variance=0.01)
 TASKS = ("henon", "narma10", "mso", "mackey-glass")
 SEEDS = range(200, 205)  # none of which had a part in choosing the defaults
@@ -82,7 +84,7 @@ def on_device(model, u, y, count, name="sim"):
 
 
 def formula_table():
-    cells = {}
+    rows = []
     for name in TASKS:
         figures = {}
         for seed in SEEDS:
@@ -90,9 +92,10 @@ def formula_table():
             for label, model in readouts(*training, seed).items():
                 errors = np.sqrt([by_formula(model, u, y), squared_nrmse(model.predict(u), y)])
                 figures.setdefault(label, []).append([*errors, np.count_nonzero(model.Wout)])
-        for label, rows in figures.items():
-            cells.setdefault(label, []).append("{:.3g} ({:.2g}), {:.0f}".format(*np.mean(rows, axis=0)))
-    return markdown_table(["Readout", *TASKS], [[label, *row] for label, row in cells.items()])
+        for label, by_seed in figures.items():
+            faulty, healthy, weights = np.mean(by_seed, axis=0)
+            rows.append([name, label, faulty, healthy, round(weights)])
+    return markdown_table(["Task", "Readout", "Under faults", "Without faults", "Weights in use"], rows)
 
 
 def device_table():
@@ -114,11 +117,5 @@ def device_table():
 
 
 def main():
-    print("## FTLCA: a reservoir's readout under 1% open weights and noise of variance 0.01\n")
-    print(f"Expected NRMSE (without faults), and weights in use of 102. Mean of {len(SEEDS)} seeds.\n")
-    print(formula_table(), end="\n\n", flush=True)
-    print(
-        f"On `sim` with no recovery, for seed {SEEDS[0]}: the root of the mean NRMSE² of {DEVICES} "
-        "faulty devices, ± its standard error. Ridge is the better of the two tuned for faults.\n"
-    )
-    print(device_table())
+    publish("ftlca", "formula", COMMAND, formula_table())
+    publish("ftlca", "device", COMMAND, device_table())

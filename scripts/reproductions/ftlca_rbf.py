@@ -16,7 +16,9 @@ from sklearn.svm import SVR
 from hwres.model.rbf import FaultTolerantRBF
 from hwres.model.weight_faults import WeightFaults
 from scripts.common import data_folder, markdown_table
+from scripts.results import publish
 
+COMMAND = "scripts/reproduce ftlca_rbf"
 FAULTS = WeightFaults(open_rate=0.01, noise_variance=0.01)
 NODES = (25, 50, 100, 200)
 GAMMAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -116,21 +118,15 @@ def data_sets():
 
 
 def main():
-    print("## FTLCA: RBF networks at equal node counts\n")
-    rows = []
+    under_faults = []
+    without_faults = []
     for name, (X, y) in data_sets().items():
         for nodes in NODES:
-            cells = []
-            for variants in METHODS.values():
-                clean, faulty, used = np.mean(
-                    [trial(variants, X, y, nodes, seed) for seed in range(SPLITS)], 0
-                )
-                cells.append(
-                    f"{faulty:.3g} ({clean:.3g})" + (f", {used:.0f} nodes" if used < 0.95 * nodes else "")
-                )
-            rows.append([name, nodes, *cells])
-    print(
-        "Expected test MSE with 1% open weights and noise of variance 0.01, and in brackets without faults. "
-        f"Mean of {SPLITS} splits.\n"
-    )
-    print(markdown_table(["Data", "Nodes", *METHODS], rows))
+            trials = [[trial(each, X, y, nodes, seed) for seed in range(SPLITS)] for each in METHODS.values()]
+            healthy, faulty, used = np.mean(trials, axis=1).T
+            notes = [f" ({count:.0f} nodes)" if count < 0.95 * nodes else "" for count in used]
+            under_faults.append([name, nodes, *map("{:.3g}{}".format, faulty, notes)])
+            without_faults.append([name, nodes, *healthy])
+    header = ["Data", "Nodes", *METHODS]
+    publish("ftlca", "rbf under faults", COMMAND, markdown_table(header, under_faults))
+    publish("ftlca", "rbf without faults", COMMAND, markdown_table(header, without_faults))

@@ -19,7 +19,9 @@ from hwres.training.refine import CHECKS
 from hwres.training.search import TUNE_TRIALS, search
 from hwres.training.training_set import FOLDS
 from scripts.common import data_folder, markdown_table
+from scripts.results import publish
 
+COMMAND = "scripts/reproduce raft"
 SEEDS = range(101, 106)
 WASHOUT = 100
 # The paper's NRMSE, healthy and recovered.
@@ -39,7 +41,7 @@ TRAINING = {
 
 
 @dataclass(frozen=True)
-class Run:
+class Trial:
     """A model trained on the first half of a series, and the neurons that it is to lose."""
 
     u: np.ndarray
@@ -74,53 +76,38 @@ def second_half_error(predictions, y):
     return nrmse(predictions[len(y) // 2 :], y[len(y) // 2 :])
 
 
-def pair(errors):
-    return " / ".join(f"{error:.3g}" for error in errors) if errors is not None else ""
-
-
 def mean_errors(runs):
     return np.mean([run.errors() for run in runs], axis=0)
 
 
-def synthetic(seeds=SEEDS):
+def synthetic_table():
     rows = []
     for label, (name, feedback, paper) in SYNTHETIC.items():
         print(f"{label}...", file=sys.stderr)
-        cells, on_rtl = [], []
-        for options in TRAINING.values():
+        if paper:
+            rows.append([label, "Paper", *map(str, paper), ""])
+        for training, options in TRAINING.items():
             runs = [
-                Run.of(*task(name, 3000, seed), seed, feedback=feedback, spectral_radius=0.8, **options)
-                for seed in seeds
+                Trial.of(*task(name, 3000, seed), seed, feedback=feedback, spectral_radius=0.8, **options)
+                for seed in SEEDS
             ]
-            cells.append(pair(mean_errors(runs)))
-            on_rtl.append(np.mean([run.error_on_rtl() for run in runs]))
-        rows.append([label, pair(paper), *cells, pair(on_rtl)])
-    print(
-        "NRMSE, healthy / recovered, 100 neurons. The last column is the three recovered figures on `sim`.\n"
-    )
-    print(markdown_table(["Task", "Paper (float)", *TRAINING, "On `sim`"], rows), end="\n\n")
+            rows.append([label, training, *mean_errors(runs), np.mean([run.error_on_rtl() for run in runs])])
+    return markdown_table(["Task", "Training", "Healthy", "Recovered", "Recovered on the RTL"], rows)
 
 
-def lte(seeds=SEEDS):
+def lte_table():
     rows = []
     for name, paper in LTE.items():
         series = read_series(data_folder() / "lte" / f"{name}.csv", "DL_bitrate")
         # The paper smooths the whole trace. A centred filter shows each input something of its target.
         smooth = gaussian_filter1d(series.u, 1.0, axis=0)
-        for manner, u, y in (("none", series.u, series.y), ("centred, 1 s", smooth[:-1], smooth[1:])):
-            cells = []
-            for tune in (False, True):
-                runs = [Run.of(u, y, seed, neurons=50, spectral_radius=0.8, tune=tune) for seed in seeds]
-                healthy, recovered = mean_errors(runs)
-                cells.append(f"{pair((healthy, recovered))} ({recovered / healthy - 1:+.1%})")
-            rows.append(
-                [name, manner, pair(None if manner == "none" else paper), second_half_error(u, y), *cells]
-            )
-    print("LTE download rate, NRMSE healthy / recovered, 50 neurons. Centred smoothing leaks the future.\n")
-    print(
-        markdown_table(["Trace", "Smoothing", "Paper (float)", "Last value", "Plain", "Tuned"], rows),
-        end="\n\n",
-    )
+        for smoothing, u, y in (("none", series.u, series.y), ("centred, 1 s", smooth[:-1], smooth[1:])):
+            last_value = second_half_error(u, y)
+            for training, tune in (("Plain", False), ("Tuned", True)):
+                runs = [Trial.of(u, y, seed, neurons=50, spectral_radius=0.8, tune=tune) for seed in SEEDS]
+                rows.append([name, smoothing, training, *mean_errors(runs), last_value])
+        rows.append([name, "width not stated", "Paper", *map(str, paper), ""])
+    return markdown_table(["Trace", "Smoothing", "Training", "Healthy", "Recovered", "Last value"], rows)
 
 
 def float_rival(u, y, seed):
@@ -174,7 +161,8 @@ def float_rival(u, y, seed):
 def mackey_glass(horizon, seed, *, rounded=False):
     """With `rounded`, the input is what a 16-bit word holds of it, for reservoirpy as for hwres."""
     values = task("mackey-glass", 3000 + horizon, seed)[0]
-    u, step = values[:-horizon], np.ptp(values[:1500]) / 2**15
+    u = values[:-horizon]
+    step = np.ptp(values[:1500]) / 2**15
     middle = (u[:1500].min() + u[:1500].max()) / 2
     return np.rint((u - middle) / step) * step + middle if rounded else u, values[horizon:]
 
@@ -195,23 +183,20 @@ RIVAL_SERIES = {
 }
 
 
-def against_reservoirpy(seeds=SEEDS):
-    data_folder()  # Skip before the long work, not in the middle of it.
+def reservoirpy_table():
     rows = []
     for label, series in RIVAL_SERIES.items():
         print(f"{label}...", file=sys.stderr)
-        errors = [
-            [second_half_error(u, y), float_rival(u, y, seed), Run.of(u, y, seed, tune=True).errors()[0]]
-            for seed in seeds
-            for u, y in [series(seed)]
-        ]
+        errors = []
+        for seed in SEEDS:
+            u, y = series(seed)
+            healthy, _ = Trial.of(u, y, seed, tune=True).errors()
+            errors.append([second_half_error(u, y), float_rival(u, y, seed), healthy])
         rows.append([label, *np.mean(errors, axis=0)])
-    print("Test NRMSE of 100 neurons, given as many looks at the held-out rows.\n")
-    print(markdown_table(["Series", "Last value", "reservoirpy (float)", "hwres, tuned (16 bits)"], rows))
+    return markdown_table(["Series", "Last value", "reservoirpy (float)", "hwres, tuned (16 bits)"], rows)
 
 
 def main():
-    print("## RAFT-ESN: a tenth of the neurons lost\n")
-    synthetic()
-    lte()
-    against_reservoirpy()
+    publish("training", "synthetic", COMMAND, synthetic_table())
+    publish("training", "lte", COMMAND, lte_table())
+    publish("training", "reservoirpy", COMMAND, reservoirpy_table())
