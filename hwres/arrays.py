@@ -1,5 +1,7 @@
 """The array types that every package shares."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,3 +11,6 @@ Indices = NDArray[np.uint32]  # unsigned, so that Numba adds no test for a negat
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
+Octets = NDArray[np.uint8]
+Integers = NDArray[np.integer]  # of any width
+Array = NDArray[Any]  # of any type, text included

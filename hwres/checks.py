@@ -1,4 +1,4 @@
-"""The checks that turn users' arrays and numbers into usable ones."""
+"""Validation of users' numbers, names and arrays, and the wording of the messages that refuse them."""
 
 import math
 from collections.abc import Iterable
@@ -20,11 +20,17 @@ def whole(name: str, value: object, low: int, high: int) -> int:
     return int(value)
 
 
-def real(name: str, value: object, low: float, high: float, *, above: bool = False) -> float:
-    """`value` as a float, if it lies from `low` (or strictly `above` it) to `high`."""
+def real(
+    name: str, value: object, low: float, high: float, *, above: bool = False, below: bool = False
+) -> float:
+    """`value` as a float, if it lies from `low` to `high`. `above` and `below` exclude those ends."""
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not low <= number <= high or (above and number == low):
-        span = f"above {low:g} and at most {high:g}" if above else f"from {low:g} to {high:g}"
+    if not low <= number <= high or (above and number == low) or (below and number == high):
+        span = f"from {low:g} to {high:g}"
+        if above or below:
+            span = (
+                f"{'above' if above else 'at least'} {low:g} and {'below' if below else 'at most'} {high:g}"
+            )
         raise BadInput(f"{name} must be a number {span}, not {_shown(value)}")
     return number
 

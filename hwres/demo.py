@@ -13,9 +13,12 @@ from hwres.faults.spec import Fault, parse
 from hwres.model.metrics import nrmse
 from hwres.training.train import train
 
-TASK, STEPS, NEURONS = "henon", 3000, 100
-_FIRST_FAULT, _GAP = 500, 30  # steps of the test half
-_BREAKAGES = (
+TASK = "henon"
+STEPS = 3000
+NEURONS = 100
+_FIRST_FAULT_STEP = 500  # counted from the first test row
+_STEPS_BETWEEN_FAULTS = 30
+_PERMANENT_FAULTS = (
     "stuck1:state:{}:3",
     "crash:neuron:{}",
     "low:neuron:{}",
@@ -27,6 +30,7 @@ _BREAKAGES = (
     "byzantine:neuron:{}",
     "low:neuron:{}",
 )
+# The recovery mode of each run.
 RUNS = {"healthy": "auto", "faulty": "none", "recovered": "prune"}
 
 
@@ -35,12 +39,12 @@ class Demo:
     target: Floats
     faults: list[Fault]
     broken: list[int]
-    flipped: int
+    flipped: int  # the neuron that has an SEU, and so must not be pruned
     results: dict[str, Result]  # by the names in RUNS
 
     @property
     def nrmse(self) -> dict[str, float]:
-        """Of each run, on the same rows: those after the last fault."""
+        """Each run's error on the same rows, which are those after the last fault."""
         after = slice(self.faults[-1].step + 1, None)
         return {
             name: nrmse(each.predictions[after], self.target[after]) for name, each in self.results.items()
@@ -54,11 +58,14 @@ def demonstrate(open_device: Callable[[], FaultyDevice], seed: int, done: Callab
     model = train(u[:half], y[:half], neurons=NEURONS, seed=seed)
     done()
     *broken, flipped = (
-        np.random.default_rng(seed).choice(NEURONS, len(_BREAKAGES) + 1, replace=False).tolist()
+        np.random.default_rng(seed).choice(NEURONS, len(_PERMANENT_FAULTS) + 1, replace=False).tolist()
     )
-    specs = [spec.format(neuron) for spec, neuron in zip(_BREAKAGES, broken, strict=True)]
+    specs = [spec.format(neuron) for spec, neuron in zip(_PERMANENT_FAULTS, broken, strict=True)]
     specs.insert(len(specs) // 2, f"flip:state:{flipped}:14")
-    faults = [parse(f"{spec}@{_FIRST_FAULT + _GAP * number}") for number, spec in enumerate(specs)]
+    faults = [
+        parse(f"{spec}@{_FIRST_FAULT_STEP + _STEPS_BETWEEN_FAULTS * number}")
+        for number, spec in enumerate(specs)
+    ]
     results = {}
     for name, recovery in RUNS.items():
         with open_device() as device:

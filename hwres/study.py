@@ -69,10 +69,8 @@ class Sweep:
     recovered: Floats
 
     def __add__(self, later: "Sweep") -> "Sweep":
-        faulty, recovered = (
-            np.vstack([self.faulty, later.faulty]),
-            np.vstack([self.recovered, later.recovered]),
-        )
+        faulty = np.vstack([self.faulty, later.faulty])
+        recovered = np.vstack([self.recovered, later.recovered])
         return Sweep(self.shares, faulty, recovered)
 
 
@@ -194,7 +192,9 @@ def _assessed(model: Model, predictions: Floats, target: Floats) -> Condition:
 
 def _same_mean(predicted: Floats, target: Floats) -> float:
     known = ~np.isnan(target)
-    predicted, target, rows = predicted[known], target[known], int(known.sum())
+    predicted = predicted[known]
+    target = target[known]
+    rows = int(known.sum())
     variance = (predicted.var(ddof=1) + target.var(ddof=1)) / rows
     return _two_sided(predicted.mean() - target.mean(), variance, 2 * rows - 2)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from hwres import checks
 from hwres.checks import suggestion
 from hwres.data.settings import read_chosen
 from hwres.errors import BadInput, DoesNotFit
@@ -91,12 +92,10 @@ class Board:
         if len(set(pins)) < len(pins):
             raise BadInput(f"pin {next(pin for pin in pins if pins.count(pin) > 1)} is used twice")
         for mhz in (self.oscillator_mhz, self.clock_mhz, self.wanted_mhz("correct")):
-            if not 1 <= mhz <= 400:
-                raise BadInput(f"a clock must be from 1 to 400 MHz, not {mhz}")
+            checks.real("a clock in MHz", mhz, 1, 400)
         if self.ram_sites and self.family != "ecp5":
             raise BadInput("ram_sites is for the ecp5 family")
-        if self.baud < 1:
-            raise BadInput(f"the baud rate must be positive, not {self.baud}")
+        checks.whole("the baud rate", self.baud, 1, 10**9)
 
     def hardware(self, protection: str | None = None, bits: int = 16) -> Hardware:
         """The parameters of this board's bitstream."""

@@ -16,17 +16,19 @@ _FOLDER = Path("hwres-demo")
 
 @with_groups
 def command(
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="For the page.")] = _FOLDER,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the report.")
+    ] = _FOLDER,
     device: DeviceOption = "sim",
     seed: Annotated[
-        int, typer.Option(min=0, max=2**63, help="Of the series, the reservoir and the victims.")
+        int, typer.Option(min=0, max=2**63, help="Draws the series, the reservoir and the faulty neurons.")
     ] = 0,
     baud: BaudOption = None,
     *,
     design: DesignOptions,
     as_json: JsonOption = False,
 ) -> None:
-    """Train 100 neurons, run them on the RTL, break ten in mid-run, and find, prune and retrain."""
+    """Train 100 neurons, run them on the RTL, break ten in mid-run, then find and prune them."""
     from hwres.demo import RUNS, demonstrate
     from hwres.report.demo import demo_page
 
@@ -36,7 +38,8 @@ def command(
     for result in demo.results.values():
         if result.failure:
             raise DeviceFailed(f"the device failed: {result.failure}")
-    recovered, errors = demo.results["recovered"], demo.nrmse
+    recovered = demo.results["recovered"]
+    errors = demo.nrmse
 
     demo_page(demo, device, seed).write(report)
 

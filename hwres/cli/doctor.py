@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Need:
+class ToolStatus:
     """A tool, what it is for, its place or version if it is here, and how to get it if not."""
 
     name: str
@@ -37,14 +37,18 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Port:
+class PortStatus:
     path: str
     description: str
     usable: bool
 
+    def __str__(self) -> str:
+        advice = "" if self.usable else "  (no permission: join the group that owns it, often dialout)"
+        return f"  {self.path}  {self.description}{advice}"
+
 
 @dataclass(frozen=True)
-class Answer:
+class DeviceStatus:
     """What a device says of itself. `current` is whether it was built from this hwres's sources."""
 
     hardware: Hardware
@@ -62,21 +66,22 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List tools, cache and serial ports. Nothing is fetched, and no port is opened but the one named."""
-    needs, ports, size = _needs(), _ports(), _cache_bytes()
+    tools = _tools()
+    ports = _ports()
+    size = _cache_bytes()
     result: dict[str, Any] = {
         "python": platform.python_version(),
-        "tools": needs,
+        "tools": tools,
         "cache": {"path": cache_dir(), "bytes": size},
         "ports": ports,
         "device": None,
     }
-    barred = "  (no permission: join the group that owns it, often dialout)"
     lines = [
         "Tools",
-        *map(str, needs),
+        *map(str, tools),
         f"Cache\n  {cache_dir()} ({size / 1e6:,.0f} MB; safe to delete)",
         "Serial ports",
-        *([f"  {each.path}  {each.description}{barred * (not each.usable)}" for each in ports] or ["  none"]),
+        *(map(str, ports) if ports else ["  none"]),
     ]
     failure = None
     if name := port or device:
@@ -84,18 +89,19 @@ def command(
             result["device"] = answer = _ask(name, baud)
             lines += [f"Device on {name}", *_describe(answer)]
         except HwresError as error:
-            failure, result["error"] = error, str(error)
+            failure = error
+            result["error"] = str(error)
     emit(as_json, result, "\n".join(lines))
     if failure:
         raise failure
 
 
-def _needs() -> list[Need]:
+def _tools() -> list[ToolStatus]:
     from hwres.boards.flashing import DEBIAN_PACKAGES
     from hwres.toolchain.programs import PACKAGES
     from hwres.toolchain.tools import why_unusable
 
-    def simulator(name: str, purpose: str) -> Need:
+    def simulator(name: str, purpose: str) -> ToolStatus:
         fetched = [done.parent / "bin" / name for done in cache_dir().glob(f"{name}-*/.done")]
         places = [str(path) for path in fetched if path.exists()]
         on_path = shutil.which(name)
@@ -103,20 +109,20 @@ def _needs() -> list[Need]:
         if on_path and not reason:
             places.insert(0, on_path)
         unusable = f"{on_path} {reason}" if on_path and reason else None
-        return Need(name, purpose, ", ".join(places) or None, "it is fetched on first need", unusable)
+        return ToolStatus(name, purpose, ", ".join(places) or None, "it is fetched on first need", unusable)
 
-    def system(name: str, purpose: str, package: str) -> Need:
-        return Need(name, purpose, shutil.which(name), f"apt install {package}")
+    def system(name: str, purpose: str, package: str) -> ToolStatus:
+        return ToolStatus(name, purpose, shutil.which(name), f"apt install {package}")
 
     compiler = shutil.which("arm-none-eabi-gcc") or _version("ziglang")
     return [
         simulator("verilator", "--device sim"),
         simulator("iverilog", "verify"),
         *(
-            Need(package, "build", _version(package), install_command("boards"))
+            ToolStatus(package, "build", _version(package), install_command("boards"))
             for package in dict.fromkeys(PACKAGES.values())
         ),
-        Need("arm-none-eabi-gcc or ziglang", "build stm32f405", compiler, install_command("firmware")),
+        ToolStatus("arm-none-eabi-gcc or ziglang", "build stm32f405", compiler, install_command("firmware")),
         *(system(name, "flash", package) for name, package in DEBIAN_PACKAGES.items()),
         system("qemu-system-arm", "emulate firmware", "qemu-system-arm"),
     ]
@@ -140,27 +146,30 @@ def _cache_bytes() -> int:
     return total
 
 
-def _ports() -> list[Port]:
+def _ports() -> list[PortStatus]:
     from serial.tools.list_ports import comports
 
     return [
-        Port(port.device, port.description, os.access(port.device, os.R_OK | os.W_OK))
+        PortStatus(port.device, port.description, os.access(port.device, os.R_OK | os.W_OK))
         for port in sorted(comports())
     ]
 
 
-def _ask(name: str, baud: int | None) -> Answer:
+def _ask(name: str, baud: int | None) -> DeviceStatus:
     from hwres.faults.device import connect
     from hwres.toolchain.firmware import firmware_build
     from hwres.toolchain.rtl import Rtl
 
     with connect(name, baud=baud) as device:
-        hardware, health = device.hardware, device.driver.health()
+        hardware = device.hardware
+        health = device.driver.health()
     alarms = [str(alarm.name).lower() for alarm in health.alarms]
-    return Answer(hardware, hardware.build in (Rtl.find().build, firmware_build()), health.committed, alarms)
+    return DeviceStatus(
+        hardware, hardware.build in (Rtl.find().build, firmware_build()), health.committed, alarms
+    )
 
 
-def _describe(answer: Answer) -> list[str]:
+def _describe(answer: DeviceStatus) -> list[str]:
     hardware = answer.hardware
     return [
         f"  {hardware.bits}-bit words, {hardware.lanes} lanes, {hardware.cells} cells, "

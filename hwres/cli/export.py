@@ -21,7 +21,7 @@ def command(
     model_file: ModelArgument,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The folder to write into.")],
     language: Annotated[Literal["c", "verilog"], typer.Option("--format", help="What to write.")] = "c",
-    name: Annotated[str, typer.Option(help="Begins file names and identifiers.")] = "reservoir",
+    name: Annotated[str, typer.Option(help="The prefix of file names and identifiers.")] = "reservoir",
     protection: ProtectionOption = None,
     spares: Annotated[
         int | None, typer.Option(min=0, max=MAX_SPARES, help="Spare slots to leave.  [default: 0]")

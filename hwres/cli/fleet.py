@@ -18,7 +18,9 @@ app = typer.Typer(help="Let several devices stand in for one another.", rich_mar
 
 @app.command()
 def plan(
-    toml: Annotated[Path, typer.Argument(metavar="TOML", help="A [[node]] table for each device.")],
+    toml: Annotated[
+        Path, typer.Argument(metavar="TOML", help="A file with a [[node]] table for each device.")
+    ],
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The folder for the plan.")],
     as_json: JsonOption = False,
 ) -> None:
@@ -74,17 +76,17 @@ def run(
     policy: Annotated[
         Literal["random", "enhanced", "guided", "balanced"],
         typer.Option(
-            help="Who takes a stream over: any node with its own model or its enhanced one, or the best."
+            help="Which node takes over: a random one, with its own or its enhanced model, or the best."
         ),
     ] = "guided",
-    share: Annotated[float, typer.Option(help="What `balanced` sends to the second best.")] = 0.25,
+    share: Annotated[float, typer.Option(help="The share that `balanced` sends to the second best.")] = 0.25,
     out: Annotated[
-        str | None, typer.Option(metavar="CSV", help="Every row, and who served it; - for stdout.")
+        str | None, typer.Option(metavar="CSV", help="Write every row and its server; - is stdout.")
     ] = None,
     report: ReportOption = None,
     fail: Annotated[
         list[str] | None,
-        typer.Option(metavar="NODE@STEP[-END]", help="Take a device to be down. Repeatable."),
+        typer.Option(metavar="NODE@STEP[-END]", help="Treat a device as down for those rows. Repeatable."),
     ] = None,
     pace: Annotated[float | None, typer.Option(help="Rows a second.  [default: as fast as it goes]")] = None,
     retry: Annotated[float, typer.Option(help="Least seconds between tries of a device that is down.")] = 1.0,
@@ -96,9 +98,9 @@ def run(
 
     from hwres.data.writer import write_csv
     from hwres.fleet.plan import load_plan, plan_files
-    from hwres.fleet.serving import Fleet, Outage, Service
+    from hwres.fleet.serving import Fleet, Outage, ServiceOptions
 
-    service = Service(policy, share, pace, retry, [Outage.parse(text) for text in fail or ()], seed)
+    service = ServiceOptions(policy, share, pace, retry, [Outage.parse(text) for text in fail or ()], seed)
     stored = load_plan(folder)
     nodes = stored.record.nodes
     check_outputs([out, report], [*plan_files(folder, len(nodes)), *(node.data for node in nodes)], as_json)

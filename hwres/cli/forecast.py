@@ -39,7 +39,7 @@ def command(
     seed: Annotated[int, typer.Option(help="Draws the weights, and the split of rows without times.")] = 0,
     boosting: Annotated[bool, typer.Option(help="Compare with gradient boosting.")] = True,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the fitted forecaster.")] = None,
-    load: Annotated[Path | None, typer.Option(metavar="FILE", help="Apply a saved one to every row.")] = None,
+    load: Annotated[Path | None, typer.Option(metavar="FILE", help="Apply a saved forecaster.")] = None,
     out: Annotated[
         str | None, typer.Option("-o", "--out", metavar="CSV", help="Write the forecasts; - is stdout.")
     ] = None,
@@ -128,7 +128,8 @@ def _result(done: Forecast) -> dict[str, Any]:
 
 
 def _summary(done: Forecast, result: dict[str, Any]) -> str:
-    cases, parts = done.cases, []
+    cases = done.cases
+    parts = []
     if scores := done.scores:
         what = f"ln(1 + {cases.target})" if cases.log else cases.target
         errors = {

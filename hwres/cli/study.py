@@ -55,7 +55,8 @@ def command(
 
         study_page(result, Path(data).name, series.columns.target, baseline).write(report)
 
-    conditions, sweep = result.conditions, result.sweep
+    conditions = result.conditions
+    sweep = result.sweep
     found = {
         **{name: condition.mean for name, condition in conditions.items()},
         "deviation": {name: condition.deviation for name, condition in conditions.items()},

@@ -42,12 +42,14 @@ def command(
     series = options.read(data)
     assert series.y is not None
     assert series.last is not None
-    rows, scores = options.training_rows(series), []
+    rows = options.training_rows(series)
+    scores = []
     for bits in options.widths:
         with progress(f"Training at {bits} bits", 1) as advance:
             model = options.train(series, bits=bits, progress=_by_steps(advance))
         scores.append(WidthScore.of(model, series.u, series.y))
-    score, baseline = scores[0], nrmse(series.last[rows:], series.y[rows:])
+    score = scores[0]
+    baseline = nrmse(series.last[rows:], series.y[rows:])
     model = score.model
     model.save(out)
     if score.clipped:
@@ -110,8 +112,10 @@ def _by_steps(advance: Callable[[float], None]) -> Callable[[float], None]:
 
 
 def _summary(series: Series, scores: list[WidthScore], baseline: float, out: Path) -> str:
-    score, columns = scores[0], series.columns
-    model, rows = score.model, len(score.model.train_u)
+    score = scores[0]
+    columns = series.columns
+    model = score.model
+    rows = len(score.model.train_u)
     lines = [
         f"Trained {model.neurons} neurons on {rows:,} of {len(series):,} rows to predict "
         f"{', '.join(columns.target)} from {', '.join(columns.inputs)} at horizon {columns.horizon}."

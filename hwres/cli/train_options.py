@@ -51,9 +51,11 @@ class TrainOptions:
     smooth: Annotated[float, _option("Deviation, in rows, of a causal Gaussian filter on the inputs.")] = 0.0
     neurons: Annotated[int, _option("The reservoir's size.")] = 100
     density: Annotated[float, _option("The share of neurons that each one reads.")] = 0.1
-    spectral_radius: Annotated[float | None, _option("Hold W's radius. [default: 0.8, or tuned]")] = None
-    leak: Annotated[float | None, _option("Hold the leak rate. [default: searched]")] = None
-    input_scale: Annotated[float | None, _option("Hold the input weights' scale. [default: searched]")] = None
+    spectral_radius: Annotated[float | None, _option("Fix W's spectral radius. [default: 0.8, or tuned]")] = (
+        None
+    )
+    leak: Annotated[float | None, _option("Fix the leak rate. [default: searched]")] = None
+    input_scale: Annotated[float | None, _option("Fix the input weights' scale. [default: searched]")] = None
     bits: Annotated[
         list[int] | None,
         _option("Word width: 12, 16 or 18. Repeat it to compare widths. [default: 16]", "BITS"),
@@ -68,10 +70,10 @@ class TrainOptions:
     seed: Annotated[int, _option("Draws the reservoir.")] = 0
 
     def __post_init__(self) -> None:
+        from hwres import checks
         from hwres.model.formats import Formats
 
-        if not 0 < self.split <= 1:
-            raise BadInput(f"--split must be above 0 and at most 1, not {self.split:g}")
+        checks.real("--split", self.split, 0, 1, above=True)
         for bits in self.widths:
             Formats(bits)
 

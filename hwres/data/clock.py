@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from hwres.arrays import Floats
 from hwres.data import arrow, cells
 from hwres.data.dates import read_dates, read_times_of_day
 from hwres.data.table import Table
@@ -24,20 +24,20 @@ class TimeColumn:
 
     name: str
     columns: tuple[int, ...]
-    values: NDArray[np.float64]  # NaN where missing
+    values: Floats  # NaN where missing
     texts: arrow.Column
     format: str | None  # how to write a date as the file does; None for numbers
     notes: tuple[str, ...] = ()
 
     def write(self, value: float) -> str:
-        """A time that the file does not have."""
+        """A time for a row that fills a gap, written as the file writes its own."""
         if self.format is None:
             return f"{value:.15g}"
         return datetime.fromtimestamp(round(value, 6), UTC).strftime(self.format)
 
 
 def time_columns(table: Table) -> tuple[int, ...]:
-    """The first column of dates, with the time of day if that stands apart; else a rising one named so."""
+    """The first column of dates and any separate time of day, or else a rising column named like a time."""
     dates: list[int] = []
     hours: list[int] = []
     counts: list[int] = []

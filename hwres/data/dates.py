@@ -25,9 +25,9 @@ _TIME = re.compile(
 
 @dataclass(frozen=True)
 class Dates:
-    """`seconds` is NaN where a text fits the others' form badly. `format` writes more dates in that form.
+    """`seconds` is NaN where a text has another form than the rest. `format` writes dates in their form.
 
-    `guess` is "day" or "month" if either could have come first, and says which was taken to.
+    If either day or month could have come first, `guess` says which was taken: "day" or "month".
     """
 
     seconds: Floats
@@ -52,11 +52,9 @@ def read_dates(texts: arrow.Column) -> Dates:
     if not readings:
         return Dates(np.full(len(texts), np.nan), "")
     best, *others = sorted(readings, key=lambda order: _unevenness(readings[order]))
-    open_question = any(
-        np.isfinite(readings[x]).all() and (readings[x] != readings[best]).any() for x in others
-    )
+    ambiguous = any(np.isfinite(readings[x]).all() and (readings[x] != readings[best]).any() for x in others)
     form = _format(first, best) + _format(pc.max(hours).as_py().upper().rstrip(" APM"), "HMSf")
-    return Dates(readings[best], form, ("day" if best[0] == "d" else "month") if open_question else "")
+    return Dates(readings[best], form, ("day" if best[0] == "d" else "month") if ambiguous else "")
 
 
 def read_times_of_day(texts: arrow.Column) -> Dates:
@@ -96,8 +94,8 @@ def _time_of_day(text: str) -> float:
     """Seconds after midnight UTC. Spreadsheets leave the time out at midnight."""
     if not (found := _TIME.fullmatch(text)):
         return np.nan if text else 0.0
-    hour, minute, second, half, sign, zone_hour, zone_minute = found.groups("")
-    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+    hour, minute, second, meridiem, sign, zone_hour, zone_minute = found.groups("")
+    hours = int(hour) % 12 + 12 * (meridiem.upper() == "PM") if meridiem else int(hour)
     zone = int(f"{sign}1") * (60 * int(zone_hour or 0) + int(zone_minute or 0))
     return 60 * (60 * hours + int(minute) - zone) + float(second.replace(",", ".") or 0)
 
@@ -113,4 +111,4 @@ def _format(example: str, fields: str) -> str:
     local = re.sub(r"(:\d\d(?:[.,]\d+)?) ?(?:Z|UTC|GMT|[-+]\d\d:?\d?\d?)$", r"\1", example)
     codes = iter(fields)
     form = re.sub(r"\d+|[^\W\d_]{3,}", lambda _: "%" + next(codes, "%"), local)
-    return form + "Z" * (local != example)
+    return form if local == example else f"{form}Z"

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from numpy.typing import NDArray
 
+from hwres.arrays import Flags, Wide
 from hwres.data import arrow, cells
 from hwres.data.header import Header
 from hwres.data.layout import (
@@ -53,7 +53,8 @@ def read_delimited(source: str, text: str, separator: str | None = None) -> Tabl
         raise BadInput(f"{source} has no rows of data")
     notes = []
     above = sum(record.last <= layout.skip and not COMMENT.match(record.cells[0]) for record in records)
-    if above > bool(layout.names):
+    header_rows = 1 if layout.names else 0
+    if above > header_rows:
         notes.append(f"{source}: the data begins on line {lines[np.argmax(keep)]}")
     last = int(np.flatnonzero(keep)[-1])
     if (empty := np.flatnonzero(~keep[np.argmax(keep) : last]) + np.argmax(keep)).size:
@@ -73,7 +74,8 @@ def read_delimited(source: str, text: str, separator: str | None = None) -> Tabl
 
 
 def _head(text: str) -> list[str]:
-    head, rows = [], 0
+    head = []
+    rows = 0
     for line in re.finditer(r".*\n|.+", text):
         head.append(line[0])
         rows += not COMMENT.match(line[0]) and bool(line[0].strip())
@@ -84,7 +86,8 @@ def _head(text: str) -> list[str]:
 
 def _header(source: str, layout: TextLayout, data: list[TextRecord]) -> Header:
     """Names are used only if there is one for each column, since otherwise any of them may be shifted."""
-    names, width = layout.names, layout.width
+    names = layout.names
+    width = layout.width
     spare = any(any(record.cells[len(names) :]) for record in data)
     if names and (spare or any(names[width:])):
         flaw = (
@@ -95,14 +98,12 @@ def _header(source: str, layout: TextLayout, data: list[TextRecord]) -> Header:
     return Header.of(source, (*names, *[""] * width)[:width], layout.aliases)
 
 
-def _parse(
-    source: str, body: str, separator: str, layout: TextLayout
-) -> tuple[list[arrow.Column], NDArray[np.int64]]:
+def _parse(source: str, body: str, separator: str, layout: TextLayout) -> tuple[list[arrow.Column], Wide]:
     """Every row of the right width, as text, and the line that each begins on."""
     skipped: list[int] = []
     refused: list[pyarrow.csv.InvalidRow] = []
 
-    def judge(row: pyarrow.csv.InvalidRow) -> str:
+    def on_invalid_row(row: pyarrow.csv.InvalidRow) -> str:
         if "\n" not in row.text and (COMMENT.match(row.text) or not row.text.strip(f'{separator} \t"\x1a')):
             skipped.append(row.number - 1)
             return "skip"
@@ -121,7 +122,7 @@ def _parse(
                 delimiter=separator,
                 newlines_in_values=quoted,
                 ignore_empty_lines=False,
-                invalid_row_handler=judge,
+                invalid_row_handler=on_invalid_row,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
@@ -146,7 +147,7 @@ def _parse(
     return columns, lines
 
 
-def _has_data(columns: list[arrow.Column]) -> NDArray[np.bool_]:
+def _has_data(columns: list[arrow.Column]) -> Flags:
     """Which rows are neither blank nor comments that happen to have the right number of separators."""
     blank = np.ones(len(columns[0]), bool)
     for column in columns:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hwres.arrays import Floats, Wide
 from hwres.data.clock import TimeColumn
 from hwres.data.table import Table, check_size
 from hwres.errors import BadInput
@@ -17,8 +17,8 @@ _JITTER = 0.15  # of a step: months differ by a tenth
 class Grid:
     """`rows` has the table's row for each step, and -1 in a gap. `times` is in the clock's unit."""
 
-    rows: NDArray[np.int64]
-    times: NDArray[np.float64]
+    rows: Wide
+    times: Floats
     notes: tuple[str, ...] = ()
 
 
@@ -34,9 +34,12 @@ def lay_out(table: Table, clock: TimeColumn | None) -> Grid:
         return Grid(rows, rows.astype(float))
     times = np.interp(rows, rows[known], clock.values[known])
     known_span = (rows >= rows[known][0]) & (rows <= rows[known][-1])
-    label, notes = f"column {clock.name!r}", list(clock.notes)
+    label = f"column {clock.name!r}"
+    notes = list(clock.notes)
     if (np.diff(times) < 0).sum() > 0.9 * np.count_nonzero(np.diff(times)):
-        rows, times, known_span = rows[::-1], times[::-1], known_span[::-1]
+        rows = rows[::-1]
+        times = times[::-1]
+        known_span = known_span[::-1]
         notes.append(f"{table.source}: {label} runs backwards, so the last row is taken first")
     steps = np.diff(times)
     if (back := np.flatnonzero(steps < 0)).size:

@@ -76,6 +76,7 @@ def find_layout(records: Sequence[TextRecord]) -> TextLayout:
     full = [row for row in rows if len(row.cells) == width]
     lower = [row.cells for row in full[-max(1, len(full) // 3) :]]  # titles may outnumber a few rows of data
     valued = [index for index, cells in enumerate(zip(*lower, strict=True)) if _holds_values(cells)]
+    # `valued` lists the columns that hold numbers or dates.
     if not valued:
         return _headed(width, [full[0]])
     data = next((row for row in full if _is_data(row.cells, valued)), full[-1])

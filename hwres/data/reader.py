@@ -8,12 +8,12 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from hwres.arrays import Array
 from hwres.data import arrow
 from hwres.data.delimited import read_delimited
 from hwres.data.header import Header
@@ -58,7 +58,7 @@ def read_table(data: Source, missing: Markers = None, *, seed: int = 0) -> Table
     return replace(table, missing=markers(missing))
 
 
-def from_arrays(source: str, columns: Mapping[str, NDArray[Any]]) -> Table:
+def from_arrays(source: str, columns: Mapping[str, Array]) -> Table:
     """A table of named arrays of numbers."""
     return _typed(source, list(columns), [arrow.from_numpy(values) for values in columns.values()])
 

@@ -6,13 +6,14 @@ from typing import Any, overload
 
 import numpy as np
 
+from hwres import checks
 from hwres.arrays import Flags, Floats
 from hwres.data.arrow import from_numpy
 from hwres.data.clock import TimeColumn, read_clock, time_columns
 from hwres.data.columns import Columns
 from hwres.data.grid import Grid, count, lay_out
 from hwres.data.reader import Markers, Source, is_task, markers, read_table
-from hwres.data.table import Table
+from hwres.data.table import MAX_ROWS, Table
 from hwres.errors import BadInput
 
 Names = str | Sequence[str] | None
@@ -24,7 +25,7 @@ class Series:
 
     `u` is (steps, inputs) and finite. `y` is (steps, outputs), NaN where the value was missing or lies past
     the end, and None if the data has no target. `last` is the newest target known at each step.
-    `time` has each step's time as the file writes it. `notes` are for the user's eyes.
+    `time` has each step's time as the file writes it. `notes` tell the user what was done to the data.
     """
 
     u: Floats
@@ -50,25 +51,32 @@ def read_series(
     seed: int = 0,
 ) -> Series:
     """Data to train on. The inputs default to the target's own past, and the target to the only number."""
-    if horizon < 0:
-        raise BadInput(f"the horizon must be 0 or more, not {horizon}")
+    checks.whole("horizon", horizon, 0, MAX_ROWS)
     table = read_table(data, missing, seed=seed)
-    header, time = table.header, time_columns(table)
+    header = table.header
+    time = time_columns(table)
     if is_task(data) and not target:
-        target, inputs = "y", inputs or table.names[0]
+        target = "y"
+        inputs = inputs or table.names[0]
     targets = header.indices(target) if target else [_only_number(table, time)]
     sources = header.indices(inputs) if inputs else targets
     if horizon == 0 and set(sources) & set(targets):
         raise BadInput("at horizon 0 the target would be its own input; name other columns with --inputs")
     time = tuple(index for index in time if index not in targets)
-    names = [tuple(table.names[index] for index in indices) for indices in (sources, targets, time)]
-    named = header.named and not is_task(data)
-    columns = Columns(names[0], names[1], horizon, table.missing, table.names, names[2], named)
+    columns = Columns(
+        inputs=tuple(table.names[index] for index in sources),
+        target=tuple(table.names[index] for index in targets),
+        horizon=horizon,
+        missing=table.missing,
+        header=table.names,
+        time=tuple(table.names[index] for index in time),
+        named=header.named and not is_task(data),
+    )
     series = _assemble(table, columns, sources, targets, time)
     assert series.y is not None
     if len(series) < horizon + 2:
         raise BadInput(f"{table.source} has {count(len(series), 'row')}: too few at horizon {horizon}")
-    for name, values in zip(names[0] + names[1], [*series.u.T, *series.y.T], strict=True):
+    for name, values in zip(columns.inputs + columns.target, [*series.u.T, *series.y.T], strict=True):
         if (known := values[np.isfinite(values)]).size and known.min() == known.max():
             raise BadInput(f"{table.source}: column {name!r} is constant, always {known[0]:g}")
     return series
@@ -134,7 +142,8 @@ def _assemble(
 ) -> Series:
     clock = read_clock(table, time) if time else None
     grid = lay_out(table, clock)
-    notes, stepped = [*table.notes, *grid.notes], {}
+    notes = [*table.notes, *grid.notes]
+    stepped = {}
     for index in dict.fromkeys(sources + targets):
         values = table.numbers(index)
         absent = np.flatnonzero(np.isnan(values))
@@ -142,7 +151,11 @@ def _assemble(
         if absent.size == len(values) and index in sources:
             raise BadInput(f"{table.source}: {label} has no values")
         if absent.size:
-            effects = ["filled from earlier rows"] * (index in sources) + ["not scored"] * (index in targets)
+            effects = []
+            if index in sources:
+                effects.append("filled from earlier rows")
+            if index in targets:
+                effects.append("not scored")
             notes.append(
                 f"{table.where(absent[0])}: {label} is missing; {count(absent.size, 'such value')} "
                 f"{' and '.join(effects)}"
@@ -157,8 +170,10 @@ def _assemble(
     if targets:
         measured = np.column_stack([stepped[index] for index in targets])[start:]
         y = _shifted(measured, columns.horizon)
-        last = _shifted(fill_forward(measured), -(columns.horizon == 0))
-    times, name = (_Times(clock, grid), clock.name) if clock else (None, None)
+        # At horizon 0 a row's own target is the answer, so the newest known one is in the row before.
+        last = _shifted(fill_forward(measured), -1 if columns.horizon == 0 else 0)
+    times = _Times(clock, grid) if clock else None
+    name = clock.name if clock else None
     filled = np.asarray(np.isnan(given[start:]).any(axis=1))
     return Series(u[start:], y, times, name, columns, tuple(notes), last, filled)
 
@@ -187,7 +202,8 @@ class _Times(Sequence[str]):
     @overload
     def __getitem__(self, steps: slice) -> list[str]: ...
     def __getitem__(self, steps: int | slice) -> str | list[str]:
-        rows, times = np.atleast_1d(self.grid.rows[steps]), np.atleast_1d(self.grid.times[steps])
+        rows = np.atleast_1d(self.grid.rows[steps])
+        times = np.atleast_1d(self.grid.times[steps])
         texts: list[str] = self.clock.texts.take(from_numpy(np.maximum(rows, 0))).to_pylist()
         for gap in np.flatnonzero(rows < 0):
             texts[gap] = self.clock.write(times[gap])

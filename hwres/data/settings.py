@@ -76,7 +76,8 @@ def _checked(value: Any, hint: Any, where: str) -> Any:
         return [_checked(item, record, f"{where} {number}") for number, item in enumerate(value, 1)]
     if not (record and isinstance(value, dict)):
         return value
-    fields, checked = get_type_hints(record), {}
+    fields = get_type_hints(record)
+    checked = {}
     for key, item in value.items():
         name = key.replace("-", "_")
         if name not in fields:

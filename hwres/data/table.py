@@ -2,13 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from hwres.arrays import Array, Flags, Floats, Wide
 from hwres.data import arrow, cells
 from hwres.data.header import Header
 from hwres.errors import BadInput
@@ -34,7 +33,7 @@ class Table:
 
     header: Header
     cells: tuple[arrow.Column, ...]
-    lines: NDArray[np.int64]  # each row's line or row number in the file
+    lines: Wide  # each row's line or row number in the file
     place: str = "line"
     missing: tuple[str, ...] = ()  # the user's markers, beside the usual ones
     decimal: str | None = "."  # None if the first rows do not tell
@@ -65,7 +64,7 @@ class Table:
         except pa.ArrowException:
             raise BadInput(f"{self._label(column)} holds neither numbers nor text") from None
 
-    def absent(self, column: int | str) -> NDArray[np.bool_]:
+    def absent(self, column: int | str) -> Flags:
         """Which of a column's cells are empty or hold a marker for no value."""
         texts = self.texts(column)
         markers = "|".join([cells.MISSING, *(re.escape(marker.strip()) for marker in self.missing)])
@@ -86,7 +85,7 @@ class Table:
         count = sum(cells.number(text) is not None or cells.number(text, ",") is not None for text in sample)
         return 2 * count > len(sample)
 
-    def numbers(self, column: int | str) -> NDArray[np.float64]:
+    def numbers(self, column: int | str) -> Floats:
         """A column's values, NaN where missing. Anything else that is not a finite number is an error."""
         stored = self.cells[self._index(column)]
         typed = pa.types.is_floating(stored.type) or pa.types.is_integer(stored.type)
@@ -96,7 +95,7 @@ class Table:
             raise BadInput(cells.not_finite(self.where(infinite[0]), self.names[self._index(column)]))
         return values
 
-    def _parse(self, column: int | str) -> NDArray[np.float64]:
+    def _parse(self, column: int | str) -> Floats:
         texts = self.texts(column)
         decimal = self.decimal or self._own_decimal(column)
         # Arrow reads plain numbers at once. What it refuses is read below, once for each distinct text.
@@ -104,7 +103,8 @@ class Table:
         quick = decimal == "." or not pc.any(pc.match_substring(texts, ".")).as_py()
         if quick and (values := _plain_numbers(plain)) is not None:
             return values
-        values, present = np.full(len(self), np.nan), ~self.absent(column)
+        values = np.full(len(self), np.nan)
+        present = ~self.absent(column)
         if quick and (found := _plain_numbers(arrow.select(plain, present))) is not None:
             values[present] = found
             return values
@@ -144,7 +144,7 @@ class Table:
         return f"{self.source}: column {self.names[self._index(column)]!r}"
 
 
-def _plain_numbers(texts: arrow.Column) -> NDArray[Any] | None:
+def _plain_numbers(texts: arrow.Column) -> Array | None:
     try:
         return arrow.floats(texts)
     except pa.ArrowInvalid:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from hwres.arrays import Floats
+from hwres.checks import suggestion
 from hwres.errors import BadInput
 
 STEPS = 3000
 _SETTLE = 200  # rows dropped so that a series starts on its attractor
-# Now and then noise throws Hénon and NARMA10 out for good. The last _SETTLE rows are then drawn again.
+# Noise can make Hénon and NARMA10 diverge. The last _SETTLE rows are then drawn again.
 _DIVERGED = 1.5
 _DRAW = 4096
 
@@ -28,7 +29,8 @@ def _henon(steps: int, rng: np.random.Generator) -> dict[str, Floats]:
 
 def _narma10(steps: int, rng: np.random.Generator) -> dict[str, Floats]:
     """y[t+1] = 0.3 y[t] + 0.05 y[t] Σ y[t-9..t] + 1.5 n[t-9] n[t] + 0.1, n uniform on [0, 0.5]."""
-    n, y = rng.uniform(0, 0.5, 9).tolist(), [0.0] * 10
+    n = rng.uniform(0, 0.5, 9).tolist()
+    y = [0.0] * 10
     while (left := steps + _SETTLE - len(n)) > 0:
         for noise in rng.uniform(0, 0.5, min(left, _DRAW)).tolist():
             y.append(0.3 * y[-1] + 0.05 * y[-1] * sum(y[-10:]) + 1.5 * n[-9] * noise + 0.1)
@@ -48,7 +50,8 @@ def _mso(steps: int, rng: np.random.Generator) -> dict[str, Floats]:
 
 def _mackey_glass(steps: int, rng: np.random.Generator) -> dict[str, Floats]:
     """dy/dt = 0.2 y(t-17) / (1 + y(t-17)^10) - 0.1 y(t), by Heun's method, one row per unit of time."""
-    fine, delay = 4, 17 * 4
+    fine = 4
+    delay = 17 * 4
     y = (1.2 + 0.2 * (rng.random(delay + 1) - 0.5)).tolist()
     for _ in range((steps + _SETTLE) * fine):
         old, new = y[-delay - 1], y[-delay]
@@ -70,7 +73,7 @@ TASKS = tuple(_GENERATORS)
 def task_columns(name: str, steps: int = STEPS, seed: int = 0) -> dict[str, Floats]:
     """A task as a file would hold it: the input is the first column and the target, `y`, the last."""
     if name not in _GENERATORS:
-        raise BadInput(f"there is no task called {name!r}; the tasks are {', '.join(TASKS)}")
+        raise BadInput(f"there is no task called {name!r}; {suggestion(name, TASKS)}")
     return _GENERATORS[name](steps, np.random.default_rng(seed))
 
 

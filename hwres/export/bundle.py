@@ -24,7 +24,7 @@ _CLIPPED_ROWS = 8
 
 
 @dataclass(frozen=True)
-class Vectors:
+class GoldenVectors:
     """A golden run from the zero state. The inputs are drawn, so that no training row is given away."""
 
     u: Floats
@@ -43,7 +43,8 @@ class Vectors:
             fractions[-_CLIPPED_ROWS:] *= 6
             return np.asarray(scaling.centre + fractions * scaling.span)
 
-        u, measured = draw(model.input_scaling), draw(model.output_scaling)
+        u = draw(model.input_scaling)
+        measured = draw(model.output_scaling)
         measured[0] = np.nan
         codes, clipped = model.encoder().push(u, measured)
         outputs = golden.outputs(model, codes)[0]
@@ -51,7 +52,7 @@ class Vectors:
 
 
 def checked_name(name: str) -> str:
-    """The one text of the user's that becomes code."""
+    """`name`, if it is safe as an identifier. It is the only text from the user that becomes code."""
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name) or name.startswith("hwres"):
         raise BadInput(
             f"the name {name!r} must be up to 40 small letters, digits and _, "
@@ -61,7 +62,7 @@ def checked_name(name: str) -> str:
 
 
 def column_names(model: Model) -> tuple[list[str], list[str]]:
-    """Of the columns of `u`, and of the outputs."""
+    """The names of the columns of `u`, and those of the outputs."""
     columns = model.columns or {}
     inputs = columns.get("inputs") or model.input_names or [f"u{n}" for n in range(model.features)]
     outputs = columns.get("target") or [f"y{n}" for n in range(model.outputs)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from hwres.export.bundle import Files, Vectors, checked_name, column_names, description, rendered
+from hwres.export.bundle import Files, GoldenVectors, checked_name, column_names, description, rendered
 from hwres.model.encoding import smoothing_taps
 from hwres.model.formats import tanh_table
 from hwres.model.model import Model
@@ -18,7 +18,8 @@ _ARITHMETIC = "hwres_arithmetic.h"
 
 def c_files(model: Model, name: str = "reservoir") -> Files:
     """`name` begins every file name and identifier, so that several models can share a program."""
-    terms, vectors = _PackedWeights.of(model), Vectors.of(model)
+    terms = _PackedWeights.of(model)
+    vectors = GoldenVectors.of(model)
     base, slope = tanh_table(model.bits)
     values = {
         "name": checked_name(name),
@@ -61,7 +62,8 @@ class _PackedWeights:
         recurrent = sparse.csr_array((model.W, model.W_sources, model.W_starts), shape, copy=True)
         recurrent = recurrent[alive][:, alive]
         others = np.hstack([model.Win, model.bias[:, None], model.Wback])[alive]
-        weights, sources = [], []
+        weights = []
+        sources = []
         for row, fixed in enumerate(others):
             span = slice(recurrent.indptr[row], recurrent.indptr[row + 1])
             weights.append(np.append(recurrent.data[span], fixed))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hwres.compiler.image import CONFIG_ROWS, TANH_ROWS, Image, compile_model
 from hwres.compiler.sizing import sized_for
 from hwres.errors import BadInput
-from hwres.export.bundle import VECTOR_ROWS, Files, Vectors, checked_name, description, rendered
+from hwres.export.bundle import VECTOR_ROWS, Files, GoldenVectors, checked_name, description, rendered
 from hwres.model.encoding import smoothing_taps
 from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware
@@ -51,7 +51,7 @@ def verilog_files(
             "differ; export it as C, or train without --smooth on data that your own filter has smoothed"
         )
     rtl = rtl or Rtl.find()
-    vectors = Vectors.of(model)
+    vectors = GoldenVectors.of(model)
     hardware = replace(hardware or smallest_core(model), injector=False, build=rtl.build)
     image = compile_model(model, hardware)
     memories = _memories(image, checked_name(name))
@@ -93,7 +93,8 @@ def _hex(words: ArrayLike, bits: int) -> str:
 def _core_sources(rtl: Rtl) -> Files:
     """hwres_core and whatever it names, directly or not: that leaves the UART and the bridge out."""
     known = {path.stem: path for path in rtl.sources} | {path.name: path for path in rtl.headers}
-    found, waiting = {}, {"hwres_core"}
+    found = {}
+    waiting = {"hwres_core"}
     while waiting:
         path = known.pop(waiting.pop())
         text = path.read_text()

@@ -27,7 +27,7 @@ _VALIDATION = 0.2  # the last share of the training rows
 
 @dataclass(frozen=True)
 class Search:
-    """What to try. A node that `neighbours` leaves out gets those within `theta`."""
+    """The strategies and rates to try. A node not in `neighbours` is adjacent to those within `theta`."""
 
     strategies: Sequence[str] = (*STRATEGIES, COPY)
     rates: Sequence[float] = RATES
@@ -95,7 +95,8 @@ def guide(
     given = {name: tuple(dict.fromkeys(others)) for name, others in (search.neighbours or {}).items()}
     neighbours = adjacent(train, search.theta) | given
     cuts = {name: len(rows) - round(_VALIDATION * len(rows)) for name, rows in train.items()}
-    edges, enhanced = [], {}
+    edges = []
+    enhanced = {}
     with one_thread():
         trial = _Trainer(
             learner, {name: train[name][: cuts[name]] for name in train}, neighbours, search.seed
@@ -144,9 +145,13 @@ class _Trainer:
         neighbours: Mapping[str, Sequence[str]],
         seed: int,
     ) -> None:
-        self._learner, self._nodes, self._neighbours, self._seed = learner, nodes, neighbours, seed
+        self._learner = learner
+        self._nodes = nodes
+        self._neighbours = neighbours
+        self._seed = seed
         self.own = {name: learner.fit(rows, name) for name, rows in nodes.items()}
-        self.mixed, self._given = cache(self._mix), cache(self._summarise)
+        self.mixed = cache(self._mix)
+        self._summaries = cache(self._summarise)
 
     def model(self, surrogate: str, failed: str, strategy: str, rate: float) -> tuple[Fitted, int]:
         """The model, and the bytes that the surrogate is sent for it."""
@@ -159,8 +164,10 @@ class _Trainer:
     def _mix(self, node: str, summary: str, rate: float, donors: tuple[str, ...]) -> tuple[Fitted, int]:
         if not donors:
             return self.own[node], 0
-        learner, own = self._learner, self._nodes[node]
-        given, features = [self._given(donor, rate)[summary] for donor in donors], own.x.shape[1]
+        learner = self._learner
+        own = self._nodes[node]
+        given = [self._summaries(donor, rate)[summary] for donor in donors]
+        features = own.x.shape[1]
         size = sum(map(len, given)) * (features + 1) * learner.value_bytes
         if summary == "MD":  # no rows travel: only the model, the means, the deviations and one variance
             statistics = (2 * features + 1) * learner.value_bytes

@@ -51,7 +51,8 @@ class FittedReadout:
     Wout: Wide
 
     def predict(self, x: Floats) -> Floats:
-        formats, weights = self.shared.formats, self.Wout[0]
+        formats = self.shared.formats
+        weights = self.Wout[0]
         words = np.rint(x * 2**formats.state_frac).astype(np.int64)
         sums = words @ weights[:-1] + weights[-1] * formats.one
         rounded = (sums + (1 << (formats.readout_frac - 1))) >> formats.readout_frac

@@ -127,7 +127,9 @@ def make_plan(
     training_data = {name: (u[spans[name]], y[spans[name]]) for name, (u, y) in streams.items()}
     shared = _shared_reservoir(settings, training_data)
 
-    own, training, test = {}, {}, {}
+    own = {}
+    training = {}
+    test = {}
     for name, (u, y) in training_data.items():
         columns = series[name].columns.to_dict()
         try:

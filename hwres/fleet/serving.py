@@ -44,12 +44,12 @@ class Outage:
 
 
 @dataclass(frozen=True)
-class Service:
-    """How to serve.
+class ServiceOptions:
+    """The options of a fleet's run.
 
-    share  of a failed node's blocks that `balanced` sends to the second best
-    pace   rows a second for each stream, as if they were live; else as fast as the devices go
-    retry  least seconds between tries of a device that is down
+    `share` is the part of a failed node's blocks that the `balanced` policy sends to the second best.
+    `pace` is in rows a second for each stream. Without it, the fleet goes as fast as its devices.
+    `retry` is the least number of seconds between tries of a device that is down.
     """
 
     policy: str = "guided"
@@ -98,17 +98,20 @@ class Fleet:
         self,
         plan: Plan,
         series: Mapping[str, Series],
-        service: Service,
+        service: ServiceOptions,
         on_event: Callable[[FleetEvent], object] = lambda event: None,
     ) -> None:
         for outage in service.outages:
             if outage.node not in plan.own:
                 raise BadInput(f"there is no node {outage.node!r}; {suggestion(outage.node, plan.own)}")
-        self.plan, self.service = plan, service
+        self.plan = plan
+        self.service = service
         self.events: list[FleetEvent] = []
         self.load: Counter[tuple[str, str]] = Counter()  # rows, by stream and server
-        self._series, self._on_event = series, on_event
-        self._squares, self._scored = dict.fromkeys(plan.own, 0.0), Counter[str]()
+        self._series = series
+        self._on_event = on_event
+        self._squares = dict.fromkeys(plan.own, 0.0)
+        self._scored = Counter[str]()
         self._rng = np.random.default_rng(service.seed)
         self._servers = {name: name for name in plan.own}
         self._contexts = {name: Context.start(model) for name, model in plan.own.items()}
@@ -151,7 +154,7 @@ class Fleet:
                     if any(o.node == name and o.step <= start < o.end for o in self.service.outages):
                         station.switch_off(start)
                     else:
-                        station.look(start)
+                        station.try_connecting(start)
                 for name, series in self._series.items():
                     while self._contexts[name].position < min(stop, len(series)):
                         if len((served := self._serve(name, stop)).prediction):
@@ -159,7 +162,9 @@ class Fleet:
 
     def _rounds(self) -> Iterator[tuple[int, int]]:
         """Each round's first row and the row after its last, once the pace allows."""
-        pace, began, start = self.service.pace, time.monotonic(), 0
+        pace = self.service.pace
+        began = time.monotonic()
+        start = 0
         block = BLOCK if pace is None else min(BLOCK, math.ceil(pace / _PACED_ROUNDS))
         marks = [row for outage in self.service.outages for row in (outage.step, outage.end)]
         while start < max(map(len, self._series.values())):
@@ -171,7 +176,9 @@ class Fleet:
 
     def _serve(self, name: str, stop: int) -> ServedRows:
         """As many of the stream's rows before `stop` as its next server manages."""
-        context, server, before = self._contexts[name], self._choose(name), self._servers[name]
+        context = self._contexts[name]
+        server = self._choose(name)
+        before = self._servers[name]
         orphaned = before != HOST and not self._stations[before].up
         first = context.position
         rows = context, self._series[name].u[first:stop], self._measured[name][first:stop]
@@ -184,7 +191,8 @@ class Fleet:
         if len(prediction):
             if orphaned and server != name:
                 self._log(name, first, "failover", f"from {before} to {server}")
-            self._contexts[name], self._servers[name] = after, server
+            self._contexts[name] = after
+            self._servers[name] = server
             self.load[name, server] += len(prediction)
             errors = (prediction - target)[max(0, self.plan.record.trained[name] - first) :]
             self._squares[name] += float(np.nansum(errors**2))

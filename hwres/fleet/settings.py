@@ -96,8 +96,7 @@ class FleetSettings:
         for kind, counts in (("name", Counter(names)), ("device", Counter(ports))):
             if twice := [word for word, count in counts.items() if count > 1]:
                 raise BadInput(f"two nodes have the {kind} {twice[0]!r}")
-        if not 0 < self.split < 1:
-            raise BadInput(f"split must be above 0 and below 1, not {self.split:g}")
+        checks.real("split", self.split, 0, 1, above=True, below=True)
         checks.whole("max_rows", self.max_rows, 50, 20_000)
         self.search.check(names)
 

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
-from hwres.arrays import Floats
+from hwres.arrays import Flags, Floats, Wide
 
 SUMMARIES = ("GS", "NCG", "CG", "WG", "MD")
 
@@ -23,7 +23,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Dataset":
+    def __getitem__(self, rows: slice | Flags | Wide) -> "Dataset":
         return Dataset(self.x[rows], self.y[rows])
 
     @classmethod
@@ -45,7 +45,8 @@ def summaries(rows: Dataset, local: Fitted, rate: float, rng: np.random.Generato
     WG   a sample in which a cluster's chance is inverse to its size
     MD   Gaussian inputs with the rows' means and deviations, the model's answers, and its residual noise
     """
-    count, features = max(1, round(rate * len(rows))), rows.x.shape[1]
+    count = max(1, round(rate * len(rows)))
+    features = rows.x.shape[1]
     table = np.column_stack([rows.x, rows.y])
     mean, deviation = table.mean(axis=0), table.std(axis=0)
     scaled = (table - mean) / _nonzero(deviation)

@@ -28,7 +28,9 @@ class Station:
     """
 
     def __init__(self, node: Node, retry: float, log: Callable[[int, str, str], None]) -> None:
-        self._node, self._retry, self._log = node, retry, log
+        self._node = node
+        self._retry = retry
+        self._log = log
         self._device: Device | None = None
         self._controllers: dict[str, Controller] = {}
         self._failed = False
@@ -45,7 +47,7 @@ class Station:
         """The device's error, if it was tried and has not served a single row."""
         return None if self._has_served else self._last_error
 
-    def look(self, step: int) -> None:
+    def try_connecting(self, step: int) -> None:
         """Connect, if the device is down and it is time to try."""
         if self.up or (began := time.monotonic()) < self._next_try:
             return
@@ -81,14 +83,15 @@ class Station:
         return np.ravel(result.predictions)[: result.steps], controller.context
 
     def switch_off(self, step: int) -> None:
-        """Act as if the device had failed, and try it at the next `look`."""
+        """Act as if the device had failed, and let the next `try_connecting` reconnect it."""
         self._take_down(step, "switched off")
         self._next_try = 0.0
 
     def close(self) -> None:
         if self._device:
             self._device.close()
-        self._device, self._controllers = None, {}
+        self._device = None
+        self._controllers = {}
 
     def _repaired(self, stream: str, event: Event) -> None:
         if event.action != "fail":
@@ -119,12 +122,13 @@ def on_host(model: Model, context: Context, u: Floats, measured: Floats) -> tupl
 
 
 def handed_over(stream: Context, server: Context) -> Context:
-    """Where `stream` stands, on `server`'s model and device.
+    """The position and state of `stream`, with the model and placement of `server`.
 
-    The reservoir is the same everywhere, so the state carries over to the bit. Only where other neurons have
-    been pruned is it run up again on the recent inputs.
+    The reservoir is the same everywhere, so the state carries over to the bit. If the two have pruned
+    different neurons, the state is rebuilt from the recent inputs.
     """
-    model, state = server.model, stream.state
+    model = server.model
+    state = stream.state
     if not np.array_equal(model.alive, stream.model.alive):
         state = golden.outputs(model, stream.recent[:, : model.inputs])[1]
     return replace(stream, model=model, state=state, placement=server.placement, tolerant=server.tolerant)

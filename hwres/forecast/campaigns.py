@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from hwres.arrays import Floats
+from hwres.arrays import Floats, Wide
 from hwres.data.reader import from_arrow
 from hwres.data.table import Table, check_size
 from hwres.errors import BadInput
 from hwres.faults.kinds import BIT_KINDS
-from hwres.forecast.cases import Cases, Labels, Rows
+from hwres.forecast.cases import Cases, Labels
 from hwres.forecast.forecaster import Forecaster
 from hwres.forecast.tables import labels_of
 from hwres.records.results import Folder
@@ -23,7 +23,7 @@ NUMBERS = ("bit", "word", "step", "cycle")
 LABELS = ("site", "kind", "module", "register", "holds")
 HARMFUL = ("corrupt", "hang")
 MAX_CANDIDATES = 500_000
-_SPEC = re.compile(r"(.*):\d+(@.*)")  # round a single bit
+_SPEC = re.compile(r"(.*):\d+(@.*)")  # the text before and after the number of a single bit
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,12 @@ def read_results(folder: Path) -> Table:
     """All the results in a campaign's folder."""
     campaign = Folder(folder)
     campaign.manifest()
-    parts, rows = [], 0
+    parts = []
+    rows = 0
     for part in campaign.tables():
         parts.append(part)
-        check_size(str(folder), rows := rows + len(part))
+        rows += len(part)
+        check_size(str(folder), rows)
     if not parts:
         raise BadInput(f"{folder} has no results yet")
     return from_arrow(str(folder), pa.concat_tables(parts))
@@ -87,11 +89,13 @@ def campaign_cases(table: Table, target: str | None, inputs: Sequence[str] = ())
     labels = {x: labels_of(table, at, rows) for x in (*LABELS, "spec") if (at := found[x]) is not None}
     keys = {"spec": labels.pop("spec").texts()}
     values = harm(table) if name.lower() == "outcome" else table.numbers(name)
-    return _crossed(Cases(table.source, "campaign", name, values, numbers, labels, keys, notes=table.notes))
+    return _with_combined_labels(
+        Cases(table.source, "campaign", name, values, numbers, labels, keys, notes=table.notes)
+    )
 
 
 def rank(forecaster: Forecaster, cases: Cases, harmful: Floats) -> Ranking:
-    """Rank a campaign's sites, and the bits that it has not struck in the words that it has."""
+    """Rank a campaign's sites, and the bits that it has not injected in the words that it has."""
     assert forecaster.risk is not None
     sites = cases.labels["site"]
     risks = forecaster.risk.predict(cases, np.arange(len(cases)))
@@ -102,7 +106,8 @@ def rank(forecaster: Forecaster, cases: Cases, harmful: Floats) -> Ranking:
         if faults
     ]
     untried = _untried(cases)
-    risks, forecasts = forecaster.risk.predict(untried, np.arange(len(untried))), forecaster.predict(untried)
+    risks = forecaster.risk.predict(untried, np.arange(len(untried)))
+    forecasts = forecaster.predict(untried)
     order = np.lexsort((-forecasts, -risks))
     specs = untried.keys["spec"][order].tolist()
     return Ranking(sorted(ranked, key=lambda site: -site.risk), specs, risks[order], forecasts[order])
@@ -110,38 +115,43 @@ def rank(forecaster: Forecaster, cases: Cases, harmful: Floats) -> Ranking:
 
 def risk_auc(risks: Floats, harmful: Floats) -> float:
     """The chance that a harmful fault is ranked above a harmless one. NaN unless there are both."""
-    harmless, others = np.sort(risks[harmful == 0]), risks[harmful == 1]
+    harmless = np.sort(risks[harmful == 0])
+    others = risks[harmful == 1]
     if not (harmless.size and others.size):
         return np.nan
     below = np.searchsorted(harmless, others, "left") + np.searchsorted(harmless, others, "right")
     return float(below.mean() / 2 / harmless.size)
 
 
-def _crossed(cases: Cases) -> Cases:
-    """With labels for a place, since what a bit or a word means depends on where it is."""
+def _with_combined_labels(cases: Cases) -> Cases:
+    """Add labels that combine site, word and bit, since the effect of a bit depends on where it is."""
     labels = dict(cases.labels)
     family = labels.get("register", labels["site"]).paired(labels["kind"])
     if "holds" in labels:
         family = family.paired(labels["holds"])
-    bit, nibble = _whole(cases.numbers["bit"]), _whole(cases.numbers["bit"] // 4)
+    bit = _as_labels(cases.numbers["bit"])
+    nibble = _as_labels(cases.numbers["bit"] // 4)
     labels |= {"family": family, "family bit": family.paired(bit), "family nibble": family.paired(nibble)}
     labels["site bit"] = labels["site"].paired(bit)
     if "word" in cases.numbers:
-        word = _whole(cases.numbers["word"])
-        half = family.paired(_whole(cases.numbers["word"] % 2))  # wide weights take two words
+        word = _as_labels(cases.numbers["word"])
+        # A readout weight takes two words, its low half and its high half. Saved forecasters use these names.
+        half = family.paired(_as_labels(cases.numbers["word"] % 2))
         labels |= {"site word": labels["site"].paired(word), "family word": family.paired(word), "half": half}
         labels |= {"half bit": half.paired(bit), "half nibble": half.paired(nibble)}
     return replace(cases, labels=labels, peers=labels["family bit"])
 
 
-def _whole(values: Floats) -> Labels:
+def _as_labels(values: Floats) -> Labels:
     levels, codes = np.unique(np.nan_to_num(values, nan=-1).astype(np.int64), return_inverse=True)
     return Labels(list(map(str, levels)), codes)
 
 
 def _untried(cases: Cases) -> Cases:
-    """Each is an injected fault with another bit, so its word is one that the design uses."""
-    kinds, sites, bits = cases.labels["kind"], cases.labels["site"], cases.numbers["bit"]
+    """Injected faults with their bit changed to one not yet tried, so the design is known to use the word."""
+    kinds = cases.labels["kind"]
+    sites = cases.labels["site"]
+    bits = cases.numbers["bit"]
     single = np.flatnonzero(np.isin(kinds.levels, list(BIT_KINDS))[kinds.codes] & np.isfinite(bits))
     widths = np.zeros(len(sites.levels), np.int64)
     np.maximum.at(widths, sites.codes[single], bits[single].astype(np.int64) + 1)
@@ -150,14 +160,14 @@ def _untried(cases: Cases) -> Cases:
         if parts := _SPEC.fullmatch(cases.keys["spec"][row]):
             words.setdefault(parts[1], (row, parts[2], set()))[2].add(int(bits[row]))
     found = []
-    for word, (row, when, struck) in words.items():
-        spare = (bit for bit in range(min(widths[sites.codes[row]], 4096)) if bit not in struck)
+    for word, (row, when, injected) in words.items():
+        spare = (bit for bit in range(min(widths[sites.codes[row]], 4096)) if bit not in injected)
         found += [(row, bit, f"{word}:{bit}{when}") for bit in spare]
         if len(found) >= MAX_CANDIDATES:
             break
-    rows: Rows = np.array([row for row, _, _ in found], np.int64)
+    rows: Wide = np.array([row for row, _, _ in found], np.int64)
     numbers = {name: values[rows] for name, values in cases.numbers.items()}
-    return _crossed(
+    return _with_combined_labels(
         replace(
             cases,
             values=np.full(len(rows), np.nan),

@@ -2,14 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hwres.arrays import Floats
-
-Rows = NDArray[np.int64]
+from hwres.arrays import Array, Floats, Wide
 
 
 @dataclass(frozen=True)
@@ -17,7 +13,7 @@ class Labels:
     """A column of names, as each row's index into `levels`."""
 
     levels: Sequence[str]
-    codes: Rows
+    codes: Wide
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Labels":
@@ -25,7 +21,7 @@ class Labels:
         levels, codes = np.unique(np.array(texts, dtype=str), return_inverse=True)
         return cls(levels.tolist(), codes)
 
-    def texts(self) -> NDArray[Any]:
+    def texts(self) -> Array:
         """Each row's name."""
         return np.array(self.levels, dtype=object)[self.codes]
 
@@ -51,7 +47,7 @@ class Cases:
     values: Floats
     numbers: Mapping[str, Floats]
     labels: Mapping[str, Labels]
-    keys: Mapping[str, NDArray[Any]]
+    keys: Mapping[str, Array]
     inputs: tuple[str, ...] = ()  # the file's columns that the features come from
     optional: tuple[str, ...] = ()  # numbers that later data may lack altogether
     log: bool = False  # whether errors are best measured in ln(1 + value)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.arrays import Floats
+from hwres import checks
+from hwres.arrays import Flags, Floats, Wide
 from hwres.errors import BadInput
 from hwres.extras import require
-from hwres.forecast.cases import Cases, Rows
+from hwres.forecast.cases import Cases
 from hwres.forecast.features import Features
 from hwres.forecast.forecaster import Estimator, Forecaster
 
@@ -19,8 +20,8 @@ MAX_TRAINING_ROWS = 200_000  # networks this small gain nothing from more
 class Split:
     """The rows to learn from and to test on. `unreliable` counts those left out of learning."""
 
-    train: Rows
-    test: Rows
+    train: Wide
+    test: Wide
     unreliable: int = 0
 
 
@@ -37,8 +38,7 @@ class ForecastErrors:
 
 def split(cases: Cases, share: float, seed: int) -> Split:
     """The earlier `share` of a log, as far as it was known by then, or a random one of any other rows."""
-    if not 0 < share < 1:
-        raise BadInput(f"--split must lie between 0 and 1, not {share:g}")
+    checks.real("--split", share, 0, 1, above=True, below=True)
     rows = np.flatnonzero(np.isfinite(cases.values))
     if len(rows) < MIN_ROWS:
         raise BadInput(
@@ -60,7 +60,7 @@ def split(cases: Cases, share: float, seed: int) -> Split:
     return Split(train[reliable][-MAX_TRAINING_ROWS:], test, int((~reliable).sum()))
 
 
-def fit(cases: Cases, rows: Rows, seed: int = 0, missing: tuple[str, ...] = ()) -> Forecaster:
+def fit(cases: Cases, rows: Wide, seed: int = 0, missing: tuple[str, ...] = ()) -> Forecaster:
     """A forecaster that has seen the values of `rows` alone."""
     target = scaled(cases, cases.values[rows])
     if np.ptp(target) == 0:
@@ -80,7 +80,8 @@ def scaled(cases: Cases, values: Floats) -> Floats:
 
 def score(forecaster: Forecaster, cases: Cases, parts: Split) -> ForecastErrors:
     """The forecaster beside the training rows' median, and the running median where there is one."""
-    wanted, predicted = cases.values[parts.test], forecaster.predict(cases, parts.test)
+    wanted = cases.values[parts.test]
+    predicted = forecaster.predict(cases, parts.test)
     truth = scaled(cases, wanted)
     errors = np.abs(scaled(cases, predicted) - truth)
     rival = _rival(cases, parts)
@@ -110,7 +111,7 @@ def _mae(predicted: Floats | float, wanted: Floats) -> float:
     return float(np.abs(predicted - wanted).mean())
 
 
-def _reliable(cases: Cases, rows: Rows) -> np.typing.NDArray[np.bool_]:
+def _reliable(cases: Cases, rows: Wide) -> Flags:
     """Rows that have at least half of the numeric inputs that most rows have."""
     known = (
         np.isfinite(values[rows]) for name, values in cases.numbers.items() if name not in cases.optional
@@ -126,6 +127,7 @@ def _rival(cases: Cases, parts: Split) -> Floats | None:
         return None
     import pandas
 
-    codes, target = cases.peers.codes, scaled(cases, cases.values[parts.train])
+    codes = cases.peers.codes
+    target = scaled(cases, cases.values[parts.train])
     medians = pandas.Series(target).groupby(codes[parts.train]).median()
     return np.asarray(medians.reindex(codes[parts.test]))

@@ -4,23 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwres.arrays import Floats
+from hwres.arrays import Floats, Wide
 from hwres.data.cells import fold
 from hwres.errors import BadInput
-from hwres.forecast.cases import Cases, Labels, Rows
+from hwres.forecast.cases import Cases, Labels
 
 MAX_FEATURES = 256
 _COMMON = 20  # the most levels of one label that get a feature each
 _PRIOR = 2.0  # rows' worth of the overall mean in a level's mean
 _FOLDS = 10
-_BLANKED = 5  # one row in so many
-_REDUNDANT = 0.995  # correlation
-_CLIP = 5.0  # deviations
+_BLANKED = 5  # one training row in this many has its optional numbers removed
+_REDUNDANT = 0.995  # a feature that correlates more than this with another is dropped
+_CLIP = 5.0  # features are clipped at this many standard deviations
 
 
 @dataclass(frozen=True)
 class Number:
-    """A numeric column. A missing value becomes `fill`, and raises a feature of its own."""
+    """A numeric column. A missing value becomes `fill`, and sets a flag, which is a second feature."""
 
     name: str
     fill: float
@@ -39,8 +39,9 @@ class Label:
     means: dict[str, float]
     common: tuple[str, ...]
 
-    def columns(self, labels: Labels, rows: Rows) -> list[Floats]:
-        codes, index = labels.codes[rows], {level: at for at, level in enumerate(labels.levels)}
+    def columns(self, labels: Labels, rows: Wide) -> list[Floats]:
+        codes = labels.codes[rows]
+        index = {level: at for at, level in enumerate(labels.levels)}
         means = np.array([self.means.get(level, 0.0) for level in labels.levels])
         return [means[codes], *((codes == index.get(level, -1)).astype(float) for level in self.common)]
 
@@ -56,7 +57,7 @@ class Features:
     scale: tuple[float, ...] = ()
 
     @classmethod
-    def fit(cls, cases: Cases, rows: Rows, target: Floats) -> tuple["Features", Floats]:
+    def fit(cls, cases: Cases, rows: Wide, target: Floats) -> tuple["Features", Floats]:
         """The features, and their matrix for `rows`, whose targets are given.
 
         In that matrix a level's mean leaves out the row's own fold, or it would give the answer away.
@@ -69,7 +70,8 @@ class Features:
         blank = np.arange(len(cases)) % _BLANKED == 0
         partial = {name: np.where(blank, np.nan, cases.numbers[name]) for name in cases.optional}
         columns = features._columns(replace(cases, numbers={**cases.numbers, **partial}), rows)
-        at, folds = 2 * len(features.numbers), np.arange(len(rows)) * _FOLDS // len(rows)
+        at = 2 * len(features.numbers)
+        folds = np.arange(len(rows)) * _FOLDS // len(rows)
         for label in features.labels:
             labels = cases.labels[label.name]
             for own in (folds == fold_number for fold_number in range(_FOLDS)):
@@ -88,11 +90,11 @@ class Features:
         features = replace(features, kept=kept, centre=centre, scale=scale)
         return features, features._standardised(columns)
 
-    def matrix(self, cases: Cases, rows: Rows) -> Floats:
-        """(rows, features)."""
+    def matrix(self, cases: Cases, rows: Wide) -> Floats:
+        """The standardised features of these rows, with shape (rows, features)."""
         return self._standardised(self._columns(cases, rows))
 
-    def _columns(self, cases: Cases, rows: Rows) -> list[Floats]:
+    def _columns(self, cases: Cases, rows: Wide) -> list[Floats]:
         numbers = {fold(name): values for name, values in cases.numbers.items()}
         labels = {fold(name): values for name, values in cases.labels.items()}
         columns = []
@@ -123,9 +125,9 @@ def _number(name: str, values: Floats) -> Number:
     return Number(name, float(np.median(known)), float(typical) if large > 10 * typical else 0.0)
 
 
-def _label(name: str, labels: Labels, rows: Rows, target: Floats) -> Label:
+def _label(name: str, labels: Labels, rows: Wide, target: Floats) -> Label:
     counts = np.bincount(labels.codes[rows], minlength=len(labels.levels))
-    if counts.max() == 1:  # a row's own name says nothing of another
+    if counts.max() == 1:  # no level occurs twice, so none can help with another row
         return Label(name, {}, ())
     means = _level_means(labels, rows, target - target.mean())
     common = [
@@ -135,8 +137,9 @@ def _label(name: str, labels: Labels, rows: Rows, target: Floats) -> Label:
     return Label(name, seen, tuple(labels.levels[at] for at in common))
 
 
-def _level_means(labels: Labels, rows: Rows, excess: Floats) -> Floats:
-    codes, levels = labels.codes[rows], len(labels.levels)
+def _level_means(labels: Labels, rows: Wide, excess: Floats) -> Floats:
+    codes = labels.codes[rows]
+    levels = len(labels.levels)
     return np.bincount(codes, excess, levels) / (np.bincount(codes, minlength=levels) + _PRIOR)
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hwres.arrays import Floats
+from hwres.arrays import Floats, Wide
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write
-from hwres.forecast.cases import Cases, Rows
+from hwres.forecast.cases import Cases
 from hwres.forecast.features import Features
 from hwres.forecast.grouped import Grouped
 from hwres.forecast.perceptron import Sample
@@ -23,7 +23,7 @@ _BLOCK = 65536  # rows encoded at once
 
 @dataclass(frozen=True)
 class Estimator:
-    """The way from cases to one quantity. Forecasts stay between the least and greatest value seen."""
+    """Features and networks that forecast one quantity, within the range of the values seen."""
 
     features: Features
     grouped: Grouped
@@ -33,14 +33,15 @@ class Estimator:
     high: float
 
     @classmethod
-    def fit(cls, cases: Cases, rows: Rows, target: Floats, seed: int, *, mean: bool = False) -> "Estimator":
+    def fit(cls, cases: Cases, rows: Wide, target: Floats, seed: int, *, mean: bool = False) -> "Estimator":
         """Learn the median of `target`, which is given for `rows`, or with `mean` its mean."""
         features, x = Features.fit(cases, rows, target)
-        centre, scale = float(target.mean() if mean else np.median(target)), float(target.std()) or 1.0
+        centre = float(target.mean() if mean else np.median(target))
+        scale = float(target.std()) or 1.0
         grouped = Grouped.fit(Sample(x, (target - centre) / scale), mean, np.random.default_rng(seed))
         return cls(features, grouped, centre, scale, float(target.min()), float(target.max()))
 
-    def predict(self, cases: Cases, rows: Rows) -> Floats:
+    def predict(self, cases: Cases, rows: Wide) -> Floats:
         blocks = np.array_split(rows, len(rows) // _BLOCK + 1)
         raw = np.concatenate([self.grouped.predict(self.features.matrix(cases, block)) for block in blocks])
         return np.clip(self.centre + self.scale * raw, self.low, self.high)
@@ -71,7 +72,7 @@ class Forecaster:
         """A forecaster that gives the training rows' median for every row."""
         return replace(self, estimator=replace(self.estimator, low=self.median, high=self.median))
 
-    def predict(self, cases: Cases, rows: Rows | None = None) -> Floats:
+    def predict(self, cases: Cases, rows: Wide | None = None) -> Floats:
         """Forecasts in the target's own unit, for some rows or all."""
         scaled = self.estimator.predict(cases, np.arange(len(cases)) if rows is None else rows)
         return np.expm1(scaled) if self.log else scaled
@@ -84,7 +85,7 @@ class Forecaster:
 
     @staticmethod
     def load(path: PathLike) -> "Forecaster":
-        """Read what `save` wrote, refusing any other file with one line."""
+        """Read what `save` wrote, and raise BadInput for any other file."""
         if Path(path).stat().st_size > MAX_FILE_BYTES:
             raise BadInput(f"{path} is larger than a forecaster can be, {MAX_FILE_BYTES >> 20} MiB")
         try:
@@ -109,7 +110,8 @@ def _array(kind: type, values: Any) -> Floats:
 
 
 def _is_consistent(estimator: Estimator) -> bool:
-    features, grouped = estimator.features, estimator.grouped
+    features = estimator.features
+    grouped = estimator.grouped
     width = len(features.kept)
     made = 2 * len(features.numbers) + sum(1 + len(label.common) for label in features.labels)
     return (

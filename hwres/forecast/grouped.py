@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.arrays import Floats
-from hwres.forecast.cases import Rows
+from hwres.arrays import Floats, Wide
 from hwres.forecast.perceptron import Perceptron, Sample, hidden_sizes
 
 MAX_GROUPS = 5
-_GROUP_ROWS = 2000  # a group's network has hundreds of weights to pay for
-_CONTROL_SHARE, _CONTROL_ROWS = 0.2, 10_000
-_WORTHWHILE = 0.995  # of the control sample's loss, for more neurons or a group's own weights
+_GROUP_ROWS = 2000  # rows for each group, enough to fit a network's hundreds of weights
+_CONTROL_SHARE = 0.2
+_CONTROL_ROWS = 10_000
+_WORTHWHILE = 0.995  # more neurons, or a group's own weights, must cut the control loss to this share
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,13 @@ class Grouped:
         start = Perceptron.drawn(features, hidden_sizes(cut, features)[0], squared, rng)
         shared = _grown(start.trained(fitting, control, rng), fitting, control, rng)
         centres = _centres(fitting.x, rng)
-        own, checked = _nearest(fitting.x, centres), _nearest(control.x, centres)
+        own = _nearest(fitting.x, centres)
+        checked = _nearest(control.x, centres)
         networks = []
         for group in range(len(centres)):
-            rows, check, network = fitting[own == group], control[checked == group], shared
+            rows = fitting[own == group]
+            check = control[checked == group]
+            network = shared
             if len(centres) > 1 and min(len(rows), len(check)) >= 100:
                 tuned = _grown(shared.trained(rows, check, rng, fine=True), rows, check, rng)
                 network = tuned if tuned.loss(check) < _WORTHWHILE * shared.loss(check) else shared
@@ -45,7 +48,8 @@ class Grouped:
         return cls(centres, tuple(networks))
 
     def predict(self, x: Floats) -> Floats:
-        groups, predicted = _nearest(x, self.centres), np.zeros(len(x))
+        groups = _nearest(x, self.centres)
+        predicted = np.zeros(len(x))
         for group, network in enumerate(self.networks):
             predicted[groups == group] = network.predict(x[groups == group])
         return predicted
@@ -73,5 +77,5 @@ def _centres(x: Floats, rng: np.random.Generator) -> Floats:
         return np.asarray(kmeans2(distinct, min(groups, len(distinct)), minit="++", rng=rng)[0])
 
 
-def _nearest(x: Floats, centres: Floats) -> Rows:
+def _nearest(x: Floats, centres: Floats) -> Wide:
     return np.asarray(np.argmin((centres**2).sum(axis=1) - 2 * x @ centres.T, axis=1))

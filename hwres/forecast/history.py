@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hwres.arrays import Floats
-from hwres.forecast.cases import Rows
+from hwres.arrays import Floats, Wide
 
 WINDOW = 20  # values in the running median
 
@@ -14,7 +13,7 @@ class History:
     Every feature that looks at other rows comes from here, so that none can see the future.
     """
 
-    def __init__(self, key: Rows, time: Floats, known: Floats, values: Floats) -> None:
+    def __init__(self, key: Wide, time: Floats, known: Floats, values: Floats) -> None:
         closed = np.flatnonzero(np.isfinite(known) & np.isfinite(values))
         # Key and moment as one integer, so that a single search serves all keys.
         moments = np.unique(np.concatenate([time, known[closed]]))
@@ -23,12 +22,14 @@ class History:
         self._stop = np.searchsorted(stamps[order], key * len(moments) + np.searchsorted(moments, time))
         self._start = np.searchsorted(stamps[order], key * len(moments))
         rows = closed[order]
-        self._key, self._known, self._values = key[rows], known[rows], values[rows]
+        self._key = key[rows]
+        self._known = known[rows]
+        self._values = values[rows]
         self._time = time
 
     @property
     def count(self) -> Floats:
-        """How many there are."""
+        """How many values each row knows of."""
         return (self._stop - self._start).astype(float)
 
     def last(self, back: int = 1) -> Floats:

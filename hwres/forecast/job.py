@@ -1,4 +1,4 @@
-"""One whole forecast: tell what was given, fit or apply a forecaster, and gather the results."""
+"""One whole forecast: recognise the input, fit or apply a forecaster, and gather the results."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from hwres import checks
-from hwres.arrays import Floats
+from hwres.arrays import Floats, Wide
 from hwres.data.grid import count
 from hwres.data.reader import Markers, Source, markers, read_table
 from hwres.data.table import Table
 from hwres.errors import BadInput, ToolchainNotFound
 from hwres.forecast import campaigns, evaluation, logs
-from hwres.forecast.cases import Cases, Rows
+from hwres.forecast.cases import Cases
 from hwres.forecast.forecaster import Estimator, Forecaster
 from hwres.forecast.tables import table_cases
 from hwres.records import events, results
@@ -30,7 +30,7 @@ class Forecast:
     forecaster: Forecaster
     cases: Cases
     parts: evaluation.Split
-    rows: Rows
+    rows: Wide
     forecasts: Floats
     scores: evaluation.ForecastErrors | None  # None if no test row has a value
     notes: tuple[str, ...]

@@ -5,12 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hwres.arrays import Floats
+from hwres.arrays import Array, Floats
 from hwres.data.cells import fold
 from hwres.data.clock import read_clock, time_columns
 from hwres.data.grid import count
@@ -30,7 +28,7 @@ _TYPE = r"(alarm|fault|error)(_?(id|type|name|code))?|(event_?)?(type|kind|code)
 
 
 @dataclass(frozen=True)
-class Log:
+class FaultLog:
     """Faults in order of `start`. `end` is NaN while one is open, and None if the log has no ends."""
 
     source: str
@@ -41,7 +39,7 @@ class Log:
     type: Labels
     numbers: Mapping[str, Floats]
     labels: Mapping[str, Labels]
-    keys: Mapping[str, NDArray[Any]]
+    keys: Mapping[str, Array]
 
 
 def is_alarm_log(table: Table, target: str | None) -> bool:
@@ -72,15 +70,20 @@ def alarm_cases(table: Table, target: str | None, inputs: Sequence[str] = ()) ->
             f"{table.where(bad[0])}: left out {count(bad.size, 'row')} with no start or an end before it"
         )
     keys = {"line": table.lines[rows]}
-    device, kind = (Labels([""], np.zeros(len(rows), np.int64)),) * 2
-    for pattern in (_DEVICE, _TYPE):
-        if (column := _column(table, pattern)) is not None:
-            found = labels_of(table, column, rows)
-            device, kind = (found, kind) if pattern == _DEVICE else (device, found)
-            keys[table.names[column]] = found.texts()
+
+    def labels_like(pattern: str) -> Labels:
+        """The column whose name fits, which also goes into the output. Without one, all rows are alike."""
+        if (column := _column(table, pattern)) is None:
+            return Labels([""], np.zeros(len(rows), np.int64))
+        found = labels_of(table, column, rows)
+        keys[table.names[column]] = found.texts()
+        return found
+
+    device = labels_like(_DEVICE)
+    kind = labels_like(_TYPE)
     numbers, labels = features_of(table, extra, rows)
     ended = None if end is None else end[rows]
-    log = Log(table.source, "alarms", start[rows], ended, device, kind, numbers, labels, keys)
+    log = FaultLog(table.source, "alarms", start[rows], ended, device, kind, numbers, labels, keys)
     return replace(_cases(log, target), inputs=tuple(table.names[at] for at in extra), notes=tuple(notes))
 
 
@@ -106,7 +109,7 @@ def event_cases(path: Path, target: str | None) -> Cases:
     labels = {"diagnosis": diagnosis, "action": Labels.of([event.action for event in events])}
     keys = {"event": np.arange(1, len(events) + 1), "step": steps, "diagnosis": diagnosis.texts()}
     device = Labels([""], np.zeros(len(events), np.int64))
-    log = Log(str(path), "events", start.astype(float), None, device, diagnosis, numbers, labels, keys)
+    log = FaultLog(str(path), "events", start.astype(float), None, device, diagnosis, numbers, labels, keys)
     return _cases(log, target)
 
 
@@ -115,8 +118,10 @@ def _column(table: Table, pattern: str) -> int | None:
     return next((index for index, name in enumerate(names) if re.fullmatch(pattern, name)), None)
 
 
-def _cases(log: Log, target: str) -> Cases:
-    start, device, pair = log.start, log.device.codes, log.device.paired(log.type)
+def _cases(log: FaultLog, target: str) -> Cases:
+    start = log.start
+    device = log.device.codes
+    pair = log.device.paired(log.type)
     known = log.end if target == "duration" and log.end is not None else _next_start(log)
     values = known - start
     size = np.log1p(values)
@@ -127,13 +132,15 @@ def _cases(log: Log, target: str) -> Cases:
     for name in ("type", "pair") if target == "duration" else ("device", "pair"):
         rival = np.where(np.isnan(medians[name]), rival, medians[name])
     numbers = {**log.numbers, "running median": rival}
+    # For each grouping of faults: the windows of its medians, and how many of its latest values are features.
     for name, windows, backs in (
         ("pair", (5, None), 3),
         ("type", (WINDOW,), 1),
         ("device", (5, WINDOW), 2),
         ("all", (10,), 0),
     ):
-        history, begun = histories[name], History(keys[name], start, start, start)
+        history = histories[name]
+        begun = History(keys[name], start, start, start)
         recent = {f"median of {window or 'all'}": history.median(window) for window in windows}
         recent |= {f"value {back} back": history.last(back) for back in range(1, backs + 1)}
         # With no history, the broader median is a better stand-in than a constant.
@@ -144,7 +151,7 @@ def _cases(log: Log, target: str) -> Cases:
             numbers[f"{name} open"] = np.log1p(begun.count - ended.count)
             numbers[f"{name} last end"] = np.log1p(ended.age())
     numbers["pair count"] = np.log1p(np.minimum(histories["pair"].count, 30))
-    # Devices and types enter only through their histories. Their names would fix habits that drift.
+    # Devices and types enter only through their histories. Their behaviour drifts, so names would mislead.
     return Cases(
         log.source,
         log.kind,
@@ -160,7 +167,7 @@ def _cases(log: Log, target: str) -> Cases:
     )
 
 
-def _next_start(log: Log) -> Floats:
+def _next_start(log: FaultLog) -> Floats:
     """When the device's next fault begins. Faults that begin together count as one."""
     backwards = History(log.device.codes, -log.start, -log.start, log.start)
     return backwards.last()

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.arrays import Floats
+from hwres.arrays import Flags, Floats, Wide
 
 MAX_HIDDEN = 30
 _BATCH = 64
 _ROUND = 200  # batches between looks at the control sample
 _MAX_ROUNDS = 300
-_RATE, _MOMENTUM, _DECAY = 0.05, 0.9, 3e-4
-_PATIENCE, _HALVINGS = 4, 5
+_RATE = 0.05
+_MOMENTUM = 0.9
+_DECAY = 3e-4
+_PLATEAU_ROUNDS = 4  # rounds without a gain before the step is halved
+_MAX_HALVINGS = 5
 _ROUNDING = 0.02  # the absolute loss is rounded this far from zero, so that it has a gradient everywhere
 
 
@@ -26,7 +29,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: np.typing.NDArray[np.bool_ | np.int64] | slice) -> "Sample":
+    def __getitem__(self, rows: Flags | Wide | slice) -> "Sample":
         return Sample(self.x[rows], self.y[rows])
 
 
@@ -43,7 +46,7 @@ class Perceptron:
 
     @classmethod
     def drawn(cls, features: int, neurons: int, squared: bool, rng: np.random.Generator) -> "Perceptron":
-        """Small random weights."""
+        """A perceptron with small random weights."""
         hidden = rng.normal(0, features**-0.5, (features + 1, neurons))
         return cls(hidden, rng.normal(0, 0.1, neurons + 1), squared)
 
@@ -58,7 +61,8 @@ class Perceptron:
         return Perceptron(np.hstack([self.hidden, extra.hidden]), output, self.squared)
 
     def predict(self, x: Floats) -> Floats:
-        return self._forward(x)[2]
+        _, _, predicted = self._forward(x)
+        return predicted
 
     def loss(self, sample: Sample) -> float:
         """The mean loss over a sample."""
@@ -89,9 +93,12 @@ class Perceptron:
 
         `fine` starts with a small step, for weights that are nearly right.
         """
-        best, least, net = self, self.loss(control), self._copy()
+        best = self
+        least = self.loss(control)
+        net = self._copy()
         speeds = np.zeros_like(net.hidden), np.zeros_like(net.output)
-        halvings, waited = 2 * fine, 0
+        halvings = 2 if fine else 0
+        waited = 0
         batches = min(_ROUND, max(len(sample) // _BATCH, 20))
         for _ in range(_MAX_ROUNDS):
             for rows in rng.integers(len(sample), size=(batches, _BATCH)):
@@ -104,9 +111,10 @@ class Perceptron:
             waited = 0 if loss < least * 0.999 else waited + 1
             if loss < least:
                 best, least = net._copy(), loss
-            if waited == _PATIENCE:
-                halvings, waited = halvings + 1, 0
-                if halvings > _HALVINGS:
+            if waited == _PLATEAU_ROUNDS:
+                halvings = halvings + 1
+                waited = 0
+                if halvings > _MAX_HALVINGS:
                     break
         return best
 

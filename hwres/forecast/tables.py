@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hwres.arrays import Floats
+from hwres.arrays import Floats, Wide
 from hwres.data import arrow
 from hwres.data.clock import read_clock, time_columns
 from hwres.data.grid import count
 from hwres.data.table import Table
 from hwres.errors import BadInput
-from hwres.forecast.cases import Cases, Labels, Rows
+from hwres.forecast.cases import Cases, Labels
 from hwres.forecast.history import WINDOW, History
 
 _PAST = ("(last value)", "(value before)", "(running median)")
@@ -36,7 +36,9 @@ def table_cases(
     if column in sources:
         raise BadInput(f"the target {target!r} cannot also be an input")
     values = np.full(len(table), np.nan) if column is None else table.numbers(column)
-    rows, moments, notes = np.arange(len(table)), None, list(table.notes)
+    rows = np.arange(len(table))
+    moments = None
+    notes = list(table.notes)
     if time:
         moments = read_clock(table, time).values
         if (undated := np.flatnonzero(np.isnan(moments))).size:
@@ -73,7 +75,7 @@ def table_cases(
 
 
 def features_of(
-    table: Table, columns: Sequence[int], rows: Rows
+    table: Table, columns: Sequence[int], rows: Wide
 ) -> tuple[dict[str, Floats], dict[str, Labels]]:
     """Columns of numbers and columns of names. A number in a column such as `device_id` is a name."""
     numbers, labels = {}, {}
@@ -86,7 +88,7 @@ def features_of(
     return numbers, labels
 
 
-def labels_of(table: Table, column: int, rows: Rows) -> Labels:
+def labels_of(table: Table, column: int, rows: Wide) -> Labels:
     """A column as names, with "" for every kind of missing value."""
     present = ~table.absent(column)
     levels, found = arrow.distinct(arrow.select(table.texts(column), present))

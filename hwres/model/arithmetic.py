@@ -17,7 +17,7 @@ Int = Any
 
 @inline
 def rounded(value: Int, shift: Int) -> Int:
-    """`value / 2^shift`, halves rounded up."""
+    """`value / 2^shift`, with ties rounded up."""
     return (value + (1 << ((shift - 1) & 31))) >> (shift & 31)
 
 

@@ -32,7 +32,8 @@ def forgetting_curve(model: Model, delays: int = DELAYS, amplitude: float = 0.5,
     fitted, scored = _centred(states[:half]), _centred(states[half:])
     # A penalty of one rounding error in all keeps the system regular when neurons are constant.
     gram = fitted.T @ fitted + np.eye(fitted.shape[1]) / 12
-    recalled, actual = scored @ np.linalg.solve(gram, fitted.T @ past[:half]), _centred(past[half:])
+    recalled = scored @ np.linalg.solve(gram, fitted.T @ past[:half])
+    actual = _centred(past[half:])
     spread = np.sum(recalled**2, axis=0) * np.sum(actual**2, axis=0)
     return np.asarray(np.sum(recalled * actual, axis=0) ** 2 / np.where(spread > 0, spread, 1))
 

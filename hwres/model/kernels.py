@@ -22,7 +22,10 @@ def advance(fields: Any, codes: Codes, state: Codes, given: Codes, out: Codes) -
     last columns of a trace, and each replaces what was computed as the source of all that follows.
     """
     w = Layout(*fields)
-    n, size, outputs, inputs = w.neurons, len(w.bias), len(w.Wout), codes.shape[1]
+    n = w.neurons
+    size = len(w.bias)
+    outputs = len(w.Wout)
+    inputs = codes.shape[1]
     # The state twice, end to end: a diagonal then reads it straight through, with no wrapping.
     x = np.zeros(n + size, np.int32)
     new = np.zeros(size, np.int32)
@@ -30,7 +33,8 @@ def advance(fields: Any, codes: Codes, state: Codes, given: Codes, out: Codes) -
     partial = np.zeros(size, np.int32)
     acc = np.zeros(size, np.int64)
     found = np.zeros(size, np.int64)
-    keep_states, given_states = out.shape[1] > outputs, given.shape[1] > outputs
+    keep_states = out.shape[1] > outputs
+    given_states = given.shape[1] > outputs
 
     for i in range(n):
         new[i] = state[i] & w.mask[i]
@@ -76,8 +80,16 @@ def advance(fields: Any, codes: Codes, state: Codes, given: Codes, out: Codes) -
 def _add_diagonals(acc: Codes | Wide, diagonals: Codes, offsets: Indices, x: Codes) -> None:
     for first in range(len(offsets) // PASS):
         d = np.uint64(first * PASS)
-        a, b, c, e, f = d, d + np.uint64(1), d + np.uint64(2), d + np.uint64(3), d + np.uint64(4)
-        at_a, at_b, at_c, at_e, at_f = offsets[a], offsets[b], offsets[c], offsets[e], offsets[f]
+        a = d
+        b = d + np.uint64(1)
+        c = d + np.uint64(2)
+        e = d + np.uint64(3)
+        f = d + np.uint64(4)
+        at_a = offsets[a]
+        at_b = offsets[b]
+        at_c = offsets[c]
+        at_e = offsets[e]
+        at_f = offsets[f]
         for i in range(np.uint64(len(acc))):
             acc[i] += (
                 diagonals[a, i] * x[at_a + i]

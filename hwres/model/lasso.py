@@ -20,7 +20,8 @@ def active_set(
     then goes straight to the best such weights. Sweeps alone crawl, since reservoir states and
     neighbouring basis functions are nearly collinear. No step raises the objective.
     """
-    A, b = np.ascontiguousarray(A), np.ascontiguousarray(b)
+    A = np.ascontiguousarray(A)
+    b = np.ascontiguousarray(b)
     weights = np.zeros(len(b)) if start is None else start.copy()
     allowed = tolerance * np.abs(b).max()
     for _ in range(MAX_ROUNDS):
@@ -41,7 +42,9 @@ def lca(A: Floats, b: Floats, l1: float, tolerance: float = 1e-9, max_steps: int
     that eigenvalue moves no minimum and makes the limit 2, so that silent nodes move as fast as active ones.
     """
     scale = float(eigvalsh(A, subset_by_index=[len(A) - 1] * 2)[0])
-    A, b, l1 = A / scale, b / scale, l1 / scale
+    A = A / scale
+    b = b / scale
+    l1 = l1 / scale
     allowed = tolerance * np.abs(b).max()
     potential = np.zeros(len(b))
     for _ in range(max_steps):
@@ -81,7 +84,8 @@ def _sweep(A: Floats, pull: Floats, weights: Floats, l1: float) -> None:
 def _settled(A: Floats, b: Floats, l1: float, weights: Floats) -> Floats:
     """Descend to the minimum over a subset of the weights in use, each keeping its sign."""
     while (used := np.flatnonzero(weights)).size:
-        block, now = A.take(used, axis=0).take(used, axis=1), weights[used]
+        block = A.take(used, axis=0).take(used, axis=1)
+        now = weights[used]
         _, goal, failed = dposv(block, b[used] - l1 * np.sign(now))
         if failed:
             break
@@ -98,7 +102,9 @@ def _towards(A: Floats, b: Floats, l1: float, now: Floats, goal: Floats) -> Floa
     crossing = goal * now < 0
     zero_at = np.full(len(now), np.inf)
     zero_at[crossing] = now[crossing] / (now - goal)[crossing]
-    step, first, before = 1.0, zero_at.min(), objective(A, b, l1, now)
+    step = 1.0
+    first = zero_at.min()
+    before = objective(A, b, l1, now)
     while True:
         trial = np.where(zero_at <= step, 0, now + step * (goal - now))
         # Up to the first crossing the objective is a quadratic that falls towards `goal`.

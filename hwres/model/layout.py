@@ -60,15 +60,18 @@ def layout_of(model: ModelParameters) -> Layout:
 
 def prunable_parts(model: ModelParameters, size: int) -> dict[str, Any]:
     """The fields of a layout that pruning and refitting change."""
-    neurons, alive = model.neurons, _padded(model.alive, size, np.int32)
+    neurons = model.neurons
+    alive = _padded(model.alive, size, np.int32)
     Wout = np.zeros((model.outputs, size + model.inputs + 1), np.int64)
-    Wout[:, :neurons], Wout[:, size:] = model.Wout[:, :neurons], model.Wout[:, neurons:]
+    Wout[:, :neurons] = model.Wout[:, :neurons]
+    Wout[:, size:] = model.Wout[:, neurons:]
     return {"leak": alive * np.int32(model.leak), "mask": -alive, "Wout": Wout}
 
 
 def _offsets(model: ModelParameters) -> Codes:
     """The d of each term if every row i reads (i + d) mod neurons for the same d in the same order."""
-    neurons, sources = model.neurons, model.W_sources
+    neurons = model.neurons
+    sources = model.W_sources
     terms = len(sources) // neurons
     if terms and (np.diff(model.W_starts) == terms).all():
         shifted = (

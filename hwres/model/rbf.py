@@ -85,7 +85,8 @@ class FaultTolerantRBF(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if len(samples) > most:
             candidates = samples[check_random_state(self.random_state).permutation(len(samples))[:most]]
         self.intercept_ = float(targets.mean())
-        gram, cross = np.zeros((len(candidates),) * 2), np.zeros(len(candidates))
+        gram = np.zeros((len(candidates),) * 2)
+        cross = np.zeros(len(candidates))
         for rows in _chunks(len(samples)):
             basis = rbf_kernel(samples[rows], candidates, gamma=self.gamma_)
             gram += basis.T @ basis
@@ -130,7 +131,9 @@ def _alpha_for(curvature: Floats, cross: Floats, nodes: int | None, alpha: float
     """
     top = np.abs(cross).max()
     floor = alpha if nodes is None else LEAST_ALPHA
-    best, weights, too_small = 1.0, np.zeros(len(cross)), None
+    best = 1.0
+    weights = np.zeros(len(cross))
+    too_small = None
     while best > floor and np.count_nonzero(weights) != nodes:
         if too_small is None:
             tried = max(best / 2, floor) if best > LEAST_ALPHA else floor
@@ -142,7 +145,8 @@ def _alpha_for(curvature: Floats, cross: Floats, nodes: int | None, alpha: float
         if nodes is not None and np.count_nonzero(trial) > nodes:
             too_small = tried
         else:
-            best, weights = tried, trial
+            best = tried
+            weights = trial
     return best, weights
 
 

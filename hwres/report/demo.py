@@ -7,7 +7,9 @@ from hwres.report.run import RunStory, run_page
 
 
 def demo_page(demo: Demo, device: str, seed: int) -> Page:
-    recovered, errors, broken = demo.results["recovered"], demo.nrmse, len(demo.broken)
+    recovered = demo.results["recovered"]
+    errors = demo.nrmse
+    broken = len(demo.broken)
     found = len(set(recovered.pruned) & set(demo.broken))
 
     def recording(name: str) -> Recording:

@@ -15,7 +15,9 @@ _LABEL = 18  # characters of a name in a drawing
 
 
 def fleet_page(fleet: Fleet) -> Page:
-    graph, policy, total = fleet.plan.record.graph, fleet.service.policy, fleet.load.total()
+    graph = fleet.plan.record.graph
+    policy = fleet.service.policy
+    total = fleet.load.total()
     page = Page(f"Fleet of {len(graph.own_errors)} nodes", f"Policy {policy}: {POLICIES[policy]}")
     on_host = sum(rows for (_, server), rows in fleet.load.items() if server == HOST)
     at_home = sum(rows for (stream, server), rows in fleet.load.items() if server == stream)

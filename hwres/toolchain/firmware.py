@@ -13,7 +13,9 @@ from hwres.toolchain.sources import source_dir
 from hwres.toolchain.tools import Tool
 
 FLASH_ADDRESS = 0x0800_0000
-FLASH_BYTES, RAM_BYTES = 512 * 1024, 128 * 1024  # of the smallest STM32F405
+# The sizes of the smallest STM32F405.
+FLASH_BYTES = 512 * 1024
+RAM_BYTES = 128 * 1024
 CLOCK_MHZ = 160
 
 _RAM_ADDRESS = 0x2000_0000
@@ -74,7 +76,7 @@ class Firmware:
 
     @property
     def ram_bytes(self) -> int:
-        """The stack included."""
+        """The RAM that the image uses, with its stack."""
         return sum(segment.size for segment in _segments(self.elf) if segment.address >= _RAM_ADDRESS)
 
 
@@ -114,7 +116,8 @@ def host_port(parameters: Mapping[str, int], flags: Sequence[str] = ()) -> Path:
     compiler = _on_path("cc")
     if compiler is None:
         raise ToolchainNotFound("the firmware's host port needs a C compiler, and cc is not on PATH")
-    options, port = [*_options(parameters), *flags], source_dir("firmware") / "ports" / "host"
+    options = [*_options(parameters), *flags]
+    port = source_dir("firmware") / "ports" / "host"
 
     def build(folder: Path) -> None:
         compiler.run([*options, *_inputs(port), "-o", "hwres-host"], folder)
@@ -125,7 +128,7 @@ def host_port(parameters: Mapping[str, int], flags: Sequence[str] = ()) -> Path:
 
 
 def _segments(path: Path) -> list[_Segment]:
-    """What a 32-bit ELF file loads. Zig would spend ten seconds compiling its objcopy to tell."""
+    """The segments that a 32-bit ELF file loads. Zig's objcopy would first have to be compiled."""
     elf = path.read_bytes()
     table, stride, count = struct.unpack_from("<I10xHH", elf, 28)
     headers = (struct.unpack_from("<II4xIII", elf, table + stride * number) for number in range(count))

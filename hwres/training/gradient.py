@@ -20,7 +20,8 @@ def error_gradient(model: Model, training_set: TrainingSet, penalty: float) -> R
     The readout is solved exactly, so it is at a minimum and its own change contributes nothing. Rounding
     is taken as the identity. W must lie on circulant diagonals.
     """
-    neurons, formats = model.neurons, model.formats
+    neurons = model.neurons
+    formats = model.formats
     full = 2.0**formats.state_frac
     trace = training_set.trace(model, slice(None))
     moments = training_set.block_moments(model, slice(None), trace)
@@ -75,9 +76,11 @@ def _backward(
     """
     steps, n = pull.shape
     one = np.float32(1)
-    carried, on_leak = np.zeros(n, np.float32), np.zeros(n, np.float32)
+    carried = np.zeros(n, np.float32)
+    on_leak = np.zeros(n, np.float32)
     # As in the golden kernel, a vector stored twice is read along a diagonal with no wrapping.
-    twice, before = np.zeros(2 * n, np.float32), np.zeros(2 * n, np.float32)
+    twice = np.zeros(2 * n, np.float32)
+    before = np.zeros(2 * n, np.float32)
     on_W = np.zeros(transposed.shape, np.float32)
     for t in range(steps - 1, -1, -1):
         for i in range(n):
@@ -102,7 +105,8 @@ def _backward(
 
 @kernel
 def _growth(W: Floats, sources: Codes, starts: Codes, probes: Floats) -> tuple[float, Floats]:
-    n, half = len(probes), POWERS // 2
+    n = len(probes)
+    half = POWERS // 2
     powers = np.zeros((POWERS + 1, n, PROBES))
     energy = np.full(POWERS + 1, 1e-300)
     for i in range(n):
@@ -111,7 +115,8 @@ def _growth(W: Floats, sources: Codes, starts: Codes, probes: Floats) -> tuple[f
     for t in range(1, POWERS + 1):
         for i in range(n):
             for term in range(starts[i], starts[i + 1]):
-                weight, source = W[term], sources[term]
+                weight = W[term]
+                source = sources[term]
                 for p in range(PROBES):
                     powers[t, i, p] += weight * powers[t - 1, source, p]
             for p in range(PROBES):
@@ -124,7 +129,9 @@ def _growth(W: Floats, sources: Codes, starts: Codes, probes: Floats) -> tuple[f
             for p in range(PROBES):
                 pull[t, i, p] += direct * powers[t, i, p]
             for term in range(starts[i], starts[i + 1]):
-                weight, source, total = W[term], sources[term], 0.0
+                weight = W[term]
+                source = sources[term]
+                total = 0.0
                 for p in range(PROBES):
                     pull[t - 1, source, p] += weight * pull[t, i, p]
                     total += pull[t, i, p] * powers[t - 1, source, p]

@@ -47,7 +47,8 @@ def from_reservoirpy(
     W.eliminate_zeros()
     feedback = "free" if parts.feedback else "none"
     blank = blank_model(u, y, (W.indices, W.indptr), bits=bits, feedback=feedback, washout=washout)
-    reservoir, weights = _reservoir(parts, blank, W.data), _readout(parts, blank)
+    reservoir = _reservoir(parts, blank, W.data)
+    weights = _readout(parts, blank)
 
     limits = dict.fromkeys(("Win", "W", "Wback", "bias"), float(LARGEST_WEIGHT))
     real = {"Win": reservoir.Win, "W": reservoir.W, "Wback": reservoir.Wfeed, "bias": reservoir.bias}
@@ -59,7 +60,8 @@ def from_reservoirpy(
         model = refitted(model, choose=True)
     else:
         model = replace(model, Wout=readout_codes(model, weights))
-        real["Wout"], limits["Wout"] = weights, model.formats.readout_limit
+        real["Wout"] = weights
+        limits["Wout"] = model.formats.readout_limit
 
     counts = {name: int(np.count_nonzero(np.abs(real[name]) > limit)) for name, limit in limits.items()}
     scored = slice(model.washout, model.washout + REPORTED_ROWS)
@@ -87,7 +89,9 @@ def _parts(esn: Any) -> _Parts:
             f"cannot represent {len(reservoirs)} reservoirs, {len(readouts)} readouts and "
             f"{len(esn.inputs)} input nodes, only one of each"
         )
-    reservoir, readout, source = reservoirs[0], readouts[0], esn.inputs[0]
+    reservoir = reservoirs[0]
+    readout = readouts[0]
+    source = esn.inputs[0]
     allowed = [(reservoir, 0, readout), (readout, 1, reservoir)]
     allowed += [(source, 0, reservoir), (source, 0, readout)] if _kind(source) == "Input" else []
     for parent, delay, child in esn.edges:
@@ -128,7 +132,8 @@ def _reservoir(parts: _Parts, blank: Model, W: Floats) -> Reservoir:
         raise BadInput("cannot represent a leak rate (lr) that differs between neurons")
     if not 0 < leaks[0] <= 1:
         raise BadInput(f"cannot represent a leak rate (lr) of {leaks[0]:g}, only above 0 and up to 1")
-    Win, fed = _dense(node.Win), parts.readout.output_dim if parts.feedback else 0
+    Win = _dense(node.Win)
+    fed = parts.readout.output_dim if parts.feedback else 0
     if (Win.shape[1] - fed, parts.readout.output_dim) != (blank.features, blank.outputs):
         raise BadInput(
             f"the ESN has {Win.shape[1] - fed} inputs and {parts.readout.output_dim} outputs, "
@@ -144,7 +149,8 @@ def _readout(parts: _Parts, blank: Model) -> Floats:
     """The ESN's own readout as real weights on [states; scaled inputs; 1], giving scaled outputs."""
     Wout = _dense(parts.readout.Wout)
     if parts.input_at is None:
-        on_states, on_inputs = Wout, np.zeros((blank.features, blank.outputs))
+        on_states = Wout
+        on_inputs = np.zeros((blank.features, blank.outputs))
     elif parts.input_at == 0:
         on_inputs, on_states = np.split(Wout, [blank.features])
     else:

@@ -11,18 +11,18 @@ from hwres.model.model import Model
 from hwres.training.gradient import error_gradient, soft_radius
 from hwres.training.readouts.fit import choose_penalties
 from hwres.training.reservoir import LARGEST_WEIGHT, Reservoir
-from hwres.training.search import TRIAL_ROWS, handicap
+from hwres.training.search import TRIAL_ROWS, nonlinearity_factor
 from hwres.training.topology import radius
 from hwres.training.training_set import TrainingSet
 
 STEPS = 1200
 # The held-out rows are consulted this many times, and descent ends if the first so many show no gain.
 CHECKS = 12
-PATIENCE = 6
+CHECKS_BEFORE_GIVING_UP = 6
 # The first gain must be this large: on noisy data a smaller one is chance, picked out by the checks.
 MARGIN = 0.05
-# The least and most of the neurons that a step prunes. With always a tenth, one loss of a tenth in a
-# hundred was still ruinous.
+# A step prunes a share of the neurons drawn from this range. Training at one fixed share leaves about one
+# loss in a hundred of that size ruinous.
 PRUNED_SHARES = (0.04, 0.22)
 CHECKED_SHARES = (0.05, 0.1, 0.1, 0.15, 0.2)
 # Rows in each step's gradient. A longer series gives a different stretch each time.
@@ -66,17 +66,20 @@ def refine(
     steps = CHECKS * max(10, round(STEPS / CHECKS * min(1, 150 / blank.neurons)))
     fitting = int(training_set.used[: training_set.split].sum())
     rows = min(fitting, max(STEP_ROWS, 4 * blank.neurons))
-    judged = training_set.tail(max(TRIAL_ROWS, rows), blank.washout)
+    validation = training_set.tail(max(TRIAL_ROWS, rows), blank.washout)
     masks = [_survivors(blank.neurons, share, rng) for share in CHECKED_SHARES]
     # With a penalty below the states' rounding noise, the gradient would follow that noise.
     noise = 4.0**-blank.formats.state_frac / 12
 
     def check(reservoir: Reservoir) -> tuple[float, float]:
-        choices = [choose_penalties(reservoir.trial(blank, alive), judged, crossed=False) for alive in masks]
+        choices = [
+            choose_penalties(reservoir.trial(blank, alive), validation, cross_validate=False)
+            for alive in masks
+        ]
         penalty = np.median([choice.penalties for choice in choices])
         score = float(np.mean([choice.score for choice in choices]))
         scales = (2 * float(np.abs(weights).mean()) for weights in (reservoir.Win, reservoir.bias))
-        return score * handicap(*scales), max(noise, float(penalty))
+        return score * nonlinearity_factor(*scales), max(noise, float(penalty))
 
     best = now = start
     least, penalty = check(start)
@@ -104,7 +107,7 @@ def refine(
         score, penalty = check(exact)
         if score < least:
             best, least = exact, score
-        if best is start and step >= PATIENCE * (steps // CHECKS):
+        if best is start and step >= CHECKS_BEFORE_GIVING_UP * (steps // CHECKS):
             break
     return best
 

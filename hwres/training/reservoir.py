@@ -15,7 +15,7 @@ LARGEST_WEIGHT = 4
 
 
 @dataclass(frozen=True)
-class Hyper:
+class Hyperparameters:
     """The hyperparameters. A scale is the largest weight, on signals whose range is [-0.5, 0.5]."""
 
     spectral_radius: float = 0.8
@@ -46,7 +46,7 @@ class Reservoir:
             Wfeed=rng.uniform(-1, 1, (model.neurons, 0 if model.feedback == "none" else model.outputs)),
         )
 
-    def scaled(self, hyper: Hyper) -> "Reservoir":
+    def scaled(self, hyper: Hyperparameters) -> "Reservoir":
         return Reservoir(
             self.Win * hyper.input_scale,
             self.W * hyper.spectral_radius,
@@ -71,5 +71,7 @@ class Reservoir:
         rest = rest.reshape(dense.shape)
         # A leak of 0 would freeze every neuron.
         leak = max(1, int(to_codes(np.array([self.leak]), model.bits, formats.leak_frac)[0]))
-        Win, Wback, bias = rest[:, : model.inputs], rest[:, model.inputs : -1], rest[:, -1]
+        Win = rest[:, : model.inputs]
+        Wback = rest[:, model.inputs : -1]
+        bias = rest[:, -1]
         return replace(model, W=W, Win=Win, Wback=Wback, bias=bias, leak=leak, alive=alive)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hwres.arrays import Floats
-from hwres.training.reservoir import Hyper
+from hwres.training.reservoir import Hyperparameters
 
 QUICK_TRIALS = 32
 TUNE_TRIALS = 120
@@ -25,20 +25,20 @@ RANGES = {
 
 
 def search(
-    score: Callable[[Hyper], float],
+    score: Callable[[Hyperparameters], float],
     held: Mapping[str, float],
     trials: int,
     rng: np.random.Generator,
     progress: Callable[[float], None] = lambda done: None,
-) -> Hyper:
+) -> Hyperparameters:
     """The hyperparameters with the least `score` in so many trials, those in `held` staying as given."""
-    start = Hyper(**held)
+    start = Hyperparameters(**held)
     names = [name for name in RANGES if name not in held]
     if not names:
         return start
     low, high = np.log([RANGES[name] for name in names]).T
 
-    def at(point: Floats) -> Hyper:
+    def at(point: Floats) -> Hyperparameters:
         values = dict(zip(names, np.exp(low + point * (high - low)).tolist(), strict=True))
         hyper = replace(start, **values)
         return replace(hyper, leak=min(hyper.leak, 1.0))
@@ -47,7 +47,7 @@ def search(
 
     def tried(point: Floats) -> float:
         hyper = at(point)
-        scores.append(score(hyper) * handicap(hyper.input_scale, hyper.bias_scale))
+        scores.append(score(hyper) * nonlinearity_factor(hyper.input_scale, hyper.bias_scale))
         progress(len(scores) / trials)
         return scores[-1]
 
@@ -68,6 +68,6 @@ def search(
     return at(best)
 
 
-def handicap(input_scale: float, bias_scale: float) -> float:
+def nonlinearity_factor(input_scale: float, bias_scale: float) -> float:
     """A factor on a score that favours nearly linear reservoirs, which fare best beyond the range seen."""
     return float(max(input_scale, 0.01) ** 0.03 * max(bias_scale, 0.01) ** 0.015)

@@ -31,7 +31,8 @@ def random_model(
     weights of every size up to both ends of their formats, so that sums saturate. Without `circulant`,
     each row has from none to `terms` terms on any neurons, its own not always among them.
     """
-    formats, rng = Formats(bits), np.random.default_rng(seed)
+    formats = Formats(bits)
+    rng = np.random.default_rng(seed)
     device_inputs = inputs + (outputs if feedback == "measured" else 0)
     terms = min(terms, neurons)
     limits.within_limits(neurons, neurons * terms, device_inputs, outputs)

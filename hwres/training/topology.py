@@ -51,7 +51,8 @@ def radius(W: Floats, sources: Codes, starts: Codes) -> float:
     if neurons <= 256:
         return float(np.abs(np.linalg.eigvals(matrix.toarray())).max())
     # Eigenvalues crowd the rim of a random matrix's disc, where ARPACK stalls; a vector's growth does not.
-    vector, growth = np.cos(np.arange(neurons)), []
+    vector = np.cos(np.arange(neurons))
+    growth = []
     for _ in range(600):
         vector = matrix @ vector
         growth.append(np.linalg.norm(vector))

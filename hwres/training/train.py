@@ -17,7 +17,7 @@ from hwres.model.scaling import Scaling
 from hwres.training.readouts.fit import choose_penalties, refitted
 from hwres.training.readouts.solvers import checked_readout
 from hwres.training.refine import refine
-from hwres.training.reservoir import LARGEST_WEIGHT, Hyper, Reservoir
+from hwres.training.reservoir import LARGEST_WEIGHT, Hyperparameters, Reservoir
 from hwres.training.search import QUICK_TRIALS, TRIAL_NEURONS, TRIAL_ROWS, TUNE_TRIALS, search
 from hwres.training.threads import one_thread
 from hwres.training.topology import balanced_offsets, circulant_pattern
@@ -132,7 +132,7 @@ def train(
 
 def _held(given: Mapping[str, float], *, tune: bool, fed: bool) -> dict[str, float]:
     """The hyperparameters that the search leaves alone."""
-    held = {} if tune else {"spectral_radius": Hyper.spectral_radius}
+    held = {} if tune else {"spectral_radius": Hyperparameters.spectral_radius}
     return held | ({} if fed else {"feedback_scale": 0.0}) | dict(given)
 
 
@@ -157,7 +157,8 @@ def blank_model(
     formats = Formats(bits)
     checks.choice("feedback", feedback, limits.FEEDBACKS)
     train_u, train_y = checked_series(u, y)
-    neurons, outputs = len(starts) - 1, train_y.shape[1]
+    neurons = len(starts) - 1
+    outputs = train_y.shape[1]
     inputs = train_u.shape[1] + (outputs if feedback == "measured" else 0)
     limits.within_limits(neurons, len(sources), inputs, outputs)
     if washout is None:

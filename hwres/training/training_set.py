@@ -76,7 +76,8 @@ class TrainingSet:
 
     def block_moments(self, model: Model, rows: slice, trace: Codes) -> Moments:
         """The moments of those rows, given their trace."""
-        full, neurons = 2.0**model.formats.state_frac, model.neurons
+        full = 2.0**model.formats.state_frac
+        neurons = model.neurons
         constant = neurons + model.inputs
         block = np.empty((len(trace), constant + 1 + model.outputs))
         block[:, :neurons] = trace[:, :neurons]
@@ -97,13 +98,15 @@ class TrainingSet:
 
     def moments(self, model: Model, folds: Sequence[int] = (FOLDS - 1,)) -> list[Moments]:
         """The moments of each part, the rows being cut where `folds` begin: by default, at `split`."""
-        state, parts = None, []
+        state = None
+        parts = []
         for first, last in pairwise([0, *(self.starts[fold] for fold in folds), len(self.codes)]):
             total = None
             for start in range(first, last, CHUNK):
                 rows = slice(start, min(start + CHUNK, last))
                 trace = self.trace(model, rows, state)
-                state, block = trace[-1], self.block_moments(model, rows, trace)
+                state = trace[-1]
+                block = self.block_moments(model, rows, trace)
                 total = block if total is None else total + block
             assert total is not None, "every fold has usable rows"
             parts.append(total)

@@ -65,7 +65,8 @@ def _trial(nodes: dict[str, Dataset], neighbours: dict | None, seed: int) -> tup
     for name, rows in nodes.items():
         drawn = rows[rng.permutation(len(rows))[:ROWS]]
         cut = round(TEST_SHARE * len(drawn))
-        test[name], train[name] = drawn[:cut], drawn[cut:]
+        test[name] = drawn[:cut]
+        train[name] = drawn[cut:]
     graph = guide(LEARNER, train, test, Search(STRATEGIES, RATES, neighbours, seed=seed)).graph
     central = LEARNER.fit(Dataset.joined(train.values()), None)
     samples = {name: LEARNER.fit(rows[: round(max(RATES) * len(rows))], name) for name, rows in train.items()}

@@ -21,7 +21,9 @@ COMMAND = "scripts/reproduce ftlca"
 FAULTS = WeightFaults(open_rate=0.01, noise_variance=0.01)
 TASKS = ("henon", "narma10", "mso", "mackey-glass")
 SEEDS = range(200, 205)  # none of which had a part in choosing the defaults
-TRAIN_ROWS, WASHOUT, TEST_ROWS = 1500, 100, 500
+TRAIN_ROWS = 1500
+WASHOUT = 100
+TEST_ROWS = 500
 DEVICES = 200
 RIVAL = "ridge-for-faults"
 
@@ -57,7 +59,8 @@ def squared_nrmse(predictions, y):
 
 def by_formula(model, u, y):
     """The expected NRMSE² of the model's quantised weights. The formula knows nothing of saturation."""
-    formats, scaling = model.formats, model.output_scaling
+    formats = model.formats
+    scaling = model.output_scaling
     words = np.column_stack([model.states(u), model.encode(u)[0], np.full(len(u), formats.one)])
     features = words[WASHOUT:] / 2.0**formats.state_frac
     target = (y[WASHOUT:] - scaling.centre) / scaling.span

@@ -34,7 +34,8 @@ class Network:
 
     def errors(self, X, y):
         """The mean squared error without faults, and its expectation with them."""
-        basis, rest = rbf_kernel(X, self.centres, gamma=self.gamma), y - self.constant
+        basis = rbf_kernel(X, self.centres, gamma=self.gamma)
+        rest = y - self.constant
         return np.mean((basis @ self.weights - rest) ** 2), FAULTS.expected_mse(basis, rest, self.weights)
 
 
@@ -46,8 +47,10 @@ def ftlca(X, y, nodes, gamma, refit=False):
 def ols_centres(basis, target, nodes):
     """Chen, Cowan and Grant (1991): take the column that explains most of what is left, and repeat."""
     lengths = np.sum(basis**2, axis=0)
-    left, overlap = lengths.copy(), basis.T @ target
-    chosen, directions = [], np.zeros((len(basis), 0))
+    left = lengths.copy()
+    overlap = basis.T @ target
+    chosen = []
+    directions = np.zeros((len(basis), 0))
     while len(chosen) < nodes and (fresh := left > 1e-10 * lengths).any():
         chosen.append(int(np.argmax(np.where(fresh, overlap**2 / np.where(fresh, left, 1), -1))))
         direction = basis[:, chosen[-1]]
@@ -56,12 +59,14 @@ def ols_centres(basis, target, nodes):
         direction /= np.linalg.norm(direction)
         directions = np.column_stack([directions, direction])
         along = basis.T @ direction
-        left, overlap = left - along**2, overlap - along * (direction @ target)
+        left = left - along**2
+        overlap = overlap - along * (direction @ target)
     return chosen
 
 
 def ols(X, y, nodes, gamma, tolerant=False):
-    basis, rest = rbf_kernel(X, gamma=gamma), y - y.mean()
+    basis = rbf_kernel(X, gamma=gamma)
+    rest = y - y.mean()
     chosen = ols_centres(basis, rest, nodes)
     kept = basis[:, chosen]
     if tolerant:
@@ -73,14 +78,17 @@ def ols(X, y, nodes, gamma, tolerant=False):
 
 def svr(X, y, nodes, gamma, C):
     """The narrowest tube, found by bisection, that leaves at most `nodes` support vectors."""
-    narrow, wide, best = 0.0, np.ptp(y) / 2, None
+    narrow = 0.0
+    wide = np.ptp(y) / 2
+    best = None
     for _ in range(12):
         tube = (narrow + wide) / 2
         fitted = SVR(gamma=gamma, C=C * y.std(), epsilon=tube).fit(X, y)
         if len(fitted.support_) > nodes:
             narrow = tube
         else:
-            wide, best = tube, fitted
+            wide = tube
+            best = fitted
     return Network(best.support_vectors_, best.dual_coef_[0], best.intercept_[0], gamma)
 
 

@@ -141,9 +141,11 @@ def float_rival(u, y, seed):
     def best_penalty(hyper):
         """The held-out error and the penalty; one SVD gives Ridge's answer for every penalty."""
         X = features(hyper, half)
-        X, Y = X - X[fit].mean(axis=0), y[:half] - y[fit].mean(axis=0)
+        X = X - X[fit].mean(axis=0)
+        Y = y[:half] - y[fit].mean(axis=0)
         left, values, right = np.linalg.svd(X[fit], full_matrices=False)
-        along, onto = left.T @ Y[fit], X[held] @ right.T
+        along = left.T @ Y[fit]
+        onto = X[held] @ right.T
         return min(
             (nrmse(onto * (values / (values**2 + penalty)) @ along, Y[held]), penalty)
             for penalty in 10.0 ** np.arange(-13, 4)

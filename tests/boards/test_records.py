@@ -100,7 +100,7 @@ def test_the_ecp5_pll_stays_within_its_data_sheet(oscillator, wanted):
         ('"ice40"', '"xilinx"', "family"),
         ("tx = 8", "tx = 9", "pin 9 is used twice"),
         ('"hx1k"', '"hx1k; shell"', "cannot be the name"),
-        ("clock_mhz = 12", "clock_mhz = nan", "from 1 to 400 MHz"),
+        ("clock_mhz = 12", "clock_mhz = nan", "in MHz must be a number from 1 to 400"),
         ("[pins]", "[core]\nlanes = 3\n[pins]", "lanes must be a power of two"),
         ("rx = 9", "", "rx"),
         ("[pins]", "max_bits = 17\n[pins]", "max_bits"),

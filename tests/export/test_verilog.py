@@ -35,7 +35,7 @@ def test_the_core_loads_itself_and_passes_its_vectors(protection, model, tmp_pat
 
 
 @pytest.mark.parametrize(("protection", "complaint"), [("none", "FAIL: word 0"), ("detect", "FAIL: alarms")])
-def test_a_spoilt_image_fails_the_bench(protection, complaint, tmp_path):
+def test_a_corrupt_image_fails_the_bench(protection, complaint, tmp_path):
     model = random_model(1, **SMALL)
     files = dict(verilog_files(model, hardware=smallest_core(model, protection)))
     words = files["reservoir_terms0.hex"].split()

@@ -12,7 +12,7 @@ import pytest
 import hwres
 from hwres.fleet import stations
 from hwres.fleet.plan import load_plan, make_plan
-from hwres.fleet.serving import BLOCK, Fleet, Outage, Service
+from hwres.fleet.serving import BLOCK, Fleet, Outage, ServiceOptions
 from hwres.fleet.settings import FleetSettings, Node
 
 NAMES = "abcd"
@@ -34,7 +34,7 @@ def made(tmp_path_factory):
 
 
 def served(made, *outages, **service):
-    fleet = Fleet(*made, Service(outages=list(map(Outage.parse, outages)), **service))
+    fleet = Fleet(*made, ServiceOptions(outages=list(map(Outage.parse, outages)), **service))
     rows = {name: [] for name in NAMES}
     for block in fleet.serve():
         assert block.step == len(rows[block.node])

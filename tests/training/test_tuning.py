@@ -11,7 +11,7 @@ from hwres.data.tasks import task
 from hwres.model.metrics import nrmse
 from hwres.training import refine
 from hwres.training.gradient import error_gradient, soft_radius
-from hwres.training.reservoir import Hyper, Reservoir
+from hwres.training.reservoir import Hyperparameters, Reservoir
 from hwres.training.search import search
 from hwres.training.synthetic import random_model
 from hwres.training.training_set import TrainingSet
@@ -41,7 +41,10 @@ def test_the_gradient_matches_finite_differences_in_floating_point(feedback):
     rng = np.random.default_rng(0)
     model = random_model(0, neurons=12, inputs=2, outputs=2, bits=18, feedback=feedback)
     model = replace(model, alive=np.arange(12) != 5)
-    reservoir, training_set = Reservoir.drawn(model, rng).scaled(Hyper(leak=0.7)), TrainingSet.of(model)
+    reservoir, training_set = (
+        Reservoir.drawn(model, rng).scaled(Hyperparameters(leak=0.7)),
+        TrainingSet.of(model),
+    )
     gradient = error_gradient(reservoir.into(model), training_set, 1e-3)
     for name in ("Win", "W", "Wfeed", "bias", "leak"):
         step = 1e-5 * rng.normal(size=np.shape(getattr(reservoir, name)))

@@ -1,4 +1,4 @@
-"""Fits a model's readout on its training series, judging it after quantisation on held-out rows."""
+"""Fits a model's readout on its training series, scoring it after quantisation on held-out rows."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -64,17 +64,17 @@ def _final_weights(model: Model, choice: PenaltyChoice) -> Floats:
 
 
 def choose_penalties(
-    model: Model, training_set: TrainingSet, penalties: tuple[float, ...] = (), *, crossed: bool = True
+    model: Model, training_set: TrainingSet, penalties: tuple[float, ...] = (), *, cross_validate: bool = True
 ) -> PenaltyChoice:
     """Fit without the held-out rows and score on them, with each output's given penalty or else the best.
 
-    A cautious solver's best is found over every fold, unless `crossed` is false.
+    For a solver with `caution`, the best is found over every fold, unless `cross_validate` is false.
     """
     solver = solver_named(model.readout.name)
     options = model.readout.options
     caution = None if penalties else getattr(solver, "caution", None)
     tried = sorted(set(penalties)) or list(solver.penalties(options))
-    every_fold = crossed and caution is not None
+    every_fold = cross_validate and caution is not None
     parts = training_set.moments(model, range(1, FOLDS)) if every_fold else training_set.moments(model)
     # Rounding the output to its word adds a twelfth of a step squared.
     rounding = 4.0**-model.formats.state_frac / 12
@@ -88,7 +88,8 @@ def choose_penalties(
     losses = np.mean(fold_losses, axis=0) + rounding
     if model.feedback == "free":
         looped = np.array([_closed_loop_error(model, training_set, weights) for weights in trials])
-        errors, losses = looped, losses + np.maximum(looped - errors, 0)
+        losses = losses + np.maximum(looped - errors, 0)
+        errors = looped
     if caution is not None:
         losses *= [[caution(penalty)] for penalty in tried]
 

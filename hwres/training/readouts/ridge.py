@@ -22,8 +22,8 @@ def penalties(options: Mapping[str, float]) -> Sequence[float]:
 def caution(penalty: float) -> float:
     """Below 1e-4, each tenfold weaker penalty must cut the loss by 4%.
 
-    Weak penalties give huge weights that cancel on the rows seen and on no others. Chosen on one fold and
-    with no caution, they made errors up to ten times the best on recorded series.
+    Weak penalties give huge weights that cancel on the rows seen and on no others. Without this factor, one
+    lucky fold can select them.
     """
     return float(1.04 ** max(0.0, np.log10(1e-4 / penalty)))
 

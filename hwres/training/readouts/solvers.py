@@ -50,9 +50,8 @@ def checked_readout(name: str, options: Mapping[str, float] | None) -> Readout:
     filled = dict(solver.OPTIONS)
     for option, value in (options or {}).items():
         if option not in filled:
-            raise BadInput(
-                f"the {name} readout has no option {option!r}; it has: {', '.join(filled) or 'none'}"
-            )
+            hint = checks.suggestion(option, filled) if filled else "it has none"
+            raise BadInput(f"the {name} readout has no option {option!r}; {hint}")
         filled[option] = checks.real(f"readout option {option}", value, -1e300, 1e300)
     solver.penalties(filled)
     return Readout(name, filled)
