@@ -59,6 +59,7 @@ class LiveReader:
         self._marked = set(cells.marker_values(self._markers))
         self._separator = ","
         self._decimal: str | None = None
+        self._noted_decimal = False
 
     def batches(self, last_inputs: Sequence[float] | None = None) -> Iterator[list[LiveRow]]:
         """The rows that have arrived, each time before more are waited for.
@@ -103,6 +104,8 @@ class LiveReader:
             if any(TOTAL.fullmatch(row[at]) for at in (*time, *numeric)):
                 self._note(f"{self._source} line {line}: left out a row of totals")
                 continue
+            if self._decimal is None:
+                self._settle_decimal(line, [row[at] for at in used if "." in row[at] or "," in row[at]])
             values = {at: self._number(row[at], line, header.names[at]) for at in used}
             u = [values[at] for at in inputs]
             absent = sum(map(math.isnan, u))
@@ -212,11 +215,18 @@ class LiveReader:
     def _may_be_number(self, cell: str) -> bool:
         return cells.is_value(cell) or (bool(cell) and self._is_missing(cell))
 
+    def _settle_decimal(self, line: int, marked: list[str]) -> None:
+        """Take the decimal mark from the first row that shows it, given its cells that hold a mark."""
+        self._decimal = cells.decimal_mark(marked)
+        ambiguous = [cell for cell in marked if "." in cell and cells.number(cell) is not None]
+        if ambiguous and self._decimal is None and self._separator == ";" and not self._noted_decimal:
+            self._noted_decimal = True
+            self._note(f"{self._source} line {line}: the point in {ambiguous[0]} is read as a decimal point")
+
     def _number(self, cell: str, line: int, name: str) -> float:
         if (self._decimal == "." or "." not in cell) and _PLAIN_NUMBER.fullmatch(cell):
             value: float | None = float(cell)
         else:
-            self._decimal = self._decimal or cells.decimal_mark([cell])
             usual = "," if self._separator == ";" and "." not in cell else "."
             value = cells.number(cell, self._decimal or usual)
         if value in self._marked or (value is None and self._is_missing(cell)):

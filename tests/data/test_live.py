@@ -83,6 +83,14 @@ def test_the_header_is_optional_and_the_separator_is_found(text):
     assert [row.u for row in read(text)] == [[1.5], [2]]
 
 
+def test_the_whole_row_settles_whether_a_point_groups_thousands():
+    notes = []
+    assert read("a;b\n1.200;20,5\n", note=notes.append)[0].u == [1200]
+    assert not notes
+    assert read("a;b\n1.200;20\n1.300;20\n", note=notes.append)[0].u == [1.2]
+    assert notes == ["stdin line 2: the point in 1.200 is read as a decimal point"]
+
+
 def test_a_row_carries_its_time_and_target():
     reader = LiveReader(io.BytesIO(b"t,a,b\n7,1,10"), COLUMNS)
     [[row]] = reader.batches()
