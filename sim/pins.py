@@ -21,7 +21,7 @@ FASTEST = 4  # clock cycles in a bit
 _BREAK_BITS = 34
 
 
-class UartPins(Transport):
+class PinTransport(Transport):
     """Make one with `await UartPins.open(dut, hardware)`. Transport's methods need a bridged thread."""
 
     def __init__(self, dut: Handle, hardware: Hardware, divisor: int) -> None:
@@ -81,8 +81,8 @@ class UartPins(Transport):
         self.sink.clear()
 
 
-async def connect(dut: Handle, divisor: int = FASTEST) -> tuple[UartPins, Driver]:
+async def connect(dut: Handle, divisor: int = FASTEST) -> tuple[PinTransport, Driver]:
     """Power the design up, and identify it as a host would."""
     await power_up(dut)
-    pins = await UartPins.open(dut, tested_hardware(), divisor)
+    pins = await PinTransport.open(dut, tested_hardware(), divisor)
     return pins, await bridge(Driver)(pins)

@@ -47,7 +47,7 @@ async def scramble(root: Handle) -> None:
     await settle()
 
 
-class Upset:
+class StoredBitFault:
     """A fault of a kind in `RAW_KINDS` in some bits of a register, or of a memory's word (`mem[word]`).
 
     `changes` counts the times that it has altered the word. Each was read back from the simulator.

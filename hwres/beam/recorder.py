@@ -12,7 +12,7 @@ import numpy as np
 
 from hwres import checks
 from hwres.arrays import Codes, Floats
-from hwres.beam.workload import Piece, Workload, is_hang
+from hwres.beam.workload import BeamWorkload, WorkloadResult, is_hang
 from hwres.compiler.image import TANH_ROWS
 from hwres.control.context import Context
 from hwres.control.controller import Controller
@@ -69,7 +69,7 @@ class Recorder:
         self.failure: str | None = None  # why the device is down now
         self._device, self._show, self._clock = device, show, clock or steady_clock()
         self._scan_every = checks.real("the time between scans", scan_every, 0, 86400, above=True)
-        self._workload = Workload(
+        self._workload = BeamWorkload(
             lambda: Controller(
                 device,
                 model,
@@ -112,7 +112,7 @@ class Recorder:
         self.seconds = self._clock() - began
         self._add("stop", detail=self.failure)
 
-    def _account(self, piece: Piece) -> None:
+    def _account(self, piece: WorkloadResult) -> None:
         self.steps += piece.rows
         if piece.wrong:
             self._add("wrong", step=piece.first, detail=f"{piece.wrong} rows were delivered as valid")

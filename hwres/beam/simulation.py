@@ -11,7 +11,7 @@ from scipy import special
 from hwres import checks
 from hwres.arrays import Floats
 from hwres.beam.particles import Irradiated
-from hwres.beam.workload import Piece, Workload, is_hang
+from hwres.beam.workload import BeamWorkload, WorkloadResult, is_hang
 from hwres.control.controller import Controller
 from hwres.device.device import Device
 from hwres.device.transports.simulator import Simulator
@@ -124,7 +124,7 @@ def simulate(
         node, hardware, (beam.flip_flop, beam.memory), beam.clock_mhz * 1e6, beam.baud, beam.seed
     )
     exposed = Device(link, spares=device.spares)
-    workload = Workload(lambda: Controller(exposed, model, check=check), u, y, lambda: link.seconds)
+    workload = BeamWorkload(lambda: Controller(exposed, model, check=check), u, y, lambda: link.seconds)
     loading = workload.advance().seconds
     for _ in range(3):
         if failure := workload.advance().failure:
@@ -137,7 +137,7 @@ def simulate(
     acceleration = max(1 / (rate * step_seconds * beam.spacing), 1.0)
     link.expose(rate, acceleration)
 
-    tally, began = _Tally(), link.seconds
+    tally, began = _OutageCounts(), link.seconds
     while (elapsed := link.seconds - began) * rate * acceleration < beam.upsets:
         piece = workload.advance()
         cause = _failure(piece)
@@ -198,7 +198,7 @@ def outage_total(lengths: list[float], unseen: float) -> Estimate:
     return Estimate(float(each.sum()), quantile(each, tail), quantile(more, 1 - tail))
 
 
-def _failure(piece: Piece) -> str | None:
+def _failure(piece: WorkloadResult) -> str | None:
     if piece.wrong:
         return f"{piece.wrong} wrong rows were delivered as valid"
     if piece.failure:
@@ -206,12 +206,12 @@ def _failure(piece: Piece) -> str | None:
     return next((f"sound neurons were pruned: {e}" for e in piece.events if e.action == "prune"), None)
 
 
-def _misdiagnosed(piece: Piece) -> bool:
+def _misdiagnosed(piece: WorkloadResult) -> bool:
     """Whether flips were taken for a lasting fault. Left in force, that would colour the rest of the run."""
     return any(event.action in ("move", "relayout", "tolerate") for event in piece.events)
 
 
-class _Tally:
+class _OutageCounts:
     def __init__(self) -> None:
         self.steps, self.hangs, self.misdiagnoses, self.live = 0, 0, 0, 0.0
         self.outages: list[tuple[float, float]] = []
@@ -219,7 +219,7 @@ class _Tally:
         self.repairs: Counter[str] = Counter()
         self._restarted = False
 
-    def add(self, piece: Piece, now: float, restart: float | None) -> None:
+    def add(self, piece: WorkloadResult, now: float, restart: float | None) -> None:
         """`restart` is the time for a power cycle, if the piece ended in a failure."""
         failed = restart is not None
         self.steps += piece.rows

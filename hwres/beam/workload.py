@@ -23,7 +23,7 @@ def is_hang(event: Event) -> bool:
 
 
 @dataclass(frozen=True)
-class Piece:
+class WorkloadResult:
     """What came of some rows."""
 
     first: int
@@ -35,7 +35,7 @@ class Piece:
     failure: str | None
 
 
-class Workload:
+class BeamWorkload:
     """The rows `u`, and targets `y` for measured feedback, again and again as one endless stream."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Workload:
         controller.device.forget()
         self._encoder, self._state = controller.model.encoder(), controller.context.state
 
-    def advance(self) -> Piece:
+    def advance(self) -> WorkloadResult:
         controller, driver = self._controller, self._controller.device.driver
         before, damaged, began = controller.context, driver.damaged, self._clock()
         ready = controller.device.holder is before
@@ -82,4 +82,6 @@ class Workload:
             self._times.append(seconds)
         else:
             dead = max(seconds - result.steps * self.row_seconds, 0.0)
-        return Piece(before.position, result.steps, seconds, dead, result.events, wrong, result.failure)
+        return WorkloadResult(
+            before.position, result.steps, seconds, dead, result.events, wrong, result.failure
+        )

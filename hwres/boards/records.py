@@ -117,8 +117,7 @@ class FirmwareBoard:
     baud: int = DEFAULT_BAUD
 
     def __post_init__(self) -> None:
-        if self.baud < 1:
-            raise BadInput(f"the baud rate must be positive, not {self.baud}")
+        checks.whole("the baud rate", self.baud, 1, 10**9)
 
     def hardware(self, protection: str | None = None, bits: int = 16) -> Hardware:
         """The parameters of this board's firmware."""

@@ -27,7 +27,7 @@ class CocotbEngine(Engine):
     def __init__(self, simulation: Simulation, simulator: str, bench: Path | None = None) -> None:
         super().__init__(simulation)
         rtl, self._bench = self.workload.rtl, bench
-        design = cocotb.Design(TOP, rtl.sources, self.workload.parameters, [rtl.folder])
+        design = cocotb.BenchDesign(TOP, rtl.sources, self.workload.parameters, [rtl.folder])
         self._compiled = cocotb.build(design, "icarus" if simulator == "icarus" else "verilator")
 
     def observe(self, faults: Sequence[Fault], into: Observations) -> None:

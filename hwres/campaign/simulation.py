@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hwres.arrays import Wide
+from hwres.arrays import Array, Wide
 from hwres.campaign.forces import pokes_of
 from hwres.campaign.naming import check_names
 from hwres.campaign.roles import TOP, Role, role_of
@@ -214,7 +213,7 @@ class Simulation:
             np.zeros((workload.steps, 2), np.int64),
             np.zeros(len(workload.requests) + 1, np.int64),
         )
-        filled: list[NDArray[Any]] = [seen.seen, seen.errors, times, starts]
+        filled: list[Array] = [seen.seen, seen.errors, times, starts]
         self._board.record(
             _packed(shape),
             bytes(role_of(site) for site in sites),
@@ -269,5 +268,5 @@ def _packed(numbers: Any) -> bytes:
     return np.array(numbers, np.int64).tobytes()
 
 
-def _address(array: NDArray[Any]) -> int:
+def _address(array: Array) -> int:
     return array.ctypes.data

@@ -19,7 +19,7 @@ _EPILOG = (
 )
 
 
-class _Group(TyperGroup):
+class _CommandGroup(TyperGroup):
     """Words an unknown command as hwres words any unknown name."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -31,7 +31,7 @@ class _Group(TyperGroup):
         return super().resolve_command(ctx, args)
 
 
-class _LazyGroup(_Group):
+class _LazyGroup(_CommandGroup):
     """Imports only the command that is run. The context's `obj` has each command's name and summary."""
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -45,7 +45,7 @@ class _LazyGroup(_Group):
         module = import_module(f"hwres.cli.{cmd_name}")
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=cmd_name, cls=_Group)
+            app.add_typer(module.app, name=cmd_name, cls=_CommandGroup)
         else:
             app.command(cmd_name)(module.command)
         return typer.main.get_group(app).commands[cmd_name]

@@ -17,7 +17,7 @@ from hwres.cli.paths import check_outputs
 from hwres.errors import BadInput, CheckFailed
 
 if TYPE_CHECKING:
-    from hwres.toolchain.cocotb import Outcome
+    from hwres.toolchain.cocotb import BenchOutcome
     from hwres.verify.results import Report
 
 _WAVES = Path("hwres-waves")
@@ -122,7 +122,7 @@ def command(
         )
 
 
-def _repeat_command(model: Path | None, options: Mapping[str, object], outcome: Outcome) -> str:
+def _repeat_command(model: Path | None, options: Mapping[str, object], outcome: BenchOutcome) -> str:
     """The command that runs one test again."""
     from hwres.verify.results import full_name
 
@@ -133,7 +133,7 @@ def _repeat_command(model: Path | None, options: Mapping[str, object], outcome: 
     return shlex.join([*words, "-k", full_name(outcome)])
 
 
-def _text(report: Report, repeat: Callable[[Outcome], str], *, row_per_test: bool) -> str:
+def _text(report: Report, repeat: Callable[[BenchOutcome], str], *, row_per_test: bool) -> str:
     from collections import Counter
 
     from hwres.verify.results import full_name

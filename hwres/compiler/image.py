@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hwres.arrays import Wide
+from hwres.arrays import Flags, Integers, Wide
 from hwres.compiler.placement import NOWHERE, Placement
 from hwres.errors import DoesNotFit
 from hwres.model.formats import tanh_table
@@ -32,7 +31,7 @@ class Image:
     hardware: Hardware
     placement: Placement
     memory: Wide  # code words (model columns, rows), as COMMIT reads them: CONFIG and TANH repeat
-    used: NDArray[np.bool_]  # which of those the core reads, repeats left out
+    used: Flags  # which of those the core reads, repeats left out
     words: int  # of program
     common_index: int
     # For each site of the fault vocabulary, an array of that matrix's shape plus (column, row); -1 where a
@@ -154,7 +153,7 @@ def _addresses(words: int, hardware: Hardware, placement: Placement) -> Wide:
 class _Terms:
     """Arrays of one shape. `depth` counts words back from the last of the term's row."""
 
-    present: NDArray[np.bool_]
+    present: Flags
     row: Wide
     lane: Wide
     depth: Wide
@@ -218,7 +217,7 @@ class _Rows:
                 *(np.hstack([a.reshape(len(rows), -1) for a in field]) for field in fields)
             )
 
-    def _banked(self, rows: Wide, sources: NDArray[np.integer], weights: NDArray[np.integer]) -> _Terms:
+    def _banked(self, rows: Wide, sources: Integers, weights: Integers) -> _Terms:
         """Terms on neurons, each in its source's lane, in the order given."""
         cells = self._cells[sources]
         present, lanes = self._exists[rows] & (cells != NOWHERE), cells % self._width
@@ -233,7 +232,7 @@ class _Rows:
         index = np.where(silenced, self._common, cells // self._width)
         return _Terms(present, rows, lanes, depth, index, np.where(silenced, 0, weights).astype(np.int64))
 
-    def _anywhere(self, rows: Wide, offset: int, weights: NDArray[np.integer]) -> _Terms:
+    def _anywhere(self, rows: Wide, offset: int, weights: Integers) -> _Terms:
         """Terms (rows, columns) on the common cells from `offset` on, each in its row's emptiest lane."""
         lanes, depth = np.zeros((2, *weights.shape), np.int64)
         for column in range(weights.shape[1]):

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hwres.arrays import Codes
+from hwres.arrays import Codes, Flags
 from hwres.device.device import Block
 from hwres.model import golden
 from hwres.model.model import Model
@@ -31,20 +30,18 @@ class Symptom:
         return bool(self.alarms) and not self.wrong and not self.alarms & (Alarm.UNCORRECTED | Alarm.RESET)
 
 
-def mismatches(model: Model, codes: Codes, state: Codes, trace: Codes) -> NDArray[np.bool_]:
+def mismatches(model: Model, codes: Codes, state: Codes, trace: Codes) -> Flags:
     """Where a trace differs from one golden step on its own previous row. A healthy device never does."""
     return np.asarray(golden.expect(model, codes[: len(trace)], state, trace) != trace)
 
 
-def stuck_at_minus_one(model: Model, trace: Codes) -> NDArray[np.bool_]:
+def stuck_at_minus_one(model: Model, trace: Codes) -> Flags:
     """RAFT-ESN's rule. No healthy state is -1, so it raises no false alarm; it misses every other fault."""
     counts = np.append(model.alive, np.zeros(model.outputs, np.bool_))
     return np.asarray((trace == -model.formats.one - 1) & counts)
 
 
-def first_symptom(
-    model: Model, wrong: NDArray[np.bool_], block: Block, tolerant: bool = False
-) -> Symptom | None:
+def first_symptom(model: Model, wrong: Flags, block: Block, tolerant: bool = False) -> Symptom | None:
     """`wrong` is shaped like the block's trace. If `tolerant`, alarms for what was corrected do not count."""
     alarms = block.alarms & np.uint8(Alarm.UNCORRECTED | Alarm.RESET) if tolerant else block.alarms
     if not (np.count_nonzero(wrong) or np.count_nonzero(alarms)):

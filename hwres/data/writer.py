@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from hwres.arrays import Array
 from hwres.files import PathLike, atomic_write, growing_file
 
 # Where a spreadsheet may start a formula: before -, +, = or @, unless the text is just a signed number.
@@ -40,7 +40,7 @@ class CsvWriter:
         self._writer.writerow(map(_cell, values))
         self._file.flush()
 
-    def block(self, columns: Sequence[NDArray[Any] | Sequence[Any]]) -> None:
+    def block(self, columns: Sequence[Array | Sequence[Any]]) -> None:
         """Write many rows, given as columns of equal length, and flush them."""
         for start in range(0, max(map(len, columns)), _BLOCK_ROWS):
             cells = [_cells(column[start : start + _BLOCK_ROWS]) for column in columns]
@@ -77,7 +77,7 @@ def _cell(value: object) -> str | int:
     return "" if value is None else _as_text(str(value))
 
 
-def _cells(column: NDArray[Any] | Sequence[Any]) -> Sequence[str | int]:
+def _cells(column: Array | Sequence[Any]) -> Sequence[str | int]:
     """`_cell` for each value, but quicker for an array of numbers."""
     if not isinstance(column, np.ndarray):
         return list(map(_cell, column))

@@ -7,7 +7,7 @@ from hwres.arrays import Floats, Wide
 WINDOW = 20  # values in the running median
 
 
-class History:
+class PastValues:
     """For each row, the values of the rows with the same `key` that became known strictly before its time.
 
     Every feature that looks at other rows comes from here, so that none can see the future.

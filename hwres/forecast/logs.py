@@ -15,7 +15,7 @@ from hwres.data.grid import count
 from hwres.data.table import Table
 from hwres.errors import BadInput
 from hwres.forecast.cases import Cases, Labels
-from hwres.forecast.history import WINDOW, History
+from hwres.forecast.history import WINDOW, PastValues
 from hwres.forecast.tables import features_of, labels_of
 from hwres.records.events import read_events
 
@@ -126,7 +126,7 @@ def _cases(log: FaultLog, target: str) -> Cases:
     values = known - start
     size = np.log1p(values)
     keys = {"pair": pair.codes, "type": log.type.codes, "device": device, "all": np.zeros_like(device)}
-    histories = {name: History(key, start, known, size) for name, key in keys.items()}
+    histories = {name: PastValues(key, start, known, size) for name, key in keys.items()}
     medians = {name: history.median(WINDOW) for name, history in histories.items()}
     rival = medians["all"]
     for name in ("type", "pair") if target == "duration" else ("device", "pair"):
@@ -140,14 +140,14 @@ def _cases(log: FaultLog, target: str) -> Cases:
         ("all", (10,), 0),
     ):
         history = histories[name]
-        begun = History(keys[name], start, start, start)
+        begun = PastValues(keys[name], start, start, start)
         recent = {f"median of {window or 'all'}": history.median(window) for window in windows}
         recent |= {f"value {back} back": history.last(back) for back in range(1, backs + 1)}
         # With no history, the broader median is a better stand-in than a constant.
         numbers |= {f"{name} {what}": np.where(np.isnan(x), rival, x) for what, x in recent.items()}
         numbers |= {f"{name} start {back} back": np.log1p(begun.age(back)) for back in (1, 5)}
         if log.end is not None:
-            ended = History(keys[name], start, log.end, start)
+            ended = PastValues(keys[name], start, log.end, start)
             numbers[f"{name} open"] = np.log1p(begun.count - ended.count)
             numbers[f"{name} last end"] = np.log1p(ended.age())
     numbers["pair count"] = np.log1p(np.minimum(histories["pair"].count, 30))
@@ -169,5 +169,5 @@ def _cases(log: FaultLog, target: str) -> Cases:
 
 def _next_start(log: FaultLog) -> Floats:
     """When the device's next fault begins. Faults that begin together count as one."""
-    backwards = History(log.device.codes, -log.start, -log.start, log.start)
+    backwards = PastValues(log.device.codes, -log.start, -log.start, log.start)
     return backwards.last()

@@ -20,7 +20,7 @@ _ROUNDING = 0.02  # the absolute loss is rounded this far from zero, so that it 
 
 
 @dataclass(frozen=True)
-class Sample:
+class Examples:
     """Features (rows, features) and targets (rows,), both standardised."""
 
     x: Floats
@@ -29,8 +29,8 @@ class Sample:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Flags | Wide | slice) -> "Sample":
-        return Sample(self.x[rows], self.y[rows])
+    def __getitem__(self, rows: Flags | Wide | slice) -> "Examples":
+        return Examples(self.x[rows], self.y[rows])
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ class Perceptron:
         _, _, predicted = self._forward(x)
         return predicted
 
-    def loss(self, sample: Sample) -> float:
+    def loss(self, sample: Examples) -> float:
         """The mean loss over a sample."""
         error = self.predict(sample.x) - sample.y
         return float(np.mean(error**2 / 2 if self.squared else np.hypot(error, _ROUNDING)))
 
-    def gradients(self, sample: Sample) -> tuple[Floats, Floats]:
+    def gradients(self, sample: Examples) -> tuple[Floats, Floats]:
         """The derivatives of `loss` by `hidden` and by `output`."""
         shrink, activity, predicted = self._forward(sample.x)
         error = predicted - sample.y
@@ -87,7 +87,7 @@ class Perceptron:
         return Perceptron(self.hidden.copy(), self.output.copy(), self.squared)
 
     def trained(
-        self, sample: Sample, control: Sample, rng: np.random.Generator, *, fine: bool = False
+        self, sample: Examples, control: Examples, rng: np.random.Generator, *, fine: bool = False
     ) -> "Perceptron":
         """The weights that did best on `control`. The step halves whenever that stops improving.
 

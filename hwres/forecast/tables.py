@@ -12,7 +12,7 @@ from hwres.data.grid import count
 from hwres.data.table import Table
 from hwres.errors import BadInput
 from hwres.forecast.cases import Cases, Labels
-from hwres.forecast.history import WINDOW, History
+from hwres.forecast.history import WINDOW, PastValues
 
 _PAST = ("(last value)", "(value before)", "(running median)")
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|ID|Id)|.*[a-z](ID|Id)")
@@ -51,7 +51,7 @@ def table_cases(
     # Always there, so that a forecaster fitted to dated rows also takes undated ones.
     past = dict.fromkeys(_PAST, np.full(len(rows), np.nan))
     if moments is not None:
-        history = History(np.zeros_like(rows), moments, moments, values)
+        history = PastValues(np.zeros_like(rows), moments, moments, values)
         rival = history.median(WINDOW)
         past = dict(zip(_PAST, (history.last(), history.last(2), rival), strict=True))
     elif few := [label for label in labels.values() if len(label.levels) * 5 <= len(rows)]:

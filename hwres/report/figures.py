@@ -14,7 +14,9 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, LogFormatterSciNotation, NullFormatter
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from hwres.arrays import Floats, Wide
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
@@ -81,7 +83,7 @@ def to_svg(figure: Figure) -> str:
     return re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg[svg.index("<svg") :], count=2)
 
 
-def decimate(values: ArrayLike, buckets: int = BUCKETS) -> NDArray[np.intp]:
+def decimate(values: ArrayLike, buckets: int = BUCKETS) -> Wide:
     """Sorted indices of the samples worth drawing: both ends, and each bucket's lowest and highest.
 
     A bucket with no finite value keeps one that is not, so that a gap stays a gap.
@@ -132,7 +134,7 @@ def legend(axes: Axes, columns: int = 6) -> None:
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderaxespad=0, frameon=False)
 
 
-def _in_buckets(series: NDArray[np.float64], buckets: int) -> NDArray[np.float64]:
+def _in_buckets(series: Floats, buckets: int) -> Floats:
     width = -(-len(series) // buckets)
     return np.pad(series, (0, -len(series) % width), constant_values=np.nan).reshape(-1, width)
 

@@ -39,7 +39,7 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class _Block:
+class _MacroCall:
     """A call of the macro `kind` in templates/page.html."""
 
     kind: str
@@ -52,7 +52,7 @@ class Page:
     def __init__(self, title: str, subtitle: str = "") -> None:
         self.title = title
         self.subtitle = subtitle
-        self._blocks: list[_Block] = []
+        self._blocks: list[_MacroCall] = []
 
     def heading(self, text: str) -> None:
         self._add("heading", text)
@@ -112,7 +112,7 @@ class Page:
             file.write(self.html().encode(errors="replace"))
 
     def _add(self, kind: str, *arguments: object) -> None:
-        self._blocks.append(_Block(kind, arguments))
+        self._blocks.append(_MacroCall(kind, arguments))
 
 
 def number(value: object) -> str:

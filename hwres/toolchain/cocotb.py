@@ -35,7 +35,7 @@ _FOREIGN_VARIABLE = re.compile(r"COCOTB_.*|GPI_.*|PYTEST_.*|PYTHONOPTIMIZE|WAVES
 
 
 @dataclass(frozen=True)
-class Design:
+class BenchDesign:
     """What to simulate. Verilator shows cocotb the top's ports, every `*_q` and `mem`, and `public`."""
 
     top: str
@@ -47,7 +47,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BenchOutcome:
     """How one test ended. `message` says why it failed or was skipped, and `details` has the traceback."""
 
     module: str
@@ -59,7 +59,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Simulation:
+class BenchSimulation:
     """A compiled design. It can be run any number of times, also at once, each in its own folder."""
 
     top: str
@@ -77,7 +77,7 @@ class Simulation:
         only: str | None = None,
         stop_at_failure: bool = False,
         on_line: Callable[[str], None] = lambda line: None,
-    ) -> list[Outcome]:
+    ) -> list[BenchOutcome]:
         """Run the tests of `modules`, such as `sim.benches.core`, with `folder` as working directory.
 
         `settings` reaches them as JSON, through `sim.bench.settings`. `only` is a regular expression for
@@ -116,13 +116,15 @@ class Simulation:
         return outcomes
 
 
-def build(design: Design, simulator: SimulatorName = "verilator", *, waves: bool = False) -> Simulation:
+def build(
+    design: BenchDesign, simulator: SimulatorName = "verilator", *, waves: bool = False
+) -> BenchSimulation:
     """Compile `design`, or find it in the cache. With `waves`, each run leaves the file WAVES."""
     compile_design = _build_with_verilator if simulator == "verilator" else _build_with_icarus
-    return Simulation(design.top, simulator, compile_design(design, waves), waves)
+    return BenchSimulation(design.top, simulator, compile_design(design, waves), waves)
 
 
-def _build_with_verilator(design: Design, waves: bool) -> Path:
+def _build_with_verilator(design: BenchDesign, waves: bool) -> Path:
     from cocotb_tools import config
 
     public = [(design.top, "*_i"), (design.top, "*_o"), ("*", "*_q"), ("*", "mem"), *design.public]
@@ -148,7 +150,7 @@ def _build_with_verilator(design: Design, waves: bool) -> Path:
     return cached_build("cocotb", [str(program)], link)
 
 
-def _build_with_icarus(design: Design, waves: bool) -> Path:
+def _build_with_icarus(design: BenchDesign, waves: bool) -> Path:
     options = {
         "hdl_toplevel": design.top,
         "parameters": dict(design.parameters),
@@ -226,7 +228,7 @@ def _call_runner(
     return process.returncode == 0
 
 
-def read_outcomes(folder: Path) -> list[Outcome]:
+def read_outcomes(folder: Path) -> list[BenchOutcome]:
     """The outcomes of the run in `folder`. There are none if the simulator died."""
     if not (folder / RESULTS).exists():
         return []
@@ -239,10 +241,12 @@ def read_outcomes(folder: Path) -> list[Outcome]:
         seconds = float(case.get("time", 0))
         end = next((child for child in case if child.tag in ("failure", "error", "skipped")), None)
         if end is None:
-            outcomes.append(Outcome(module, name, "passed", seconds))
+            outcomes.append(BenchOutcome(module, name, "passed", seconds))
         elif end.tag == "skipped":
-            outcomes.append(Outcome(module, name, "skipped", seconds, reasons.get(f"{module}.{name}", "")))
+            outcomes.append(
+                BenchOutcome(module, name, "skipped", seconds, reasons.get(f"{module}.{name}", ""))
+            )
         else:
             message = end.get("message") or end.get("type", "")
-            outcomes.append(Outcome(module, name, "failed", seconds, message, end.text or ""))
+            outcomes.append(BenchOutcome(module, name, "failed", seconds, message, end.text or ""))
     return outcomes

@@ -30,7 +30,7 @@ _STATIC_RUNTIME = ("-static-libstdc++", "-static-libgcc")
 
 
 @dataclass(frozen=True)
-class _Design:
+class _VerilatedSources:
     top: str
     sources: Sequence[Path]
     parameters: Mapping[str, int]
@@ -54,7 +54,7 @@ def shared_library(
     `include_dirs` and `defines` (`NAME` or `NAME=VALUE`). `flags` go to Verilator, after the defaults.
     The build is keyed on all of these, by contents, and on the headers beside each C++ source.
     """
-    design = _Design(top, sources, parameters, include_dirs, defines, flags)
+    design = _VerilatedSources(top, sources, parameters, include_dirs, defines, flags)
     return _cached(design, "Vtop.so", ["-shared", *(() if sys.platform == "darwin" else _PRIVATE_RUNTIME)])
 
 
@@ -68,10 +68,10 @@ def executable(
     flags: Sequence[str] = (),
 ) -> Path:
     """Like `shared_library`, for sources of which one has a `main()`."""
-    return _cached(_Design(top, sources, parameters, include_dirs, defines, flags), "Vtop", [])
+    return _cached(_VerilatedSources(top, sources, parameters, include_dirs, defines, flags), "Vtop", [])
 
 
-def _cached(design: _Design, product: str, link_flags: list[str]) -> Path:
+def _cached(design: _VerilatedSources, product: str, link_flags: list[str]) -> Path:
     tool = verilator()
     from_conda = (tool.path.resolve().parent.parent / "conda-meta").is_dir()
     if from_conda and sys.platform != "darwin":
@@ -102,7 +102,7 @@ def _cached(design: _Design, product: str, link_flags: list[str]) -> Path:
     return cached_build("verilated", key, build) / product
 
 
-def _compile(tool: Tool, design: _Design, options: list[str], work: Path) -> None:
+def _compile(tool: Tool, design: _VerilatedSources, options: list[str], work: Path) -> None:
     links: dict[Path, Path] = {}
 
     def reachable(folder: Path) -> Path:

@@ -21,7 +21,7 @@ from hwres.model.model import Model
 from hwres.protocol import framing
 from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Op, Status
 from hwres.protocol.transport import NoAnswer
-from hwres.toolchain.cocotb import Outcome
+from hwres.toolchain.cocotb import BenchOutcome
 from hwres.training.synthetic import random_model
 from hwres.verify.lockstep import Rng, case_for, compare, own_case, random_case, run_case, run_exactly
 from hwres.verify.results import Progress, Report, chosen
@@ -60,7 +60,7 @@ def bring_up(
     outcomes, states, driver = [], 0, device.driver
     try:
         for name in (name for name in checks if f"{_SUITE}.{name}" in wanted):
-            outcome, began = Outcome(_SUITE, name, "passed"), time.monotonic()
+            outcome, began = BenchOutcome(_SUITE, name, "passed"), time.monotonic()
             try:
                 # A device of its own for each check, so that none inherits another's faults.
                 rng = np.random.default_rng([seed, zlib.crc32(name.encode())])

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from hwres.protocol.hardware import Hardware
-from hwres.toolchain.cocotb import Design
+from hwres.toolchain.cocotb import BenchDesign
 from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.sources import source_dir
 from hwres.verify import units
@@ -43,7 +43,7 @@ class Suite:
     """One build. `tests` gives the Python module of each test, and `skipped` the reason for some."""
 
     name: str
-    design: Design
+    design: BenchDesign
     settings: SuiteSettings
     tests: Mapping[str, str]
     skipped: Mapping[str, str] = field(default_factory=dict)
@@ -60,7 +60,7 @@ def suites(rtl: Rtl, cores: Sequence[Hardware], top: Hardware, model: Path | Non
             tests.pop(_MODEL_TEST, None)
         # The user's model may be large, and the UART is slow.
         optimised = model is not None or "top" in benches
-        design = Design(module, rtl.sources, hardware.parameters, [rtl.folder], optimised=optimised)
+        design = BenchDesign(module, rtl.sources, hardware.parameters, [rtl.folder], optimised=optimised)
         settings = SuiteSettings(hardware, str(model.absolute()) if model else None, changed)
         return Suite(name, design, settings, tests)
 

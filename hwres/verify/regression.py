@@ -14,7 +14,7 @@ from hwres.faults.device import connect
 from hwres.files import atomic_path, check_output_dir
 from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware
-from hwres.toolchain.cocotb import WAVES, Outcome, SimulatorName, build
+from hwres.toolchain.cocotb import WAVES, BenchOutcome, SimulatorName, build
 from hwres.toolchain.rtl import Rtl
 from hwres.training.loading import load
 from hwres.training.synthetic import random_model
@@ -112,7 +112,7 @@ class _SuiteRunner:
     def run(self, suite: plan.Suite) -> Report:
         names = [test for test in suite.tests if f"{suite.name}.{test}" in self._wanted]
         ended = {
-            test: Outcome(suite.name, test, "skipped", message=suite.skipped[test])
+            test: BenchOutcome(suite.name, test, "skipped", message=suite.skipped[test])
             for test in names
             if test in suite.skipped
         }
@@ -124,12 +124,14 @@ class _SuiteRunner:
                 ended |= {outcome.name: outcome for outcome in self._simulate(suite, running, folder)}
             except CheckFailed as error:
                 cause = str(error)
-        outcomes = [ended.get(test) or Outcome(suite.name, test, "failed", message=cause) for test in names]
+        outcomes = [
+            ended.get(test) or BenchOutcome(suite.name, test, "failed", message=cause) for test in names
+        ]
         counts = (folder / STATES).read_text().split() if (folder / STATES).exists() else []
         named = [replace(one, module=suite.name, message=_brief(one.message)) for one in outcomes]
         return Report(named, sum(map(int, counts)), self._keep_waves(suite, folder))
 
-    def _simulate(self, suite: plan.Suite, tests: list[str], folder: Path) -> list[Outcome]:
+    def _simulate(self, suite: plan.Suite, tests: list[str], folder: Path) -> list[BenchOutcome]:
         options = self._options
         self._on_line("")
         simulation = build(suite.design, options.simulator, waves=bool(options.waves))

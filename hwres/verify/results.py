@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write
-from hwres.toolchain.cocotb import Outcome
+from hwres.toolchain.cocotb import BenchOutcome
 
 # Hears of progress as `advance(tests finished, total=tests in all)`.
 Progress = Callable[..., None]
@@ -20,15 +20,15 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 class Report:
     """Each outcome's `module` is the name of its suite."""
 
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[BenchOutcome]
     states_checked: int
     waves: Sequence[Path] = ()
 
-    def having(self, status: str) -> list[Outcome]:
+    def having(self, status: str) -> list[BenchOutcome]:
         return [outcome for outcome in self.outcomes if outcome.status == status]
 
 
-def full_name(outcome: Outcome) -> str:
+def full_name(outcome: BenchOutcome) -> str:
     return f"{outcome.module}.{outcome.name}"
 
 
@@ -46,7 +46,7 @@ def chosen(names: Sequence[str], keywords: str) -> set[str]:
     return found
 
 
-def write_junit(path: PathLike, report: Report, repeat: Callable[[Outcome], str]) -> None:
+def write_junit(path: PathLike, report: Report, repeat: Callable[[BenchOutcome], str]) -> None:
     """`repeat` gives the command that runs a failed test again."""
     root = Element("testsuites", name="hwres verify")
     for name, members in groupby(report.outcomes, lambda outcome: outcome.module):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import PROTECTIONS
-from hwres.toolchain.cocotb import Design, text_file
+from hwres.toolchain.cocotb import BenchDesign, text_file
 from hwres.toolchain.rtl import Rtl
 from hwres.verify.interfaces import interfaces
 
@@ -67,7 +67,7 @@ def unit_of(test: str) -> str:
     return next(unit for unit in UNITS if test.startswith(f"{unit}_"))
 
 
-def wrapper(rtl: Rtl, without: Collection[str]) -> Design:
+def wrapper(rtl: Rtl, without: Collection[str]) -> BenchDesign:
     """Every unit but the modules named. Instance 0 of `fifo` is `fifo_0`, and its clock `fifo_0_clk_i`."""
     units = {unit: each for unit, each in UNITS.items() if f"hwres_{unit}" not in without}
     headers = interfaces(rtl)
@@ -84,4 +84,4 @@ def wrapper(rtl: Rtl, without: Collection[str]) -> Design:
             lines.append(f"  hwres_{unit} {f'#({values}) ' if values else ''}{name} ({wires});")
     source = text_file(f"{_TOP}.sv", "\n".join([*lines, "endmodule\n"]))
     public = [(f"hwres_{unit}", "*_o") for unit in units]
-    return Design(_TOP, [*rtl.sources, source], {}, [rtl.folder], public, optimised=False)
+    return BenchDesign(_TOP, [*rtl.sources, source], {}, [rtl.folder], public, optimised=False)

@@ -13,7 +13,7 @@ from sim.bench import Handle, cycles
 from sim.benches.codes import code_word
 from sim.ports import Ports, instances, unit
 from sim.session import internal_names
-from sim.upsets import Upset, find
+from sim.upsets import StoredBitFault, find
 
 BITS = 16
 _LONGEST = 16  # cycles of latency
@@ -58,7 +58,7 @@ async def multiply_is_exact_and_notices_any_wrong_product_bit(dut: Handle) -> No
     for bit in range(len(product)):
         multiply.drive(a=_number(BITS), b=_number(BITS))
         assert not await _raises_err(multiply), "err_o rose with no fault"
-        await Upset(product, [bit]).begin()
+        await StoredBitFault(product, [bit]).begin()
         assert await _raises_err(multiply), f"an SEU in bit {bit} of the product went unnoticed"
 
 

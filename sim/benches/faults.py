@@ -1,6 +1,6 @@
 """SEUs and stuck bits in the memories and multipliers of `hwres_core`, at every protection level.
 
-Each test proves twice that its fault took effect: `Upset` reads the bit back, and the results or the
+Each test proves twice that its fault took effect: `StoredBitFault` reads the bit back, and the results or the
 alarms must change as the protection level promises.
 """
 
@@ -17,7 +17,7 @@ from sim.bench import Handle
 from sim.core import Core
 from sim.memories import memory_word, state_words
 from sim.session import count_states, internal_names, seeded_rng, tested_hardware
-from sim.upsets import Upset, find
+from sim.upsets import StoredBitFault, find
 
 STEPS = 6
 # What one wrong bit in a memory word raises.
@@ -56,7 +56,7 @@ async def a_flipped_state_bit_is_computed_with_or_corrected(dut: Handle) -> None
     neuron = _any_neuron(case)
     bit = tested_hardware().bits - 2
     current, _ = state_words(dut, case.image.cells[neuron])
-    await Upset(current, [bit]).begin()
+    await StoredBitFault(current, [bit]).begin()
     state = case.state.copy()
     state[neuron] ^= 1 << bit
     await _run_with_upset(core, case, replace(case, state=state))
@@ -69,7 +69,7 @@ async def a_flipped_weight_is_computed_with_or_corrected(dut: Handle) -> None:
     hardware = tested_hardware()
     bit = hardware.bits - 4
     column, row = case.image.places["bias"][neuron].tolist()
-    await Upset(memory_word(dut, column, row), [bit]).begin()
+    await StoredBitFault(memory_word(dut, column, row), [bit]).begin()
     bias = case.image.model.bias.copy()
     bias[neuron] ^= 1 << bit
     image = compile_model(replace(case.image.model, bias=bias), hardware)
@@ -86,7 +86,9 @@ async def a_stuck_state_bit_shows_in_that_neuron_alone(dut: Handle) -> None:
     mask = 1 << bit
     # Stuck at the opposite of what the first step reads there, so it is wrong at least once.
     level = 0 if case.state[neuron] & mask else 1
-    upsets = [Upset(word, [bit], f"stuck{level}") for word in state_words(dut, case.image.cells[neuron])]
+    upsets = [
+        StoredBitFault(word, [bit], f"stuck{level}") for word in state_words(dut, case.image.cells[neuron])
+    ]
     for upset in upsets:
         await upset.begin()
     trace = await core.run(case.codes)
@@ -108,7 +110,7 @@ async def a_stuck_product_bit_corrupts_the_results_and_names_its_lane(dut: Handl
     lane = hardware.lanes - 1
     with internal_names():
         product = find(dut, f"u_engine.g_lane[{lane}].u_lane.u_multiply.product_q")
-    upset = Upset(product, [2 * hardware.bits - 6], "stuck1")
+    upset = StoredBitFault(product, [2 * hardware.bits - 6], "stuck1")
     await upset.begin()
     assert (await core.run(case.codes[:2]) != case.expected[:2]).any(), "the stuck bit changed no result"
     if hardware.protection == "none":

@@ -21,7 +21,7 @@ _COUNTER_BITS = 16  # of a step number and of a row
 _LONGEST_EXCHANGE = 20_000  # cycles
 
 
-class _Recorder(SoftwareDevice):
+class _RequestLog(SoftwareDevice):
     """The `model` device, which keeps every request that it is sent."""
 
     def __init__(self) -> None:
@@ -67,9 +67,9 @@ async def _compare(dut: Handle, requests: Iterable[bytes]) -> None:
         )
 
 
-def _loaded() -> tuple[_Recorder, Device, Case]:
+def _loaded() -> tuple[_RequestLog, Device, Case]:
     """A small model, loaded and run on a device that records the requests."""
-    recorder = _Recorder()
+    recorder = _RequestLog()
     device = Device(recorder)
     case = random_case(seeded_rng(), NODE, 4, neurons=4)
     run_case(device, case)

@@ -18,7 +18,7 @@ from sim.core import Core
 from sim.flip_flops import Check, FlipFlop, flip_flops
 from sim.memories import memory_word
 from sim.session import count_states, suite_settings, tested_hardware
-from sim.upsets import Upset, sites
+from sim.upsets import StoredBitFault, sites
 
 FLIPS = 400  # at least; every register gets one
 _ALARM_LATENCY = 6  # cycles from an error to its alarm, at most
@@ -62,7 +62,7 @@ async def _step_with_memory_upset(core: Core, case: Case, column: int, row: int,
     hardware = tested_hardware()
     word = memory_word(core.handle, column, row)
     original = word.value
-    await Upset(word, bits).begin()
+    await StoredBitFault(word, bits).begin()
     cause = f"after an SEU in bits {bits} of {word._path}"
     if column != Column.FAULTS:
         await core.read(column, [row])
@@ -131,7 +131,7 @@ async def a_masked_lane_raises_no_alarm(dut: Handle) -> None:
     case = replace(case, image=compile_model(model, hardware, placement))
     for flip_flop in flip_flops(dut):
         if f"g_lane[{lane}]" in flip_flop.name and flip_flop.check == Check.DATAPATH:
-            await Upset(flip_flop.handle, [0], "stuck1").begin()
+            await StoredBitFault(flip_flop.handle, [0], "stuck1").begin()
     await core.lockstep(case)
 
 
@@ -173,7 +173,7 @@ async def no_flip_of_a_register_in_mid_step_is_silent(dut: Handle) -> None:
         cause = f"after an SEU in bit {bit} of {flip_flop.name}, {delay} cycles into a step"
         await core.feed(case.codes[step])
         await cycles(delay)
-        await Upset(flip_flop.handle, [bit]).begin()
+        await StoredBitFault(flip_flop.handle, [bit]).begin()
         await cycles(case.image.cycles - delay)
 
         # An uncorrected flip in the control logic may hang the core, and the watchdog is outside it.

@@ -11,7 +11,7 @@ from sim.benches.codes import code_word
 from sim.flip_flops import flip_flops
 from sim.ports import Ports, instances, unit
 from sim.session import internal_names
-from sim.upsets import Upset, find
+from sim.upsets import StoredBitFault, find
 
 
 @cocotb.test()
@@ -37,7 +37,7 @@ async def reg_notices_or_outvotes_a_flip_of_any_stored_bit(dut: Handle) -> None:
                 reg.expect("a cycle after a load", q=value, err=0)
 
                 cause = f"after an SEU in bit {bit} of {flip_flop.name}"
-                await Upset(flip_flop.handle, [bit]).begin()
+                await StoredBitFault(flip_flop.handle, [bit]).begin()
                 reg.expect(cause, err=protection != NONE)
                 upset_value = value if protection == CORRECT else reg.q
                 reg.expect(cause, q=upset_value)
@@ -69,7 +69,7 @@ async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
     for flip_flop in flip_flops(pipe.handle):
         for bit in range(len(flip_flop.handle)):
             await pipe.apply(run=0)
-            await Upset(flip_flop.handle, [bit]).begin()
+            await StoredBitFault(flip_flop.handle, [bit]).begin()
             pipe.expect("while it stands still", err=0)
             await pipe.apply(run=1)
             errors = 0
@@ -112,7 +112,7 @@ async def _check_read(ram: Ports, parameters: dict[str, int], address: int, wron
         code = code_word(data, width, protection)
         await ram.pulse("write", write_address=address, write_code=code)
         bits = random.sample(range(len(word)), wrong_bits)
-        await Upset(word, bits).begin()
+        await StoredBitFault(word, bits).begin()
         stored = code ^ sum(1 << bit for bit in bits)
         stored_data = stored % (1 << width)
         corrected = protection == CORRECT and wrong_bits == 1

@@ -20,7 +20,7 @@ from sim.bench import Handle, cycles, now
 from sim.memories import state_words
 from sim.pins import connect
 from sim.session import count_states, seeded_rng, suite_settings, tested_hardware
-from sim.upsets import Upset, find
+from sim.upsets import StoredBitFault, find
 
 ROWS = 6  # in each phase of the closed loop
 STUCK_BITS = 6  # the lowest of a word, and more than any ECC corrects
@@ -119,7 +119,7 @@ async def _break_state(dut: Handle, device: FaultyDevice, fault: str) -> None:
         await bridge(device.inject)(parsed)
         return
     for word in words:
-        await Upset(word, parsed.bits, parsed.kind).begin()
+        await StoredBitFault(word, parsed.bits, parsed.kind).begin()
 
 
 async def _run_phase(controller: Controller, model: Model, phase: int) -> Result:

@@ -12,7 +12,7 @@ from sim.benches.faults import MEMORY_ALARMS
 from sim.flip_flops import Check, flip_flops
 from sim.pins import connect
 from sim.session import internal_names, tested_hardware
-from sim.upsets import Upset, find
+from sim.upsets import StoredBitFault, find
 
 _ALARM_LATENCY = 8  # cycles from an error to its alarm, at most
 
@@ -30,7 +30,7 @@ async def a_flip_of_any_protected_register_raises_the_control_alarm(dut: Handle)
         await cycles(2)
         assert Alarm(int(dut.alarms_o.value)) == Alarm.RESET, "a reset left an alarm up"
         bit = random.randrange(len(flip_flop.handle))
-        await Upset(flip_flop.handle, [bit]).begin()
+        await StoredBitFault(flip_flop.handle, [bit]).begin()
         await cycles(_ALARM_LATENCY)
         actual = Alarm(int(dut.alarms_o.value))
         # At `detect` the flip takes effect, and may raise other alarms too.
@@ -52,7 +52,7 @@ async def an_upset_in_the_request_buffer_is_reported_or_corrected(dut: Handle) -
     for bits in ([1], [1, 2]) if protection == "correct" else ([1],):
         await bridge(driver.clear_alarms)()
         await pins.send(request[:-1])
-        await Upset(payload, bits).begin()
+        await StoredBitFault(payload, bits).begin()
         await pins.send(request[-1:])
         await pins.receive(64)
 

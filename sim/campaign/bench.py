@@ -14,14 +14,14 @@ from hwres.protocol import framing
 from hwres.protocol.codes import signed
 from hwres.protocol.table import Link
 from sim.bench import Handle, cycles, settings, settle, start
-from sim.upsets import Upset, find
+from sim.upsets import StoredBitFault, find
 
 Trial = SimpleNamespace  # a fault's `spec`, and the rest of what hwres/campaign/in_cocotb.py says of it
 _SETTLED = 16  # cycles for which the device is idle before the next request starts
 
 
 @dataclass
-class Seen:
+class BenchObservation:
     """What one fault did, as in hwres/campaign/verdicts.py."""
 
     errors: list[int]
@@ -40,12 +40,12 @@ class Bench:
 
     def __init__(self, dut: Handle) -> None:
         self.dut, self.work = dut, SimpleNamespace(**settings())
-        self.upsets: list[Upset] = []
+        self.upsets: list[StoredBitFault] = []
 
     async def strike(self, trial: Trial) -> None:
         """Called in the fault's cycle, between two rising edges. `self.upsets` end with the trial."""
         for name, word, bit, kind, held in trial.pokes:
-            self.upsets.append(Upset(self._words(name)[word], [bit], kind, trial.seed))
+            self.upsets.append(StoredBitFault(self._words(name)[word], [bit], kind, trial.seed))
             await self.upsets[-1].begin()
             if not held:
                 self.upsets[-1].end()
@@ -59,12 +59,12 @@ class Bench:
         results = [asdict(await self._try(Trial(**trial))) for trial in self.work.trials]
         Path("seen.json").write_text(json.dumps(results))
 
-    async def _try(self, trial: Trial) -> Seen:
+    async def _try(self, trial: Trial) -> BenchObservation:
         for name, values in trial.before.items():
             for word, value in zip(self._words(name), values, strict=True):
                 word.value = value
         await settle()
-        self._seen = seen = Seen([0] * len(self.work.expected[0]))
+        self._seen = seen = BenchObservation([0] * len(self.work.expected[0]))
         self._trial, self._age, self._busy = trial, -trial.cycle, False
         self._next = self._begun = trial.first_request * self.work.block
         for request in range(trial.first_request, trial.last_request + 1):

@@ -8,7 +8,7 @@ import pytest
 
 import hwres
 from hwres.beam.simulation import Beam, Rate, outage_total, simulate
-from hwres.beam.workload import Workload
+from hwres.beam.workload import BeamWorkload
 from hwres.control import checking
 from hwres.data.tasks import task
 
@@ -61,7 +61,7 @@ def test_a_looped_series_with_measured_feedback_stays_right_across_its_end():
     u, y = task("narma10", 150)
     model = hwres.train(u, y, neurons=12, feedback="measured", washout=10)
     with hwres.connect("model") as device:
-        workload = Workload(lambda: hwres.Controller(device, model), u, y, lambda: 0.0)
+        workload = BeamWorkload(lambda: hwres.Controller(device, model), u, y, lambda: 0.0)
         pieces = [workload.advance() for _ in range(6)]
     assert [(piece.first, piece.wrong, piece.events) for piece in pieces] == [
         (64 * n, 0, []) for n in range(6)

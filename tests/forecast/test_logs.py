@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from hwres.data import read_table
 from hwres.errors import BadInput
 from hwres.forecast.evaluation import split
-from hwres.forecast.history import History
+from hwres.forecast.history import PastValues
 from hwres.forecast.logs import alarm_cases, event_cases
 from hwres.records.events import Event, as_lines
 
@@ -28,7 +28,7 @@ def alarms(seed, rows=200):
 @given(st.lists(st.tuples(*[st.integers(0, n) for n in (2, 9, 4, 99)]), min_size=1, max_size=25))
 def test_history_is_what_a_plain_search_finds(rows):
     key, time, delay, values = np.array(rows).T
-    history = History(key, time * 1.0, (time + delay) * 1.0, values * 1.0)
+    history = PastValues(key, time * 1.0, (time + delay) * 1.0, values * 1.0)
     order = np.argsort(time + delay, kind="stable")
     seen = [[values[j] for j in order if key[j] == k and time[j] + delay[j] < t] for k, t, _, _ in rows]
     assert_array_equal(history.count, [len(past) for past in seen])

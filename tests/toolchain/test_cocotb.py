@@ -3,7 +3,7 @@
 import pytest
 
 from hwres.errors import CheckFailed
-from hwres.toolchain.cocotb import Design, build
+from hwres.toolchain.cocotb import BenchDesign, build
 
 BENCH = """
 import os
@@ -37,7 +37,7 @@ def adder(tmp_path, monkeypatch):
         source.write_text(
             f"module adder(input [3:0] a_i, output [3:0] b_o); assign b_o = a_i + {addend}; endmodule"
         )
-        simulation = build(Design("adder", [source]), "icarus")
+        simulation = build(BenchDesign("adder", [source]), "icarus")
         return simulation.run(["little_bench"], tmp_path, settings={"sum": 3}, only=only)
 
     return run

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from hwres.toolchain.cocotb import Outcome
+from hwres.toolchain.cocotb import BenchOutcome
 from hwres.training.synthetic import random_model
 from hwres.verify.lockstep import Mismatch, compare
 from hwres.verify.results import Report, chosen, write_junit
@@ -32,9 +32,9 @@ def test_a_mismatch_names_the_first_wrong_value(column, what):
 
 def test_junit_counts_each_suite_and_stays_well_formed_whatever_a_message_holds(tmp_path):
     outcomes = [
-        Outcome("a", "good", "passed", 1.5),
-        Outcome("a", "bad", "failed", 0.5, '<&">\x1b', "trace"),
-        Outcome("b", "gone", "skipped", message="why"),
+        BenchOutcome("a", "good", "passed", 1.5),
+        BenchOutcome("a", "bad", "failed", 0.5, '<&">\x1b', "trace"),
+        BenchOutcome("b", "gone", "skipped", message="why"),
     ]
     write_junit(tmp_path / "r.xml", Report(outcomes, 0), lambda outcome: f"again {outcome.name}")
     suites = ElementTree.parse(tmp_path / "r.xml").getroot()
