@@ -56,6 +56,35 @@ def test_a_broken_core_turns_the_regression_red(cli, changed_rtl, tmp_path, brok
     assert failure["repeat"] in ElementTree.parse(junit).find(".//failure").text
 
 
+@pytest.mark.parametrize(
+    ("change", "keywords", "difference"),
+    [
+        pytest.param(
+            ("hwres_engine.sv", "check_i(check), .scrub_i", "check_i(1'b0), .scrub_i"),
+            "16x4-detect and every_memory",
+            r"u_tanh.*: expected .*MEMORY.*, actual <Alarm: 0>",
+            id="no parity check",
+        ),
+        pytest.param(
+            ("hwres_engine.sv", "check_i(fetch_i), .scrub_i(scrub)", "check_i(fetch_i), .scrub_i(1'b0)"),
+            "18x8-correct and every_memory",
+            r"write-back of .*u_program.*: expected True, actual False",
+            id="no write-back",
+        ),
+        pytest.param(
+            ("hwres_bridge.sv", "step + 1'b1", "{step[15:8], step[7:0] + 8'd1}"),
+            "node_runs_a_model",
+            r"request \d+.*: expected [0-9a-f ]+, actual [0-9a-f ]+",
+            id="no carry",
+        ),
+    ],
+)
+def test_a_bug_that_ordinary_runs_never_meet_is_shown(cli, changed_rtl, change, keywords, difference):
+    done = cli("verify", "--rtl", changed_rtl(change), "-k", keywords, "--simulator", "icarus", "--json")
+    assert (done.code, done.json["tests"], done.json["failed"]) == (1, 1, 1)
+    assert re.search(difference, done.json["failures"][0]["message"])
+
+
 def test_the_printed_command_repeats_a_mismatch(cli, changed_rtl):
     rtl = changed_rtl(MUTANTS["rounding"][0])
     first = cli("verify", "--rtl", rtl, "--seed", 7, "-k", f"{QUICK}.random or {QUICK}.pruned")
