@@ -24,7 +24,7 @@ def is_hang(event: Event) -> bool:
 
 
 @dataclass(frozen=True)
-class Piece:
+class WorkloadResult:
     """What came of some rows."""
 
     first: int
@@ -36,7 +36,7 @@ class Piece:
     failure: str | None
 
 
-class Workload:
+class BeamWorkload:
     """The rows `u`, and targets `y` for measured feedback, again and again as one endless stream.
 
     Pieces grow until they take about `piece_seconds`.
@@ -73,7 +73,7 @@ class Workload:
         controller.device.forget()
         self._encoder, self._state = controller.model.encoder(), controller.context.state
 
-    def advance(self) -> Piece:
+    def advance(self) -> WorkloadResult:
         controller, driver = self._controller, self._controller.device.driver
         before, damaged, began = controller.context, driver.damaged, self._clock()
         ready = controller.device.holder is before
@@ -94,7 +94,9 @@ class Workload:
             self._note_time(seconds)
         else:
             dead = max(seconds - result.steps * self.row_seconds, 0.0)
-        return Piece(before.position, result.steps, seconds, dead, result.events, wrong, result.failure)
+        return WorkloadResult(
+            before.position, result.steps, seconds, dead, result.events, wrong, result.failure
+        )
 
     def _note_time(self, seconds: float) -> None:
         """Take an undisturbed piece's time. A row takes longer in a short piece, so sizes are not mixed."""
