@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 
 @dataclass(frozen=True)
 class Comparison:
     """hwres and a rival doing the same work, in seconds. A target bounds one ratio of the two."""
+
+    HEADER: ClassVar = ["Case", "hwres", "Rival", "Its time", "Ratio", "Target", "Note"]
 
     case: str
     ours: float
@@ -35,7 +38,25 @@ class Comparison:
         return [self.case, duration(self.ours), self.rival, duration(self.theirs), ratio, target, self.note]
 
 
-HEADER = ["Case", "hwres", "Rival", "Its time", "Ratio", "Target", "Note"]
+@dataclass(frozen=True)
+class Figure:
+    """A measurement that has no rival, and the least that it should be."""
+
+    HEADER: ClassVar = ["Case", "Measured", "Target"]
+
+    case: str
+    value: float
+    unit: str
+    at_least: float | None = None
+
+    @property
+    def met(self) -> bool:
+        return self.at_least is None or self.value >= self.at_least
+
+    def cells(self) -> list[str]:
+        value = f"{self.value:.1f}%" if self.unit == "%" else f"{self.value:,.0f} {self.unit}"
+        verdict = "met" if self.met else "**missed**"
+        return [self.case, value, "" if self.at_least is None else f"at least {self.at_least:,}: {verdict}"]
 
 
 def side_by_side(*calls: Callable[[], object], rounds: int = 7, warm_up: bool = True) -> list[float]:

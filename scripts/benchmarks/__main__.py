@@ -1,25 +1,26 @@
-"""Time hwres beside its rivals on one thread and print Markdown. Exits 1 if a target is missed."""
+"""Time hwres on one thread, and write the figures to docs/results/. Exits 1 if a target is missed."""
 
-import platform
 import sys
 
 from scripts.common import Skipped, chosen_modules, markdown_table
-from scripts.timing import HEADER
+from scripts.results import publish
 
 
 def main() -> int:
-    modules = list(chosen_modules("scripts.benchmarks", "scripts/bench", __doc__))
-    print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, one thread.\n")
     met = True
-    for module in modules:
+    for module in chosen_modules("scripts.benchmarks", "scripts/bench", __doc__):
+        name = module.__name__.rpartition(".")[2]
         print(f"## {module.__doc__.splitlines()[0].rstrip('.')}\n", flush=True)
-        try:
-            comparisons = list(module.compare())
-        except Skipped as reason:
-            print(f"Skipped: {reason}.\n")
-            continue
-        print(markdown_table(HEADER, [comparison.cells() for comparison in comparisons]), end="\n\n")
-        met &= all(comparison.met for comparison in comparisons)
+        for block, measure in (getattr(module, "TABLES", None) or {name: module.compare}).items():
+            try:
+                rows = list(measure())
+            except Skipped as reason:
+                print(f"Skipped: {reason}.\n")
+                continue
+            table = markdown_table(rows[0].HEADER, [row.cells() for row in rows])
+            publish(getattr(module, "PAGE", "performance"), block, f"scripts/bench {name}", table, timed=True)
+            print()
+            met &= all(row.met for row in rows)
     return 0 if met else 1
 
 

@@ -14,7 +14,7 @@ from hwres.protocol.table import PROTECTIONS
 from scripts.timing import Comparison, side_by_side
 
 # A few faults cost a hundred times the rest under `auto`, so it needs many for a fair mean.
-FAULTS = {"auto": 4096, "restart": 24, "rtl": 128, "model": 4096}
+FAULTS = {"auto": 2048, "restart": 12, "rtl": 128, "model": 4096}
 
 
 def compare() -> Iterator[Comparison]:

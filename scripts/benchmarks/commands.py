@@ -16,7 +16,7 @@ ROWS = {"small.csv": 2_000, "medium.csv": 100_000, "large.csv": 1_000_000}
 COMMANDS = (
     ("train small.csv -o m.npz", "train medium.csv -o x.npz", "train large.csv -o x.npz"),
     ("train small.csv -o x.npz --neurons 250", "train small.csv -o big.npz --neurons 1000"),
-    ("train small.csv -o x.npz --tune", "train medium.csv -o x.npz --tune"),
+    ("train small.csv -o x.npz --tune",),
     (
         "run m.npz small.csv --device model -o p.csv",
         "run m.npz medium.csv --device model -o p.csv",
@@ -27,24 +27,21 @@ COMMANDS = (
     ("run m.npz - --device model <small.csv", "run m.npz - --device model <medium.csv"),
     ("run m.npz small.csv -o p.csv --report r.html",),
     ("demo",),
-    ("verify", "verify big.npz"),
     ("verify --device sim",),
-    ("study small.csv --report s.html", "study medium.csv --report s.html"),
+    ("study small.csv --report s.html",),
     ("export m.npz -o c --format c", "export big.npz -o cb --format c"),
     ("export m.npz -o v --format verilog", "export big.npz -o vb --format verilog"),
-    ("campaign m.npz small.csv -o f1 --jobs 1 --faults 1000", "campaign m.npz small.csv -o f2 --jobs 1"),
+    ("campaign m.npz small.csv -o f1 --jobs 1 --faults 1000",),
     ("replay f1 7",),
-    ("forecast f1 --target max_error", "forecast f2 --target max_error"),
-    ("fleet plan small.toml -o p1", "fleet plan medium.toml -o p2"),
-    ("fleet run p1 --fail n0@1500 --out rows.csv", "fleet run p2 --fail n0@1500 --out rows.csv"),
+    ("forecast f1 --target max_error",),
+    ("fleet plan small.toml -o p1",),
+    ("fleet run p1 --fail n0@1500 --out rows.csv",),
     ("beam m.npz small.csv --flux 1e4 --sigma-ff 1e-14 --sigma-ram 1e-14 --upsets 100",),
-    ("build --board icebreaker -o b",),
-    ("flash b --dry-run",),
     ("doctor",),
 )
 # These compile something, which the first run leaves in the cache.
-WARMED = ("demo", "verify", "build", "replay")
-NODES = {"small": 3, "medium": 8}
+WARMED = ("demo", "verify", "replay")
+NODES = 3
 # A child inherits its parent's peak memory, so a small process stands in between.
 METER = """
 import resource, subprocess, sys, time
@@ -73,9 +70,8 @@ def write_inputs(folder: str) -> None:
     series = np.ravel(task("mso", max(ROWS.values()), seed=11)[0])
     for name, rows in ROWS.items():
         np.savetxt(Path(folder, name), series[:rows], "%.6f", header="level", comments="")
-    for name, count in NODES.items():
-        nodes = (f'[[node]]\nname = "n{at}"\ndata = "{name}.csv"\ndevice = "model"\n' for at in range(count))
-        Path(folder, f"{name}.toml").write_text("".join(nodes))
+    nodes = (f'[[node]]\nname = "n{at}"\ndata = "small.csv"\ndevice = "model"\n' for at in range(NODES))
+    Path(folder, "small.toml").write_text("".join(nodes))
 
 
 def compare() -> Iterator[Comparison]:

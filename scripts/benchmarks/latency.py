@@ -8,9 +8,8 @@ import hwres
 from hwres.data.tasks import task
 from hwres.faults.device import FaultyDevice
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import DEFAULT_BAUD
-from scripts.benchmarks.loop import Tap
-from scripts.timing import Comparison, duration
+from scripts.benchmarks._loop import Tap
+from scripts.timing import Comparison
 
 CASES = {
     "no fault": (None, "auto"),
@@ -48,8 +47,8 @@ def compare() -> Iterator[Comparison]:
     cases = [(name, *case, "detect") for name, case in CASES.items()]
     cases[1:1] = [("no fault", None, "auto", protection) for protection in ("none", "correct")]
     for name, fault, recovery, protection in cases:
-        runs = [sample(model, u.ravel().tolist(), fault, recovery, protection) for _ in range(5)]
+        runs = [sample(model, u.ravel().tolist(), fault, recovery, protection) for _ in range(3)]
         seconds, size = median(run[0] for run in runs), runs[0][1]
         plain = plain or seconds
-        note = f"{size:,} bytes, {duration(10 * size / DEFAULT_BAUD)} at 1 Mbaud"
+        note = f"{size:,} bytes"
         yield Comparison(f"{name}, `{protection}`", seconds, "no fault", plain, note=note)

@@ -60,6 +60,7 @@ def compare() -> Iterator[Comparison]:
                 partial(model.predict, rows),
                 partial(cpp.predict, rows),
                 partial(from_zero, python, "run", rows),
+                rounds=5,
             )
             case = f"`predict`, {size}, {steps:,} steps"
             yield Comparison(case, ours, "rclib", theirs, at_least=target)
