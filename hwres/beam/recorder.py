@@ -65,6 +65,7 @@ class Recorder:
         clock: Callable[[], float] | None = None,
     ) -> None:
         self.stop = threading.Event()
+        self.model = model
         self.counts: Counter[str] = Counter()
         self.steps, self.seconds, self.dead = 0, 0.0, 0.0
         self.failure: str | None = None  # why the device is down now

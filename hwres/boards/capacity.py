@@ -24,7 +24,7 @@ class ModelFit:
     words: int
     cycles_per_step: int
     spare_slots: int
-    # The bytes that cross the link for each step, with every state and with outputs alone.
+    # The bytes of a step in the link's busier direction, with states streamed and with a signature.
     checked_bytes: int
     audited_bytes: int
 
@@ -33,7 +33,7 @@ class ModelFit:
         """Raises DoesNotFit, with the figures."""
         image = compile_model(model, hardware)
         spares = len(image.placement.free_cells(model, hardware))
-        traffic = _step_bytes(image, image.reported), _step_bytes(image, 0)
+        traffic = _streamed_bytes(image), max(model.inputs, model.outputs) * hardware.word_bytes(Column.STATE)
         return cls(model.neurons, image.words, image.cycles, spares, *traffic)
 
     def core_rate(self, mhz: float) -> int:
@@ -41,7 +41,7 @@ class ModelFit:
         return int(mhz * 1e6 / self.cycles_per_step)
 
     def link_rates(self, baud: int) -> tuple[int, int]:
-        """The most steps a second that the link allows, with every state and with outputs alone."""
+        """The most steps a second that the link allows, with states streamed and with a signature."""
         return baud // (_BITS_IN_A_BYTE * self.checked_bytes), baud // (_BITS_IN_A_BYTE * self.audited_bytes)
 
 
@@ -63,6 +63,6 @@ def most_neurons(hardware: Hardware, spares: int = 0) -> int:
     return bisect_left(sizes, True, key=lambda neurons: reference_fit(hardware, neurons, spares) is None)
 
 
-def _step_bytes(image: Image, cells: int) -> int:
-    words = image.model.inputs + image.model.outputs + cells
+def _streamed_bytes(image: Image) -> int:
+    words = image.model.outputs + image.reported
     return words * image.hardware.word_bytes(Column.STATE) + framing.REPLY_OVERHEAD

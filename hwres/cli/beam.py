@@ -26,6 +26,8 @@ from hwres.errors import BadInput, DeviceFailed
 from hwres.files import check_output
 
 if TYPE_CHECKING:
+    from hwres.beam.recorder import Recorder
+    from hwres.device.device import Device
     from hwres.records.beam import Entry
 
 
@@ -158,15 +160,30 @@ def record(
         )
         with open_log(log) as file, _stopped_by_signals(recorder.stop):
             recorder.run(file, seconds)
+        busy = _busy_share(recorder, target, design)
     events = {name: recorder.counts[name] for name in CLASSES}
     facts = {"log": log, "steps": recorder.steps, "seconds": recorder.seconds, "dead_seconds": recorder.dead}
     summary = (
         f"{recorder.steps:,} steps in {recorder.seconds:.1f} s, {recorder.dead:.1f} s of it dead. Events: "
     )
     summary += ", ".join(f"{count:,} {name}" for name, count in events.items())
-    emit(as_json, {**facts, "events": events, "failure": recorder.failure}, summary)
+    if busy is not None:
+        summary += f". The core computed for {busy:.0%} of the live time"
+    emit(as_json, {**facts, "busy": busy, "events": events, "failure": recorder.failure}, summary)
     if recorder.failure:
         raise DeviceFailed(f"the device was down at the end: {recorder.failure}")
+
+
+def _busy_share(recorder: "Recorder", device: "Device", design: DesignOptions) -> float | None:
+    """The share of the live time in which the core computed, if an FPGA board gives its clock."""
+    from hwres.boards.clocks import clock_for
+    from hwres.boards.records import Board, find_record
+
+    board = find_record(design.board) if design.board else None
+    if not (isinstance(board, Board) and recorder.steps):
+        return None
+    hz = 1e6 * clock_for(board, board.wanted_mhz(device.hardware.protection)).mhz
+    return recorder.steps * device.prepare(recorder.model).cycles / hz / (recorder.seconds - recorder.dead)
 
 
 @app.command()

@@ -66,12 +66,12 @@ def command(
 def _result(built: Build) -> dict[str, Any]:
     """The firmware's cycles depend on its compiler and the chip's caches, and are not known."""
     fit, timed = built.reference, built.fmax_mhz is not None
-    checked, audited = fit.link_rates(built.baud) if fit else (None, None)
+    streamed, signed = fit.link_rates(built.baud) if fit else (None, None)
     return {
         **{key: value for key, value in plain(built).items() if key not in ("format", "reference")},
         "cycles_per_step": fit.cycles_per_step if fit and timed else None,
         "steps_per_second": fit.core_rate(built.clock_mhz) if fit and timed else None,
-        "link_steps_per_second": {"all": checked, "outputs": audited},
+        "link_steps_per_second": {"all": signed, "outputs": signed, "states": streamed},
         "spare_slots": fit.spare_slots if fit else None,
     }
 
@@ -94,10 +94,10 @@ def _summary(built: Build) -> str:
         f"Holds about {built.most_neurons} neurons at density 0.1",
     ]
     if fit:
-        checked, audited = fit.link_rates(built.baud)
+        streamed, signed = fit.link_rates(built.baud)
         core = f"take {fit.cycles_per_step} cycles a step ({fit.core_rate(built.clock_mhz):,} steps/s) and "
         lines += [
             f"{fit.neurons} neurons {core if timing else ''}leave {fit.spare_slots} spare slots",
-            f"The link carries at most {checked:,} steps/s with every state, {audited:,} with outputs alone",
+            f"The link carries at most {signed:,} steps/s, or {streamed:,} with --check states",
         ]
     return "\n".join([*lines, f"Built {built.bitstream}, build hash {hardware.build:08x}"])
