@@ -6,11 +6,16 @@ localparam logic [7:0] LINK_END = 8'hC0;
 localparam logic [7:0] LINK_ESC = 8'hDB;
 localparam logic [7:0] LINK_ESC_END = 8'hDC;
 localparam logic [7:0] LINK_ESC_ESC = 8'hDD;
+localparam logic [7:0] LINK_CAN = 8'h18;
+localparam logic [7:0] LINK_ESC_CAN = 8'hDE;
+localparam logic [7:0] LINK_RESET_RUN = 8'h8;
+localparam logic [15:0] LINK_QUEUE = 16'h2000;
+localparam logic [15:0] LINK_HISTORY = 16'h1000;
 localparam logic [7:0] LINK_HEADER = 8'h7;
 localparam logic [7:0] LINK_TRAILER = 8'h5;
 localparam logic [7:0] LINK_MORE = 8'h80;
 localparam logic [15:0] LINK_MAGIC = 16'h4857;
-localparam logic [7:0] LINK_VERSION = 8'h1;
+localparam logic [7:0] LINK_VERSION = 8'h2;
 localparam logic [15:0] LINK_KEY = 16'h5AC3;
 
 // Requests.
@@ -20,7 +25,8 @@ typedef enum logic [3:0] {
   OP_INJECT = 4'd3,
   OP_COMMIT = 4'd4,
   OP_SEEK = 4'd5,
-  OP_STEP = 4'd6
+  OP_STEP = 4'd6,
+  OP_RUN = 4'd7
 } op_e;
 
 // How a request ended.
@@ -43,7 +49,9 @@ typedef enum logic [7:0] {
   COLUMN_RAW = 8'd33,
   COLUMN_INFO = 8'd34,
   COLUMN_INJECTOR = 8'd35,
-  COLUMN_FAULTS = 8'd36
+  COLUMN_FAULTS = 8'd36,
+  COLUMN_SIGNATURE = 8'd37,
+  COLUMN_HISTORY = 8'd38
 } column_e;
 
 // Rows of the CONFIG column.
