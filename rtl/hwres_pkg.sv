@@ -31,7 +31,7 @@ package hwres_pkg;
   function automatic int code_width(input int width, input int protection);
     case (protection)
       0: code_width = width;  // PROTECTION_NONE
-      1: code_width = width + 1;  // PROTECTION_DETECT: parity
+      1: code_width = width + 2;  // PROTECTION_DETECT: interleaved parity
       default: code_width = width + (width <= 11 ? 5 : width <= 26 ? 6 : 7);  // PROTECTION_CORRECT: SECDED
     endcase
   endfunction
@@ -41,7 +41,12 @@ package hwres_pkg;
     bus_width = (code_width(30, protection) + 7) / 8 * 8;
   endfunction
 
-  // ---- Error-correcting code
+  // ---- Check bits
+
+  // The parities of a word's {odd, even} bits. An MBU of two or three adjacent bits changes at least one.
+  function automatic logic [1:0] interleaved_parity(input logic [63:0] bits);
+    interleaved_parity = {^(bits & {32{2'b10}}), ^(bits & {32{2'b01}})};
+  endfunction
 
   // The data bits that check bit `check` of a Hsiao SECDED code covers. Data bit i has as its column
   // the i-th smallest number with an odd count of ones, three or more.
@@ -68,35 +73,44 @@ package hwres_pkg;
     crc_byte = work;
   endfunction
 
-  // ---- Arithmetic modulo 3. A residue is {is 2, is 1}.
-  // One wrong bit changes a number by a power of two, which is never a multiple of 3.
+  // ---- Arithmetic modulo 15. A residue has four bits, and both 0 and 15 stand for 0.
+  // An upset of up to three adjacent bits changes a number by 1, 3, 5 or 7 times a power of two, which
+  // is never a multiple of 15.
 
-  function automatic logic [1:0] residue_add(input logic [1:0] a, input logic [1:0] b);
-    logic differ;
-    differ = (a[0] | b[1]) ^ (a[1] | b[0]);
-    residue_add = {(a[0] | b[0]) ^ differ, (a[1] | b[1]) ^ differ};
+  // The residue of a + b + carry. They may not all be at their largest.
+  function automatic logic [3:0] residue_add(input logic [3:0] a, input logic [3:0] b, input logic carry);
+    logic [4:0] sum;
+    sum = 5'(({1'b0, a, carry} + {1'b0, b, 1'b1}) >> 1);
+    residue_add = sum[3:0] + 4'(sum[4]);
   endfunction
 
-  // Each pair of bits is a base-4 digit and 4 is 1 modulo 3, so a number's digits are summed in a tree.
-  // This gives the residues of two numbers of at most `width` bits, one at bit 32 and one at bit 0, for
-  // the price of one in simulation. `signs` marks the low bit of each digit that holds a sign.
-  function automatic logic [3:0] residue_pair(input logic [63:0] bits, input logic [63:0] signs, input int width);
-    logic [63:0] one, two, differ, next_one;
-    one = (bits ^ (bits >> 1)) & (bits | signs);
-    two = (bits >> 1) & ~(bits ^ signs);
-    for (int span = 32; span >= 2; span = span / 2) begin
-      if (span < width) begin
-        differ = (one | (two >> span)) ^ (two | (one >> span));
-        next_one = (two | (two >> span)) ^ differ;
-        two = (one | (one >> span)) ^ differ;
-        one = next_one;
+  // A table of 16 residues. The one at bit 4 * r is that of r + offset, from 0 to 14.
+  function automatic logic [63:0] residue_table(input int offset);
+    logic [63:0] entries;
+    int entry;
+    entries = 64'b0;
+    for (int r = 0; r < 16; r++) begin
+      entry = (r + offset) % 15;
+      entries = entries | (64'(entry) << (4 * r));
+    end
+    residue_table = entries;
+  endfunction
+
+  // ---- The UART's fractional divider
+
+  // Bit i is set if interval i of a character lasts one cycle more than the whole divisor. `fraction` is in
+  // 256ths of a cycle. The first interval is `first` half bits long, and the others a whole bit.
+  function automatic logic [15:0] long_intervals(input int fraction, input int first);
+    logic [15:0] intervals;
+    int added;
+    intervals = 16'b0;
+    added = 0;
+    for (int i = 0; i < 10; i++) begin
+      if ((first + 2 * i) * fraction / 512 > added) begin
+        intervals = intervals | (16'b1 << i);
+        added = added + 1;
       end
     end
-    residue_pair = {two[32], one[32], two[0], one[0]};
-  endfunction
-
-  // Of one number, zero-extended. A signed one must have an even width.
-  function automatic logic [1:0] residue(input logic [63:0] bits, input logic is_signed, input int width);
-    residue = 2'(residue_pair(bits, 64'(is_signed) << (width - 2), width));
+    long_intervals = intervals;
   endfunction
 endpackage

@@ -10,7 +10,7 @@ from hwres.protocol.hardware import Hardware
 
 
 def encode(hardware: Hardware, column: int, data: ArrayLike) -> Wide:
-    """The code words for `data` in that column: even parity or a Hsiao code, above the data bits."""
+    """The code words for `data` in that column: interleaved parity or a Hsiao code, above the data."""
     width = hardware.data_bits(column)
     words = np.asarray(data, np.int64) & ((1 << width) - 1)
     for check, covered in enumerate(_covered(width, hardware.code_bits(column) - width)):
@@ -28,8 +28,9 @@ def signed(words: NDArray[np.integer], bits: int) -> NDArray[np.int32]:
 
 @cache
 def _covered(width: int, checks: int) -> tuple[int, ...]:
-    if checks == 1:
-        return ((1 << width) - 1,)
+    if checks == 2:
+        # A parity bit covers the data bits that lie an even distance below it.
+        return tuple(sum(1 << bit for bit in range((width + check) % 2, width, 2)) for check in range(checks))
     columns = [column for column in range(7, 128) if column.bit_count() in (3, 5, 7)][:width]
     return tuple(
         sum((column >> check & 1) << bit for bit, column in enumerate(columns)) for check in range(checks)

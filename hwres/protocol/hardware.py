@@ -93,7 +93,7 @@ class Hardware:
         width = self.data_bits(column)
         if self.protection == "none" or column in (Column.CONFIG, Column.STATE, Column.INFO, Column.INJECTOR):
             return width
-        return width + (1 if self.protection == "detect" else 5 if width <= 11 else 6 if width <= 26 else 7)
+        return width + (2 if self.protection == "detect" else 5 if width <= 11 else 6 if width <= 26 else 7)
 
     def word_bytes(self, column: int) -> int:
         return -(-self.code_bits(column) // 8)

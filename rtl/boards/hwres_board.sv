@@ -10,7 +10,8 @@ module hwres_board #(
   parameter int PROTECTION = 1,
   parameter int INJECTOR = 1,
   parameter logic [31:0] BUILD = 0,
-  parameter int DIVISOR = 30,  // clock cycles in a bit
+  parameter int DIVISOR = 30,  // whole clock cycles in a bit
+  parameter int DIVISOR_FRACTION = 0,  // and 256ths of one
   parameter int HEARTBEAT_BITS = 25,
   parameter bit HEARTBEAT_LOW = 0,
   parameter bit ALARM_LOW = 0
@@ -40,7 +41,7 @@ module hwres_board #(
   logic unused_idle, unused_busy;
   hwres_top #(
     .BITS(BITS), .LANES(LANES), .DEPTH(DEPTH), .WORDS(WORDS), .BUFFER(BUFFER), .PROTECTION(PROTECTION),
-    .INJECTOR(INJECTOR), .BUILD(BUILD), .DIVISOR_BITS(DivisorBits)
+    .INJECTOR(INJECTOR), .BUILD(BUILD), .DIVISOR_BITS(DivisorBits), .DIVISOR_FRACTION(DIVISOR_FRACTION)
   ) u_top (
     .clk_i(clk), .rst_i(!running), .divisor_i(DivisorBits'(DIVISOR)), .rx_i, .tx_o,
     .idle_o(unused_idle), .busy_o(unused_busy), .alarms_o(alarms)

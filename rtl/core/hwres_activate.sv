@@ -96,30 +96,33 @@ module hwres_activate #(
   assign segment_o = segment;
 
   logic [2*Fine:0] rise;
-  logic [1:0] rise_residue;
+  logic [3:0] rise_residue;
   logic rise_err;
   hwres_multiply #(.A(Fine + 1), .B(Fine), .SIGNED(0), .PROTECTION(PROTECTION)) u_rise (
     .clk_i, .rst_i, .run_i, .a_i(slope), .b_i(fine), .product_o(rise), .residue_o(rise_residue), .err_o(rise_err)
   );
 
-  // Cycle 4: tanh, with its sign.
-  logic falls;
+  // Cycle 4: tanh, in ones' complement. A hard multiplier answers late, so only one adder follows it.
+  //
+  // Here and in cycle 7, a bit below both operands brings the carry in. nextpnr 0.11 miscompiles a Gowin
+  // carry chain whose own carry input comes from logic.
+  logic unused_curve_low;
   logic [BITS-1:0] curve, height;
-  assign falls = side4.negative;
-  assign curve = BITS'(base) + BITS'(rise[2*Fine:Fine]) + BITS'(rise[Fine-1]);
+  assign {curve, unused_curve_low} = {BITS'(base), rise[Fine-1]} + {BITS'(rise[2*Fine:Fine]), 1'b1};
   assign height = {1'b0, curve[Frac-1:0] | {Frac{curve[Frac]}}};
   logic [BITS-1:0] goal;
   hwres_pipe #(.WIDTH(BITS), .DEPTH(1), .PROTECTION(PROTECTION)) u_goal (
-    .clk_i, .rst_i, .run_i, .take_i(1'b1), .d_i((height ^ {BITS{falls}}) + BITS'(falls)), .q_o(goal), .taps_o(),
+    .clk_i, .rst_i, .run_i, .take_i(1'b1), .d_i(height ^ {BITS{side4.negative}}), .q_o(goal), .taps_o(),
     .err_o(err.goal)
   );
 
   // Cycle 5: tanh - old.
-  logic [BITS-1:0] from;
+  logic [BITS-1:0] tanh, from;
+  assign tanh = goal + BITS'(side5.negative);
   assign from = side5.old[BITS:1];
   logic [BITS:0] gap;
   hwres_pipe #(.WIDTH(BITS + 1), .DEPTH(1), .PROTECTION(PROTECTION)) u_gap (
-    .clk_i, .rst_i, .run_i, .take_i(side5.is_neuron), .d_i({goal[Frac], goal} - {from[Frac], from}), .q_o(gap),
+    .clk_i, .rst_i, .run_i, .take_i(side5.is_neuron), .d_i({tanh[Frac], tanh} - {from[Frac], from}), .q_o(gap),
     .taps_o(), .err_o(err.gap)
   );
 
@@ -134,7 +137,7 @@ module hwres_activate #(
   );
 
   logic [2*BITS-2:0] move;
-  logic [1:0] move_residue;
+  logic [3:0] move_residue;
   logic move_err;
   hwres_multiply #(.A(BITS), .B(BITS - 1), .SIGNED(0), .PROTECTION(PROTECTION)) u_move (
     .clk_i, .rst_i, .run_i, .a_i(gap[BITS-1:0]), .b_i(leak_i),
@@ -144,7 +147,9 @@ module hwres_activate #(
   // Cycle 7: the new state, rounded and saturated.
   logic [BITS+2:0] moved;
   logic [BITS-1:0] state;
-  assign moved = start[BITS+3:1] + {2'b0, move[2*BITS-2:BITS-2]} + (BITS + 3)'(start[0] || move[BITS-3]);
+  logic round_up, unused_moved_low;
+  assign round_up = start[0] || move[BITS-3];
+  assign {moved, unused_moved_low} = {start[BITS+3:1], round_up} + {2'b0, move[2*BITS-2:BITS-2], 1'b1};
   hwres_saturate #(.WIDE(BITS + 3), .BITS(BITS)) u_state (.value_i(moved), .value_o(state));
   logic [BITS-1:0] result;
   hwres_pipe #(.WIDTH(BITS), .DEPTH(1), .PROTECTION(PROTECTION)) u_result (

@@ -5,6 +5,7 @@
 // Bus: use it while busy_o and in_valid_i are low. A write takes one cycle, with the address
 // steady in the cycle before. Hold bus_read_i and the address; bus_data_o is valid from the
 // second cycle after. It changes only after two cycles of reading in a row, or to show an output.
+// signature_o covers every neuron state stored since signature_clear_i. Use both between steps.
 // Hold rst_i for two cycles. Load the model, then pulse commit_i: until then no sample is accepted.
 `include "hwres.svh"
 module hwres_core #(
@@ -40,6 +41,8 @@ module hwres_core #(
   output logic            committed_o,
   output logic            busy_o,
   output logic [7:0]      alarms_o,
+  input  logic            signature_clear_i,
+  output logic [31:0]     signature_o,
   // For a front end; tie them low otherwise.
   input  logic            abort_i,        // drop the step in progress
   input  logic            watchdog_i,     // reset all but the alarms and the injector
@@ -65,7 +68,7 @@ module hwres_core #(
 
   // Errors in control registers. `answer` holds those of the two registers below, a cycle later.
   struct packed {
-    logic configuration, sequencer, injector, answer, front_end;
+    logic configuration, sequencer, injector, signature, answer, front_end;
   } err;
   assign err.front_end = control_bad_i;
 
@@ -89,7 +92,7 @@ module hwres_core #(
     .output_cell_o(output_cell), .output_last_o(output_last), .err_o(err.configuration)
   );
 
-  logic run, offer, capture, fetch, issue, last, take, take_buffer, current, readout, done;
+  logic run, offer, capture, fetch, issue, last, take, take_buffer, current, readout, done, retry;
   logic shared_err, step_uncorrectable;
   logic [1:0] skip;
   hwres_sequencer #(.INDEX(Index), .ADDRESS(Address), .LATENCY(Latency), .PROTECTION(PROTECTION)) u_sequencer (
@@ -99,12 +102,14 @@ module hwres_core #(
     .last_i(last), .skip_i(skip), .step_err_i(shared_err || |lanes_err),
     .fetch_o(fetch), .next_pc_o(next_pc), .issue_o(issue), .pc_o(pc), .run_o(run), .offer_o(offer),
     .capture_o(capture), .take_o(take), .take_buffer_o(take_buffer), .item_o(item), .current_o(current),
-    .busy_o, .readout_o(readout), .done_o(done), .err_o(err.sequencer), .err_uncorrectable_o(step_uncorrectable)
+    .busy_o, .readout_o(readout), .done_o(done), .retry_o(retry),
+    .err_o(err.sequencer), .err_uncorrectable_o(step_uncorrectable)
   );
 
   logic [15:0] info;
   logic [BUS-1:0] engine_data;
-  logic memory_err, memory_uncorrectable;
+  logic [BITS-1:0] state;
+  logic state_valid, memory_err, memory_uncorrectable;
   logic [5:0] memory_column;
   logic [Row-1:0] memory_row;
   hwres_engine #(
@@ -118,9 +123,15 @@ module hwres_core #(
     .offer_i(offer), .offer_cell_i(output_cell + {item, Bank'(0)}),
     .bus_read_i(bus_read_i && !busy_o), .bus_write_i(write), .bus_column_i, .bus_row_i, .bus_data_i,
     .bus_other_i(at_config ? BUS'(config_data) : at_info ? BUS'(info) : '0), .bus_data_o(engine_data),
-    .armed_o(armed), .lanes_err_o(lanes_err), .shared_err_o(shared_err), .control_err_o(err.injector),
+    .armed_o(armed), .state_valid_o(state_valid), .state_o(state),
+    .lanes_err_o(lanes_err), .shared_err_o(shared_err), .control_err_o(err.injector),
     .memory_err_o(memory_err), .memory_err_uncorrectable_o(memory_uncorrectable), .memory_column_o(memory_column),
     .memory_row_o(memory_row)
+  );
+
+  hwres_signature #(.BITS(BITS), .PROTECTION(PROTECTION)) u_signature (
+    .clk_i, .rst_i(restart), .clear_i(signature_clear_i), .run_i(run), .retry_i(retry),
+    .fold_i(state_valid), .word_i(state), .signature_o, .err_o(err.signature)
   );
 
   struct packed {

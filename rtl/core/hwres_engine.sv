@@ -50,6 +50,9 @@ module hwres_engine #(
   input  logic [BUS-1:0]     bus_other_i,  // what a column outside the engine reads, else 0
   output logic [BUS-1:0]     bus_data_o,
   output logic               armed_o,
+  // Each neuron's new state, as a later read would give it
+  output logic               state_valid_o,
+  output logic [BITS-1:0]    state_o,
   // Errors
   output logic [LANES-1:0]   lanes_err_o,
   output logic               shared_err_o,
@@ -147,11 +150,13 @@ module hwres_engine #(
   logic table_err, table_uncorrectable;
   logic [CELL-1:0] table_where;
   if (INJECTOR != 0) begin : g_injector
+    localparam int Entry = hwres_pkg::code_width(State + 3, PROTECTION);
+    localparam int Data = Entry < 16 ? 16 : Entry;
     hwres_injector #(.BITS(BITS), .CELL(CELL), .PROTECTION(PROTECTION)) u_injector (
       .clk_i, .rst_i(injector_rst_i), .busy_i(run_i), .step_done_i(done_i),
       .register_write_i(bus_write_i && bus_column_i == hwres_pkg::COLUMN_INJECTOR),
       .table_write_i(bus_write_i && bus_column_i == hwres_pkg::COLUMN_FAULTS),
-      .row_i(bus_cell), .data_i(bus_data_i[hwres_pkg::code_width(State+3, PROTECTION)-1:0]),
+      .row_i(bus_cell), .data_i(bus_data_i[Data-1:0]),
       .lookup_i(run_i ? ends_row(landing.action) && landing.action != hwres_pkg::ACTION_OUTPUT : at_raw),
       .cell_i(run_i ? landing.target : bus_cell),
       .result_i(result), .result_o(neuron), .code_i(written), .code_o(stored),
@@ -172,6 +177,10 @@ module hwres_engine #(
     assign table_where = '0;
   end
 
+  // ECC hides a stuck bit from a read, and parity does not.
+  assign state_valid_o = run_i && retiring.action == hwres_pkg::ACTION_NEURON;
+  assign state_o = PROTECTION == hwres_pkg::PROTECTION_CORRECT ? neuron : stored[BITS-1:0];
+
   // ---- The lanes
 
   logic [CELL-1:0] peek_cell;
@@ -184,7 +193,7 @@ module hwres_engine #(
   assign state_due = gathered.action != hwres_pkg::ACTION_IDLE;
 
   logic [LANES*2*BITS-1:0] products;
-  logic [LANES*2-1:0] residues;
+  logic [LANES*4-1:0] residues;
   logic [BITS-1:0] states[LANES], operands[LANES];
   logic [State-1:0] state_raws[LANES];
   logic [Term-1:0] term_raws[LANES];
@@ -207,7 +216,7 @@ module hwres_engine #(
       .state_buffer_i(run_i || offer_i ? current_i ^ readout_i : bus_buffer),
       .peek_index_i(peek_cell[CELL-1:BANK]),
       .state_raw_o(state_raws[p]), .state_o(states[p]), .operand_o(operands[p]),
-      .product_o(products[p*2*BITS+:2*BITS]), .residue_o(residues[p*2+:2]),
+      .product_o(products[p*2*BITS+:2*BITS]), .residue_o(residues[p*4+:4]),
       .err_o(lane_err), .term_err_o(term_err), .term_err_address_o(term_where),
       .state_err_o(state_err), .state_err_index_o(state_where), .err_uncorrectable_o(lanes_uncorrectable[p])
     );

@@ -8,14 +8,15 @@ module hwres_injector #(
   parameter int CELL = 8,
   parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT,
   localparam int STATE = hwres_pkg::code_width(BITS, PROTECTION),
-  localparam int ENTRY = hwres_pkg::code_width(STATE + 3, PROTECTION)
+  localparam int ENTRY = hwres_pkg::code_width(STATE + 3, PROTECTION),
+  localparam int DATA = ENTRY < 16 ? 16 : ENTRY
 ) (
   input  logic             clk_i,
   input  logic             rst_i,
   input  logic             register_write_i,
   input  logic             table_write_i,
   input  logic [CELL-1:0]  row_i,
-  input  logic [ENTRY-1:0] data_i,
+  input  logic [DATA-1:0]  data_i,
   input  logic             busy_i,
   input  logic             step_done_i,
   input  logic             lookup_i,
@@ -31,8 +32,6 @@ module hwres_injector #(
   output logic             table_err_uncorrectable_o,
   output logic [CELL-1:0]  table_err_address_o
 );
-  localparam int Wide = ENTRY < 16 ? 16 : ENTRY;
-
   function automatic logic [15:0] xorshift16(input logic [15:0] seed);
     logic [15:0] work;
     work = seed ^ (seed << 7);
@@ -40,9 +39,7 @@ module hwres_injector #(
     xorshift16 = work ^ (work << 8);
   endfunction
 
-  logic [Wide-1:0] data;
   logic [3:0] write;
-  assign data = Wide'(data_i);
   assign write = 4'(register_write_i) << row_i[1:0];
 
   struct packed {
@@ -51,18 +48,18 @@ module hwres_injector #(
 
   logic [15:0] key;
   hwres_reg #(.WIDTH(16), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_key (
-    .clk_i, .rst_i, .load_i(write[hwres_pkg::INJECTOR_KEY]), .d_i(data[15:0]), .q_o(key), .err_o(err.key)
+    .clk_i, .rst_i, .load_i(write[hwres_pkg::INJECTOR_KEY]), .d_i(data_i[15:0]), .q_o(key), .err_o(err.key)
   );
 
   logic no_scrub;
   hwres_reg #(.PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_no_scrub (
-    .clk_i, .rst_i, .load_i(write[hwres_pkg::INJECTOR_NO_SCRUB]), .d_i(data[0]), .q_o(no_scrub), .err_o(err.no_scrub)
+    .clk_i, .rst_i, .load_i(write[hwres_pkg::INJECTOR_NO_SCRUB]), .d_i(data_i[0]), .q_o(no_scrub), .err_o(err.no_scrub)
   );
 
   logic [15:0] noise;
   hwres_reg #(.WIDTH(16), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_noise (
     .clk_i, .rst_i, .load_i(write[hwres_pkg::INJECTOR_NOISE] || armed_o && step_done_i),
-    .d_i(busy_i ? xorshift16(noise) : data[15:0]), .q_o(noise), .err_o(err.noise)
+    .d_i(busy_i ? xorshift16(noise) : data_i[15:0]), .q_o(noise), .err_o(err.noise)
   );
 
   logic found, found_d;  // the table is showing the entry of the cell being written
@@ -79,7 +76,7 @@ module hwres_injector #(
   logic [ENTRY-1:0] raw;
   hwres_ram #(.WIDTH(STATE + 3), .DEPTH(1 << CELL), .PROTECTION(PROTECTION)) u_table (
     .clk_i, .rst_i, .check_i(1'b1), .scrub_i(1'b1),
-    .write_i(table_write_i), .write_address_i(row_i), .write_code_i(data_i),
+    .write_i(table_write_i), .write_address_i(row_i), .write_code_i(data_i[ENTRY-1:0]),
     .read_i(found_d), .read_address_i(cell_i), .raw_o(raw), .data_o({stored_mode, mask}),
     .err_o(table_err_o), .err_uncorrectable_o(table_err_uncorrectable_o), .err_address_o(table_err_address_o)
   );
@@ -94,5 +91,5 @@ module hwres_injector #(
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .err_i(|err), .err_o);
 
   logic unused;
-  assign unused = ^{raw, data, write};
+  assign unused = ^{raw, write};
 endmodule

@@ -41,7 +41,7 @@ module hwres_lane #(
   // Result
   output logic [BITS-1:0]    operand_o,
   output logic [2*BITS-1:0]  product_o,
-  output logic [1:0]         residue_o,
+  output logic [3:0]         residue_o,
   // Errors
   output logic               err_o,
   output logic               term_err_o,

@@ -37,6 +37,7 @@ module hwres_sequencer #(
   output logic               current_o,       // the buffer that holds the last finished step
   output logic               readout_o,
   output logic               done_o,
+  output logic               retry_o,         // the step begins again
   output logic               err_uncorrectable_o,  // the step's checks failed, and it will not be run again
   output logic               err_o
 );
@@ -112,6 +113,7 @@ module hwres_sequencer #(
   assign capture_o = offer && second;
   assign out_valid_o = shown;
   assign out_last_o = item == output_last_i;
+  assign retry_o = finished && retry;
   assign done_o = finished && !retry;
 
   // skip_i comes late, out of a block RAM, so it is kept off the carry chain.
@@ -189,7 +191,7 @@ module hwres_sequencer #(
     );
 
     assign failed_d = run && !finished && (failed || step_err_i);
-    assign tries_d = !run ? '0 : tries + 2'(finished && retry);
+    assign tries_d = !run ? '0 : tries + 2'(retry_o);
     assign retry = (failed || step_err_i) && tries != 2'(Retries);
     assign err_uncorrectable_o = done_o && (failed || step_err_i);
     assign err.retry = |retry_err;

@@ -43,6 +43,13 @@ module hwres_bridge #(
   output logic            uncommit_o,
   input  logic            committed_i,
   input  logic [7:0]      alarms_i,
+  output logic            signature_clear_o,
+  // hwres_history
+  output logic            history_record_o,
+  output logic            history_read_o,
+  output logic [15:0]     history_row_o,
+  output logic [2:0]      history_byte_o,
+  input  logic [7:0]      history_data_i,
   output logic            idle_o,
   output logic            err_o
 );
@@ -58,7 +65,11 @@ module hwres_bridge #(
     Check,     // compare COMMIT's checksum
     Trailer,   // send the trailer and end the frame
     Accept,    // tell the core that its output has been sent
-    Ended
+    Ended,     // the frame has ended
+    Record,    // write the step's row of the history
+    Recall,    // read a byte of the history or the signature
+    Recalled,  // wait for it
+    Report     // as Emit, for that byte
   } state_e;
 
   struct packed {
@@ -105,7 +116,8 @@ module hwres_bridge #(
   logic [3:0] op;
   logic [2:0] size;
   logic [7:0] header;  // which of its bytes arrives
-  logic sized, stepping, summing, stepped, more, gathered, stored, fetched, next_column, rewind, seek;
+  logic sized, running, stepping, summing, stepped, more, gathered, stored, fetched, next_column, rewind, seek;
+  logic at_history, emitting, run_goes_on, counted, recorded;
 
   logic [7:0] command;  // {word size, operation}
   hwres_reg #(.WIDTH(8), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_command (
@@ -128,6 +140,7 @@ module hwres_bridge #(
     .clk_i, .rst_i(rst_i || rewind), .load_i(header[3] || header[4] || bus_write_o || fetched),
     .d_i(state == Header ? {row[7:0], request_data_i} : row + 1'b1), .q_o(row), .err_o(err.row)
   );
+
   logic [15:0] stop;
   hwres_reg #(.WIDTH(16), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_stop (
     .clk_i, .rst_i, .load_i(header[5] || header[6]), .d_i({stop[7:0], request_data_i}), .q_o(stop), .err_o(err.stop)
@@ -135,7 +148,7 @@ module hwres_bridge #(
 
   logic [15:0] step;
   hwres_reg #(.WIDTH(16), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_step (
-    .clk_i, .rst_i, .load_i(seek || state == Ended && stepped), .d_i(state == Dispatch ? row : step + 1'b1), .q_o(step),
+    .clk_i, .rst_i, .load_i(seek || counted), .d_i(state == Dispatch ? row : step + 1'b1), .q_o(step),
     .err_o(err.step)
   );
 
@@ -148,10 +161,16 @@ module hwres_bridge #(
   assign {size, op} = command[6:0];
   assign header = 8'(state == Header && request_valid_i) << count;
   assign sized = command[7:4] != 0 && command[7:4] <= 4'(BUS / 8);
-  assign stepping = op == hwres_pkg::OP_STEP;
+  assign running = op == hwres_pkg::OP_RUN;
+  assign stepping = op == hwres_pkg::OP_STEP || running;
+  assign at_history = column == hwres_pkg::COLUMN_SIGNATURE || column == hwres_pkg::COLUMN_HISTORY;
   assign summing = op == hwres_pkg::OP_COMMIT;
   assign stepped = stepping && status == hwres_pkg::STATUS_OK;
   assign more = stepped && !request_empty_i;
+  assign run_goes_on = running && !request_empty_i;
+  assign counted = state == Ended && stepped || state == Accept && out_last_i && run_goes_on;
+  assign recorded = state == Record && count[1:0] == 2'd3;
+  assign emitting = state == Emit || state == Report;
   assign stored = bus_write_o || in_ready_i;
   assign fetched = state == Next && rows_left && asked;
   assign next_column = state == Next && !rows_left && summing && column < 8'(int'(hwres_pkg::COLUMN_TERMS) + LANES - 1);
@@ -167,15 +186,16 @@ module hwres_bridge #(
   assign word_bytes = 64'(bus_data_i);
   assign trailer_bytes = {24'b0, alarms_i, more, 4'b0, status, step[7:0], step[15:8], number};
   assign reply_data_o = state == Check ? request_data_i
+                      : state == Report ? history_data_i
                       : state == Trailer ? trailer_bytes[8*count+:8] : word_bytes[8*count+:8];
-  assign reply_send_o = state == Emit && !summing || state == Trailer && count < 3'(hwres_pkg::LINK_TRAILER);
-  assign reply_sum_o = state == Emit && summing || state == Check && request_valid_i;
+  assign reply_send_o = emitting && !summing || state == Trailer && count < 3'(hwres_pkg::LINK_TRAILER);
+  assign reply_sum_o = emitting && summing || state == Check && request_valid_i;
   assign reply_end_o = state == Trailer && count >= 3'(hwres_pkg::LINK_TRAILER);
   assign reply_clear_o = state == Check && request_empty_i;
   assign commit_o = reply_clear_o && reply_sum_good_i;
   assign uncommit_o = reply_clear_o && !reply_sum_good_i;
   assign request_pop_o = request_valid_i && (state == Header || state == Gather || state == Check && reply_ready_i);
-  assign request_release_o = state == Ended && !more;
+  assign request_release_o = state == Ended && !stepped || recorded && request_empty_i;
   assign in_valid_o = sampling;
   assign out_ready_o = state == Accept;
   assign bus_write_o = writing;
@@ -186,6 +206,11 @@ module hwres_bridge #(
   assign bus_column_o = column;
   assign bus_row_o = row;
   assign bus_data_o = word;
+  assign signature_clear_o = state == Dispatch && sized && stepping;
+  assign history_record_o = state == Record;
+  assign history_read_o = state == Recall || state == Recalled;
+  assign history_row_o = history_record_o ? step : row;
+  assign history_byte_o = count;
   assign idle_o = state == Idle;
 
   always_comb begin
@@ -210,7 +235,7 @@ module hwres_bridge #(
           hwres_pkg::OP_READ, hwres_pkg::OP_COMMIT: state_d = Next;
           hwres_pkg::OP_WRITE, hwres_pkg::OP_INJECT: state_d = Gather;
           hwres_pkg::OP_SEEK: state_d = Trailer;
-          hwres_pkg::OP_STEP: begin
+          hwres_pkg::OP_STEP, hwres_pkg::OP_RUN: begin
             if (!committed_i) status_d = hwres_pkg::STATUS_NOT_COMMITTED;
             else if (row != step) status_d = hwres_pkg::STATUS_OUT_OF_STEP;
             else state_d = Gather;
@@ -243,11 +268,13 @@ module hwres_bridge #(
         else state_d = Next;
       end
       Accept: begin
-        if (out_last_i) state_d = Next;
-        else state_d = Collect;
+        if (!out_last_i) state_d = Collect;
+        else if (run_goes_on) state_d = Record;
+        else state_d = Next;
       end
       Next: if (fetched) begin
-        state_d = Emit;
+        if (at_history) state_d = Recall;
+        else state_d = Emit;
         count_d = size - 1'b1;
       end else if (!rows_left) begin
         if (next_column) state_d = Dispatch;
@@ -265,10 +292,24 @@ module hwres_bridge #(
         count_d = count + 1'b1;
       end
       Ended: begin
-        if (more) state_d = Gather;
+        if (stepped) state_d = Record;
         else state_d = Idle;
       end
-      default: state_d = Idle;
+      Record: if (recorded) begin
+        if (request_empty_i) state_d = Idle;
+        else state_d = Gather;
+        count_d = '0;
+      end else begin
+        count_d = count + 1'b1;
+      end
+      Recall: state_d = Recalled;
+      Recalled: state_d = Report;
+      Report: if (reply_ready_i && count == 0) begin
+        state_d = Next;
+      end else if (reply_ready_i) begin
+        state_d = Recall;
+        count_d = count - 1'b1;
+      end
     endcase
   end
 
@@ -284,11 +325,13 @@ module hwres_bridge #(
   always_comb begin
     if (f_started) begin
       assume (!(request_valid_i && request_empty_i));
-      state_is_named: assert (state <= Ended);
+      if (request_release_o) releases_only_when_done: assert (state_d == Idle);
       one_reply_action_at_a_time: assert (2'(reply_send_o) + 2'(reply_sum_o) + 2'(reply_end_o) <= 2'd1);
       if (writing || sampling) stores_only_in_store: assert (state == Store);
       if (writing) steps_write_nothing: assert (!stepping && !sampling);
-      if (state != Idle && state != Trailer && state != Ended) acts_only_if_ok: assert (status == hwres_pkg::STATUS_OK);
+      if (state != Idle && state != Trailer && state != Ended) begin
+        acts_only_if_ok: assert (status == hwres_pkg::STATUS_OK);
+      end
     end
   end
 `endif

@@ -27,7 +27,7 @@ module hwres_deframe #(
   localparam int Code = hwres_pkg::code_width(8, PROTECTION);
 
   struct packed {
-    logic held, escaped, spoilt, valid, empty, crc, length, position;
+    logic held, escaped, damaged, valid, empty, crc, length, position;
   } err;
 
   logic held, held_d;
@@ -40,9 +40,9 @@ module hwres_deframe #(
     .clk_i, .rst_i, .load_i(1'b1), .d_i(escaped_d), .q_o(escaped), .err_o(err.escaped)
   );
 
-  logic spoilt, spoilt_d;
+  logic damaged, damaged_d;  // the frame is too long, or has a bad escape or CRC
   hwres_reg #(.PROTECTION(PROTECTION)) u_spoilt (
-    .clk_i, .rst_i, .load_i(1'b1), .d_i(spoilt_d), .q_o(spoilt), .err_o(err.spoilt)
+    .clk_i, .rst_i, .load_i(1'b1), .d_i(damaged_d), .q_o(damaged), .err_o(err.damaged)
   );
 
   logic valid, valid_d;
@@ -76,8 +76,11 @@ module hwres_deframe #(
   assign arrives = rx_valid_i && !held;
   assign ends = arrives && rx_data_i == hwres_pkg::LINK_END;
   assign escapes = !escaped && rx_data_i == hwres_pkg::LINK_ESC;
-  assign known = rx_data_i == hwres_pkg::LINK_ESC_END || rx_data_i == hwres_pkg::LINK_ESC_ESC;
-  assign octet = !escaped ? rx_data_i : rx_data_i[0] ? hwres_pkg::LINK_ESC : hwres_pkg::LINK_END;
+  assign known = rx_data_i == hwres_pkg::LINK_ESC_END || rx_data_i == hwres_pkg::LINK_ESC_ESC
+              || rx_data_i == hwres_pkg::LINK_ESC_CAN;
+  // The two low bits tell the three escapes apart.
+  assign octet = !escaped ? rx_data_i
+               : rx_data_i[1] ? hwres_pkg::LINK_CAN : rx_data_i[0] ? hwres_pkg::LINK_ESC : hwres_pkg::LINK_END;
   assign full = length[Address];
   assign store = arrives && !ends && !escapes && !full;
   assign drop = release_i || ends && length < (Address + 1)'(int'(hwres_pkg::LINK_HEADER) + 4);
@@ -85,19 +88,19 @@ module hwres_deframe #(
   always_comb begin
     held_d = held;
     escaped_d = escaped;
-    spoilt_d = spoilt;
+    damaged_d = damaged;
     crc_d = crc;
     if (drop) begin
       held_d = 1'b0;
       escaped_d = 1'b0;
-      spoilt_d = 1'b0;
+      damaged_d = 1'b0;
       crc_d = hwres_pkg::CRC_START;
     end else if (ends) begin
       held_d = 1'b1;
-      spoilt_d = spoilt || escaped || crc != hwres_pkg::CRC_GOOD;
+      damaged_d = damaged || escaped || crc != hwres_pkg::CRC_GOOD;
     end else if (arrives) begin
       escaped_d = escapes;
-      spoilt_d = spoilt || full || escaped && !known;
+      damaged_d = damaged || full || escaped && !known;
       if (store) crc_d = hwres_pkg::crc_byte(crc, octet);
     end
   end
@@ -105,7 +108,7 @@ module hwres_deframe #(
   assign empty_d = held && (empty || pop_i && position + Address'(5) == length[Address-1:0]);
   assign valid_d = held && !empty && !pop_i && !release_i;
   assign held_o = held;
-  assign good_o = !spoilt;
+  assign good_o = !damaged;
   assign valid_o = valid;
   assign empty_o = empty;
 

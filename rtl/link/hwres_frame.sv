@@ -51,10 +51,11 @@ module hwres_frame #(
   );
 
   logic [7:0] plain;
-  logic free, is_end, is_escape;
+  logic free, is_end, is_escape, is_cancel;
   assign plain = tail != 0 ? ~crc[7:0] : data_i;
   assign is_end = plain == hwres_pkg::LINK_END;
   assign is_escape = plain == hwres_pkg::LINK_ESC;
+  assign is_cancel = plain == hwres_pkg::LINK_CAN;
   assign free = !full || tx_ready_i && !escaping;
   assign tx_valid_o = full;
   assign tx_data_o = escaping ? hwres_pkg::LINK_ESC : octet;
@@ -69,9 +70,12 @@ module hwres_frame #(
     octet_d = octet;
     crc_d = crc;
     if (free && (send_i || tail != 0)) begin
-      escaping_d = tail != 1 && (is_end || is_escape);
-      octet_d = tail == 1 ? hwres_pkg::LINK_END
-              : is_end ? hwres_pkg::LINK_ESC_END : is_escape ? hwres_pkg::LINK_ESC_ESC : plain;
+      escaping_d = tail != 1 && (is_end || is_escape || is_cancel);
+      if (tail == 1) octet_d = hwres_pkg::LINK_END;
+      else if (is_end) octet_d = hwres_pkg::LINK_ESC_END;
+      else if (is_escape) octet_d = hwres_pkg::LINK_ESC_ESC;
+      else if (is_cancel) octet_d = hwres_pkg::LINK_ESC_CAN;
+      else octet_d = plain;
     end
     if (free && tail != 0) begin
       tail_d = tail - 1'b1;

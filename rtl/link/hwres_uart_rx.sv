@@ -1,7 +1,9 @@
-// Receives 8N1 bytes. valid_o pulses in the middle of a good stop bit, and break_o once the
-// line has been low for 31 bit times. divisor_i is the clock cycles in a bit, at least 4.
+// Receives 8N1 bytes. valid_o pulses in the middle of a good stop bit.
+//
+// A bit lasts divisor_i + FRACTION / 256 clock cycles, at least 4.
 module hwres_uart_rx #(
   parameter int DIVISOR_BITS = 8,
+  parameter int FRACTION = 0,
   parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT
 ) (
   input  logic                    clk_i,
@@ -10,7 +12,6 @@ module hwres_uart_rx #(
   input  logic                    rx_i,
   output logic                    valid_o,
   output logic [7:0]              data_o,
-  output logic                    break_o,
   output logic                    idle_o,
   output logic                    err_o
 );
@@ -27,9 +28,13 @@ module hwres_uart_rx #(
     logic phase, timer, shift;
   } err;
 
-  // 0 idle, 1 start bit, 2 to 9 data, 10 stop bit; above that the line is stuck low.
-  logic [4:0] phase, phase_d;
-  hwres_reg #(.WIDTH(5), .PROTECTION(PROTECTION)) u_phase (
+  // The data bits are the phases between StartBit and StopBit. After a bad stop bit, the receiver waits in
+  // StuckLow for the line to rise.
+  localparam logic [3:0] Idle = 4'd0, StartBit = 4'd1, StopBit = 4'd10, StuckLow = 4'd11;
+  localparam logic [15:0] LongPhases = hwres_pkg::long_intervals(FRACTION, 1) << StartBit;
+
+  logic [3:0] phase, phase_d;
+  hwres_reg #(.WIDTH(4), .PROTECTION(PROTECTION)) u_phase (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(phase_d), .q_o(phase), .err_o(err.phase)
   );
 
@@ -44,14 +49,20 @@ module hwres_uart_rx #(
   );
 
   logic tick, in_data;
-  assign idle_o = phase == 0;
-  assign tick = !idle_o && timer <= 1;
-  assign in_data = phase >= 2 && phase <= 9;
+  assign idle_o = phase == Idle;
+  assign tick = !idle_o && (timer == 0 || timer == 1 && !LongPhases[phase]);
+  assign in_data = phase > StartBit && phase < StopBit;
   assign timer_d = idle_o ? divisor_i >> 1 : tick ? divisor_i : timer - 1'b1;
-  assign phase_d = idle_o ? 5'(!line) : !tick ? phase : line && !in_data ? '0 : phase + 5'(phase != 31);
   assign shift_d = tick && in_data ? {line, shift[7:1]} : shift;
-  assign valid_o = tick && phase == 10 && line;
+
+  always_comb begin
+    phase_d = phase;
+    if (idle_o && !line) phase_d = StartBit;
+    else if (tick && line && !in_data) phase_d = Idle;
+    else if (tick && phase < StuckLow) phase_d = phase + 1'b1;
+  end
+
+  assign valid_o = tick && phase == StopBit && line;
   assign data_o = shift;
-  assign break_o = phase == 31;
   assign err_o = |err;
 endmodule

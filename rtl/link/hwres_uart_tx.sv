@@ -1,6 +1,7 @@
-// Sends 8N1 bytes. divisor_i is the clock cycles in a bit.
+// Sends 8N1 bytes. A bit lasts divisor_i + FRACTION / 256 clock cycles, and a stop bit one more.
 module hwres_uart_tx #(
   parameter int DIVISOR_BITS = 8,
+  parameter int FRACTION = 0,
   parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT
 ) (
   input  logic                    clk_i,
@@ -12,6 +13,10 @@ module hwres_uart_tx #(
   output logic                    tx_o,
   output logic                    err_o
 );
+  localparam logic [3:0] Bits = 4'd10;  // with the start and stop bits
+  // The pattern spreads the extra cycles evenly, so it serves just as well counted from the end.
+  localparam logic [15:0] LongBits = hwres_pkg::long_intervals(FRACTION, 2) << 1;
+
   struct packed {
     logic left, timer, shift;
   } err;
@@ -33,9 +38,9 @@ module hwres_uart_tx #(
 
   logic tick;
   assign ready_o = left == 0;
-  assign tick = timer <= 1;
+  assign tick = timer == 0 || timer == 1 && !LongBits[left];
   assign timer_d = ready_o || tick ? divisor_i : timer - 1'b1;
-  assign left_d = ready_o ? (valid_i ? 4'd10 : 4'd0) : left - 4'(tick);
+  assign left_d = ready_o ? (valid_i ? Bits : 4'd0) : left - 4'(tick);
   assign shift_d = ready_o ? (valid_i ? {data_i, 1'b0} : '1) : tick ? {1'b1, shift[8:1]} : shift;
   assign tx_o = shift[0];
   assign err_o = |err;

@@ -28,18 +28,21 @@ module hwres_decode #(
     assign err_corrected_o = |g_check[Checks-1].match;
   end else begin : g_parity
     assign code_o = code_i;
-    assign err_o = PROTECTION == hwres_pkg::PROTECTION_DETECT && ^code_i;
+    assign err_o = PROTECTION == hwres_pkg::PROTECTION_DETECT && |hwres_pkg::interleaved_parity(64'(code_i));
     assign err_corrected_o = 1'b0;
   end
 
 `ifdef FORMAL_ECC
-  // For all data, and every way in which code_i differs from its code word in up to two bits.
+  // For all data, and every way in which code_i differs from its code word in up to two bits,
+  // or in three adjacent ones.
   (* anyseq *) logic [WIDTH-1:0] f_data;
-  logic [CODE-1:0] f_clean, f_error, f_rest;
-  logic f_one, f_two;
+  logic [CODE-1:0] f_clean, f_error, f_rest, f_lowest;
+  logic f_one, f_two, f_adjacent;
   hwres_encode #(.WIDTH(WIDTH), .PROTECTION(PROTECTION)) u_clean (.data_i(f_data), .code_o(f_clean));
   assign f_error = code_i ^ f_clean;
   assign f_rest = f_error & (f_error - 1'b1);  // without its lowest bit
+  assign f_lowest = f_error ^ f_rest;
+  assign f_adjacent = f_rest != '0 && (f_rest == f_lowest << 1 || f_rest == (f_lowest << 1 | f_lowest << 2));
   assign f_one = f_error != '0 && f_rest == '0;
   assign f_two = f_rest != '0 && (f_rest & (f_rest - 1'b1)) == '0;
 
@@ -56,6 +59,7 @@ module hwres_decode #(
     if (f_one && PROTECTION == hwres_pkg::PROTECTION_DETECT) assert (err_o && !err_corrected_o);
     if (f_one && PROTECTION == hwres_pkg::PROTECTION_CORRECT) assert (err_o && err_corrected_o && code_o == f_clean);
     if (f_two && PROTECTION == hwres_pkg::PROTECTION_CORRECT) assert (err_o && !err_corrected_o && code_o == code_i);
+    if (f_adjacent && PROTECTION != hwres_pkg::PROTECTION_NONE) assert (err_o);
     cover (f_one && f_data != '0);
     cover (f_two && f_data != '0);
   end

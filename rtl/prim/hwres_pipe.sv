@@ -1,4 +1,4 @@
-// A delay line with one parity bit that travels from end to end.
+// A delay line with two interleaved parity bits that travel from end to end.
 //
 // It moves while run_i is high, and takes in d_i, or 0 if take_i is low. taps_o holds every stage,
 // the newest in the low bits. An upset in any stage raises err_o when that word reaches q_o.
@@ -25,12 +25,12 @@ module hwres_pipe #(
   assign q_o = line_q[(DEPTH-1)*WIDTH+:WIDTH];
 
   if (PROTECTION != hwres_pkg::PROTECTION_NONE) begin : g_parity
-    logic [DEPTH-1:0] parity_q;
+    logic [2*DEPTH-1:0] parity_q;
     always_ff @(posedge clk_i) begin
       if (rst_i) parity_q <= '0;
-      else if (run_i) parity_q <= DEPTH'({parity_q, take_i && ^d_i});
+      else if (run_i) parity_q <= (2 * DEPTH)'({parity_q, take_i ? hwres_pkg::interleaved_parity(64'(d_i)) : 2'b0});
     end
-    assign err_o = run_i && parity_q[DEPTH-1] != ^q_o;
+    assign err_o = run_i && parity_q[2*DEPTH-2+:2] != hwres_pkg::interleaved_parity(64'(q_o));
   end else begin : g_bare
     assign err_o = 1'b0;
   end

@@ -5,7 +5,7 @@
 // lasts one cycle and never shows. `keep` stops synthesis from merging the copies.
 //
 // Give an enable as load_i and a clear as rst_i, and not through d_i. Synthesis can then use a
-// flip-flop's own enable and reset in spite of the parity bit.
+// flip-flop's own enable and reset in spite of the parity bits.
 module hwres_reg #(
   parameter int WIDTH = 1,
   parameter logic [WIDTH-1:0] RESET = '0,
@@ -20,8 +20,8 @@ module hwres_reg #(
   output logic             err_o
 );
   localparam bit Guarded = PROTECTION == hwres_pkg::PROTECTION_DETECT && GUARD != hwres_pkg::GUARD_NONE;
-  // The parity of one bit is a copy of it.
-  localparam bit Copied = Guarded && (GUARD == hwres_pkg::GUARD_COPY || WIDTH == 1);
+  // The two parity bits of so narrow a word would be a copy of it.
+  localparam bit Copied = Guarded && (GUARD == hwres_pkg::GUARD_COPY || WIDTH <= 2);
 
   logic [WIDTH-1:0] a_q;
 
@@ -38,13 +38,16 @@ module hwres_reg #(
     assign q_o = a_q;
     assign err_o = a_q != b_q;
   end else if (Guarded) begin : g_parity
-    logic parity_q, parity;
+    logic [1:0] parity_q, parity;
     always_ff @(posedge clk_i) begin
       if (rst_i) a_q <= RESET;
       else if (load_i) a_q <= d_i;
     end
-    always_ff @(posedge clk_i) parity_q <= rst_i ? ^RESET : load_i ? ^d_i : parity;
-    assign parity = ^a_q;
+    always_ff @(posedge clk_i) begin
+      if (rst_i) parity_q <= hwres_pkg::interleaved_parity(64'(RESET));
+      else parity_q <= load_i ? hwres_pkg::interleaved_parity(64'(d_i)) : parity;
+    end
+    assign parity = hwres_pkg::interleaved_parity(64'(a_q));
     assign q_o = a_q;
     assign err_o = parity_q != parity;
   end else begin : g_bare

@@ -31,7 +31,7 @@ module hwres_node #(
   localparam int Bus = hwres_pkg::bus_width(PROTECTION);
 
   struct packed {
-    logic deframe, frame, bridge, watchdog, link;
+    logic deframe, frame, bridge, history, watchdog, link;
   } err;
   assign err.link = link_bad_i;
 
@@ -55,10 +55,21 @@ module hwres_node #(
     .idle_o(frame_idle), .err_o(err.frame)
   );
 
+  localparam int HistoryRows = int'(hwres_pkg::LINK_HISTORY);
+  logic record, recall, signature_clear;
+  logic [31:0] signature;
+  logic [15:0] history_row;
+  logic [2:0] history_byte;
+  logic [7:0] history_data, column;
+  hwres_history #(.ROWS(HistoryRows), .PROTECTION(PROTECTION)) u_history (
+    .clk_i, .rst_i(restart), .signature_i(signature), .alarms_i(alarms_o), .record_i(record), .read_i(recall),
+    .at_signature_i(column == hwres_pkg::COLUMN_SIGNATURE), .row_i(history_row[$clog2(HistoryRows)-1:0]),
+    .byte_i(history_byte), .data_o(history_data), .err_o(err.history)
+  );
+
   logic in_valid, in_ready, in_last, out_valid, out_ready, out_last;
   logic read, write, inject, commit, uncommit, committed;
   logic [BITS-1:0] unused_out_data;  // `answer` shows it too
-  logic [7:0] column;
   logic [15:0] row;
   logic [Bus-1:0] word, answer;
   hwres_bridge #(.LANES(LANES), .PROTECTION(PROTECTION)) u_bridge (
@@ -71,6 +82,8 @@ module hwres_node #(
     .out_valid_i(out_valid), .out_ready_o(out_ready), .out_last_i(out_last),
     .bus_read_o(read), .bus_write_o(write), .bus_inject_o(inject), .bus_column_o(column), .bus_row_o(row),
     .bus_data_o(word), .bus_data_i(answer), .commit_o(commit), .uncommit_o(uncommit), .committed_i(committed),
+    .signature_clear_o(signature_clear), .history_record_o(record), .history_read_o(recall),
+    .history_row_o(history_row), .history_byte_o(history_byte), .history_data_i(history_data),
     .alarms_i(alarms_o), .idle_o(bridge_idle), .err_o(err.bridge)
   );
 
@@ -83,8 +96,8 @@ module hwres_node #(
     .out_valid_o(out_valid), .out_ready_i(out_ready), .out_data_o(unused_out_data), .out_last_o(out_last),
     .bus_read_i(read), .bus_write_i(write), .bus_inject_i(inject), .bus_column_i(column), .bus_row_i(row),
     .bus_data_i(word), .bus_data_o(answer), .commit_i(commit), .uncommit_i(uncommit), .committed_o(committed),
-    .busy_o, .alarms_o, .abort_i(bridge_idle), .watchdog_i(bite),
-    .control_bad_i(|err),
+    .busy_o, .alarms_o, .signature_clear_i(signature_clear), .signature_o(signature),
+    .abort_i(bridge_idle), .watchdog_i(bite), .control_bad_i(|err),
     .buffer_bad_i(buffer_err), .buffer_lost_i(buffer_uncorrectable)
   );
   assign idle_o = bridge_idle && frame_idle && !held;
@@ -99,4 +112,7 @@ module hwres_node #(
     assign bite = 1'b0;
     assign err.watchdog = 1'b0;
   end
+
+  logic unused;
+  assign unused = ^history_row;
 endmodule

@@ -1,7 +1,10 @@
-// The design that goes on a board: a node behind a UART. A break on rx_i resets the node.
+// The design that goes on a board: a node behind a UART and a receive queue.
 //
-// divisor_i is the clock cycles in a bit, at least 4. A board ties it to a constant; it is a
-// port so that a simulation can run the very same flip-flops over a faster line.
+// LINK_RESET_RUN bytes of ESC in a row empty the queue, and hold the node in reset until another byte comes.
+// That byte is dropped.
+//
+// A bit lasts divisor_i + DIVISOR_FRACTION / 256 clock cycles, at least 4. A board ties divisor_i to a constant.
+// It is a port so that a simulation can run the very same flip-flops over a faster line.
 module hwres_top #(
   parameter int BITS = 16,
   parameter int LANES = 4,
@@ -11,7 +14,8 @@ module hwres_top #(
   parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT,
   parameter int INJECTOR = 1,
   parameter logic [31:0] BUILD = 0,
-  parameter int DIVISOR_BITS = 8
+  parameter int DIVISOR_BITS = 8,
+  parameter int DIVISOR_FRACTION = 0
 ) (
   input  logic                    clk_i,
   input  logic                    rst_i,
@@ -23,28 +27,34 @@ module hwres_top #(
   output logic [7:0]              alarms_o
 );
   struct packed {
-    logic rx, node_reset, fifo, tx;
+    logic rx, escapes, node_reset, rx_queue, tx;
   } err;
 
-  logic received, line_break, rx_idle;
+  logic received, rx_idle;
   logic [7:0] received_data;
-  hwres_uart_rx #(.DIVISOR_BITS(DIVISOR_BITS), .PROTECTION(PROTECTION)) u_rx (
-    .clk_i, .rst_i, .divisor_i, .rx_i, .valid_o(received), .data_o(received_data), .break_o(line_break),
-    .idle_o(rx_idle), .err_o(err.rx)
+  hwres_uart_rx #(.DIVISOR_BITS(DIVISOR_BITS), .FRACTION(DIVISOR_FRACTION), .PROTECTION(PROTECTION)) u_rx (
+    .clk_i, .rst_i, .divisor_i, .rx_i, .valid_o(received), .data_o(received_data), .idle_o(rx_idle), .err_o(err.rx)
   );
 
-  logic node_reset, node_reset_d;
+  // The count is in front of the queue, so that a node that has hung still gets its reset.
+  logic [3:0] escapes, escapes_d;
+  logic reset_asked;
+  hwres_reg #(.WIDTH(4), .PROTECTION(PROTECTION)) u_escapes (
+    .clk_i, .rst_i, .load_i(received), .d_i(escapes_d), .q_o(escapes), .err_o(err.escapes)
+  );
+  assign reset_asked = escapes >= 4'(hwres_pkg::LINK_RESET_RUN);
+  assign escapes_d = received_data != hwres_pkg::LINK_ESC ? '0 : reset_asked ? escapes : escapes + 1'b1;
+
+  logic node_reset;
   hwres_reg #(.RESET(1'b1), .PROTECTION(PROTECTION)) u_node_reset (
-    .clk_i, .rst_i, .load_i(1'b1), .d_i(node_reset_d), .q_o(node_reset), .err_o(err.node_reset)
+    .clk_i, .rst_i, .load_i(1'b1), .d_i(reset_asked), .q_o(node_reset), .err_o(err.node_reset)
   );
-  assign node_reset_d = line_break;
 
-  // A byte that finds the queue full is lost, and the CRC rejects its frame.
-  logic rx_valid, rx_ready, unused_room;
+  logic rx_valid, rx_ready, queue_idle;
   logic [7:0] rx_data;
-  hwres_fifo #(.WIDTH(8), .DEPTH(2), .PROTECTION(PROTECTION)) u_fifo (
-    .clk_i, .rst_i, .in_valid_i(received), .in_ready_o(unused_room), .in_data_i(received_data),
-    .out_valid_o(rx_valid), .out_ready_i(rx_ready), .out_data_o(rx_data), .err_o(err.fifo)
+  hwres_queue #(.DEPTH(int'(hwres_pkg::LINK_QUEUE)), .PROTECTION(PROTECTION)) u_queue (
+    .clk_i, .rst_i(node_reset), .push_i(received), .data_i(received_data),
+    .valid_o(rx_valid), .ready_i(rx_ready), .data_o(rx_data), .idle_o(queue_idle), .err_o(err.rx_queue)
   );
 
   logic tx_valid, tx_ready, link_err, node_idle;
@@ -58,10 +68,10 @@ module hwres_top #(
     .idle_o(node_idle), .busy_o, .alarms_o
   );
 
-  hwres_uart_tx #(.DIVISOR_BITS(DIVISOR_BITS), .PROTECTION(PROTECTION)) u_tx (
+  hwres_uart_tx #(.DIVISOR_BITS(DIVISOR_BITS), .FRACTION(DIVISOR_FRACTION), .PROTECTION(PROTECTION)) u_tx (
     .clk_i, .rst_i, .divisor_i, .valid_i(tx_valid), .ready_o(tx_ready), .data_i(tx_data), .tx_o, .err_o(err.tx)
   );
 
   hwres_flag #(.PROTECTION(PROTECTION)) u_flag (.clk_i, .rst_i, .err_i(|err), .err_o(link_err));
-  assign idle_o = node_idle && rx_idle && !rx_valid && tx_ready;
+  assign idle_o = node_idle && rx_idle && queue_idle && tx_ready;
 endmodule
