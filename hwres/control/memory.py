@@ -1,4 +1,4 @@
-"""Gets a context into a device, and mends its model memory on the way."""
+"""Gets a context into a device, and repairs its model memory on the way."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,9 +12,11 @@ from hwres.errors import DeviceFailed
 from hwres.protocol.table import Alarm, Column, Config
 from hwres.records.events import Event
 
-_ATTEMPTS = 12
-_STRIKES, _STRIKE_STEPS = 3, 1024  # upsets of one word within so many steps make it intermittent
-_WHOLE_COLUMN = 8  # stuck words in one lane, which are then taken for a fault in its read port
+_LOADS = 24  # that may fail in a row
+_REWRITES = 3  # that a wrong bit must outlast to be called stuck
+_UPSETS = 3  # of one word, which make it intermittent
+_UPSET_STEPS = 1024  # within which they must come
+_MANY_WORDS = 8  # more faulty words than this in one column are a fault in the way to it
 _NAMED = 8  # words that one event lists
 
 
@@ -27,9 +29,10 @@ class Installer:
 
     def __init__(self, device: Device, log: Callable[[Event], None], image: Image) -> None:
         self._device, self._sink, self._image = device, log, image
-        self._strikes: Counter[Place] = Counter()
-        self._counted_from = 0
-        self.mended = 0  # events logged so far
+        self._upsets: Counter[Place] = Counter()
+        self._misreads: Counter[int] = Counter()  # by column
+        self._counted_from = 0  # the step at which both counts began
+        self.repairs = 0  # events logged so far
 
     def image(self, context: Context) -> Image:
         held, hardware = self._image, self._device.hardware
@@ -46,13 +49,13 @@ class Installer:
         device = self._device
         if not device.known:
             device.driver.clear_alarms()  # so that a reset from here on is seen
-        for _ in range(_ATTEMPTS):
+        for _ in range(_LOADS):
             if device.load(self.image(context)):
                 device.set_state(context.state, context.position, other=0)
                 device.driver.clear_alarms()
                 return context
             if not self.noticed_reset(context, device.driver.health().alarms):
-                context = self._mend(context)
+                context = self._repair(context)
         raise SharedFault("model memory does not hold what is written to it")
 
     def noticed_reset(self, context: Context, alarms: Alarm) -> bool:
@@ -76,41 +79,37 @@ class Installer:
         self._log(Event(context.position, "lane", [], "relayout", detail))
         return context
 
-    def _mend(self, context: Context) -> Context:
+    def _repair(self, context: Context) -> Context:
+        """Find out why a COMMIT failed, and do what that calls for."""
         device, image = self._device, self.image(context)
+        if abs(context.position - self._counted_from) > _UPSET_STEPS:
+            self._counted_from = context.position
+            self._upsets.clear()
+            self._misreads.clear()
         wrong = device.corrupted()
         mask = Column.CONFIG, Config.LANE_MASK
         # No model runs on no lanes. This was a reset, whose alarm happened to be cleared unread.
         blank = wrong.get(mask) == image.memory[mask] and len(wrong) > 1
         if not wrong or (blank and self.noticed_reset(context, Alarm.RESET)):
             return context
-        stuck = (
-            {} if device.load(image) else {at: bits for at, bits in device.corrupted().items() if at in wrong}
-        )
+        wrong = self._without_misreads(image, wrong)
+        stuck = self._stuck(image, wrong)
         if self.noticed_reset(context, device.driver.health().alarms):
             return context
-        columns = Counter(column for column, _ in stuck)
-        lanes = {column - Column.TERMS for column, count in columns.items() if count > _WHOLE_COLUMN}
-        if lanes and min(lanes) >= 0:
-            return self.without_lanes(context, frozenset(lanes))
+        if lanes := self._faulty_read_ports(stuck):
+            return self.without_lanes(context, lanes)
 
-        if abs(context.position - self._counted_from) > _STRIKE_STEPS:
-            self._strikes, self._counted_from = Counter(), context.position
-        self._strikes.update(wrong.keys() - stuck.keys())
-        flaky = [
-            at
-            for at in wrong
-            if at not in stuck and at[0] >= Column.PROGRAM and self._strikes[at] >= _STRIKES
-        ]
-        self._report(
-            context, [at for at in wrong if at not in stuck and at not in flaky], "weight", "rewrite"
-        )
+        upset = [at for at in wrong if at not in stuck]
+        flaky = self._repeated(upset)
+        self._report(context, [at for at in upset if at not in flaky], "weight", "rewrite")
         entries = [at for at in stuck if at[0] < Column.PROGRAM]
         for at in entries:
             correctable = image.hardware.protection == "correct" and stuck[at].bit_count() == 1
             if at[0] == Column.CONFIG or not correctable:
                 raise SharedFault(f"{image.describe(*at)[0]} has a stuck bit")
         words = [at for at in stuck if at[0] >= Column.PROGRAM]
+        if len({column for column, _ in words}) > 1 and len(words) > _MANY_WORDS * 2:
+            raise SharedFault("model memory does not hold what is written to it")
         placement = replace(
             context.placement,
             bad_words=context.placement.bad_words | {row for _, row in (*words, *flaky)},
@@ -121,6 +120,39 @@ class Installer:
         self._report(context, flaky, "intermittent", "move")
         return replace(context, placement=placement, tolerant=context.tolerant or bool(entries))
 
+    def _without_misreads(self, image: Image, wrong: dict[Place, int]) -> dict[Place, int]:
+        """Read the first few wrong words again. One that is right now was damaged on its way out."""
+        read = self._device.driver.read
+        misread = [at for at in list(wrong)[: 2 * _MANY_WORDS] if read(*at, 1)[0] == image.memory[at]]
+        self._misreads.update(column for column, _ in misread)
+        return {at: bits for at, bits in wrong.items() if at not in misread}
+
+    def _faulty_read_ports(self, stuck: dict[Place, int]) -> frozenset[int]:
+        """The lanes whose terms have too many stuck words or misreads for the words to be at fault."""
+        errors = Counter(column for column, _ in stuck) + self._misreads
+        faulty = {column for column, count in errors.items() if count > _MANY_WORDS}
+        elsewhere = sum(count for column, count in errors.items() if column not in faulty)
+        if min(faulty, default=0) < Column.TERMS or elsewhere > _MANY_WORDS // 2:
+            return frozenset()
+        self._misreads.clear()
+        return frozenset(column - Column.TERMS for column in faulty)
+
+    def _stuck(self, image: Image, wrong: dict[Place, int]) -> dict[Place, int]:
+        """The bits that are wrong again after every rewrite. Upsets do not pick the same bit each time."""
+        for _ in range(_REWRITES):
+            if not wrong or self._device.load(image):
+                return {}
+            still = self._device.corrupted()
+            wrong = {at: bits for at in wrong if (bits := wrong[at] & still.get(at, 0))}
+        return wrong
+
+    def _repeated(self, upset: list[Place]) -> list[Place]:
+        """Note these upsets, and give the program words that have had too many of late."""
+        if len(upset) > _MANY_WORDS:  # a write that went astray says nothing of any one word
+            return []
+        self._upsets.update(upset)
+        return [at for at in upset if at[0] >= Column.PROGRAM and self._upsets[at] >= _UPSETS]
+
     def _report(self, context: Context, places: list[Place], diagnosis: str, action: str) -> None:
         if places:
             names, neurons = zip(*(self._image.describe(*at) for at in places[:_NAMED]), strict=True)
@@ -130,5 +162,5 @@ class Installer:
             self._log(Event(context.position, diagnosis, sorted(set(neurons) - {None}), action, detail))
 
     def _log(self, event: Event) -> None:
-        self.mended += 1
+        self.repairs += 1
         self._sink(event)
