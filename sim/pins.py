@@ -10,7 +10,7 @@ from cocotb.task import bridge, resume
 from cocotbext.uart import UartSink, UartSource
 
 from hwres.protocol.driver import Driver
-from hwres.protocol.framing import END
+from hwres.protocol.framing import END, RESET
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.transport import Transport
 from sim.bench import PERIOD_NS, Handle, cycles, start
@@ -18,7 +18,6 @@ from sim.flip_flops import power_up
 from sim.session import tested_hardware
 
 FASTEST = 4  # clock cycles in a bit
-_BREAK_BITS = 34
 
 
 class UartPins(Transport):
@@ -49,7 +48,7 @@ class UartPins(Transport):
         return resume(self.receive)(limit)
 
     def reset(self) -> None:
-        resume(self.send_break)()
+        resume(self.send_reset)()
 
     async def send(self, data: bytes) -> None:
         """Returns once the last stop bit is out."""
@@ -73,10 +72,8 @@ class UartPins(Transport):
                 quiet += byte_time
         return data
 
-    async def send_break(self) -> None:
-        self.dut.rx_i.value = 0
-        await cycles(_BREAK_BITS * self.divisor)
-        self.dut.rx_i.value = 1
+    async def send_reset(self) -> None:
+        await self.send(RESET)
         await cycles(12 * self.divisor)  # for a byte that was on its way out
         self.sink.clear()
 

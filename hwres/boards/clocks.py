@@ -21,16 +21,15 @@ class BoardClock:
     folder: str = "direct"
     parameters: Parameters = field(default_factory=dict)
 
-    def divisor(self, baud: int) -> int:
-        """The clock cycles in a bit."""
+    def divisor(self, baud: int) -> tuple[int, int]:
+        """The clock cycles in a bit: whole ones, and 256ths."""
         exact = self.mhz * 1e6 / baud
-        divisor = max(_SMALLEST_DIVISOR, round(exact))
-        if abs(exact / divisor - 1) > _BAUD_TOLERANCE:
+        if exact < _SMALLEST_DIVISOR * (1 - _BAUD_TOLERANCE):
             raise BadInput(
-                f"a {self.mhz:g} MHz clock cannot make {baud} baud to within {_BAUD_TOLERANCE:.0%}; "
-                f"the nearest rate is {self.mhz * 1e6 / divisor:.0f}"
+                f"a {self.mhz:g} MHz clock cannot make {baud} baud; "
+                f"the highest rate is {self.mhz * 1e6 / _SMALLEST_DIVISOR:.0f}"
             )
-        return divisor
+        return divmod(round(max(exact, _SMALLEST_DIVISOR) * 256), 256)
 
 
 def clock_for(board: Board, wanted_mhz: float) -> BoardClock:

@@ -32,7 +32,7 @@ class Family(ABC):
 
     @abstractmethod
     def constraints(self) -> list[str]:
-        """RX is pulled up, so that an open line is idle and not a break."""
+        """RX is pulled up, so that an open line is idle."""
 
     @abstractmethod
     def place(self) -> list[str]: ...
@@ -46,11 +46,16 @@ class _Ice40(Family):
     resources: ClassVar = {"cells": "ICESTORM_LC", "rams": "ICESTORM_RAM", "dsps": "ICESTORM_DSP"}
 
     def synthesis(self, hardware: Hardware) -> list[str]:
-        options = "-dsp -device u" if self.board.part.startswith("u") else f"-device {self.board.part[:2]}"
+        part = self.board.part
+        options = "-dsp -device u" if part.startswith("u") else f"-device {part[:2]}"
+        )
         synthesis = f"synth_ice40 {options} -top {TOP}"
         return [
             _wire_delay(1500),
-            f"{synthesis} -run :map_gates",
+            f"{synthesis} -run :map_ram",
+            # The receive queue and the history go to the UltraPlus's single-port RAMs.
+            *([f'setattr -set ram_style "huge" {TOP}/*u_bytes.mem'] if part.startswith("up") else []),
+            f"{synthesis} -run map_ram:map_gates",
             _SMALL_ADDERS,
             f"{synthesis} -run map_gates:",
         ]

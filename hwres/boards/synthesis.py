@@ -33,9 +33,11 @@ class BoardDesign:
     def parameters(self) -> dict[str, int]:
         """Of the top module."""
         pins = self.board.pins
+        divisor, fraction = self.clock.divisor(self.board.baud)
         return {
             **replace(self.hardware, build=self.rtl.build).parameters,
-            "DIVISOR": self.clock.divisor(self.board.baud),
+            "DIVISOR": divisor,
+            "DIVISOR_FRACTION": fraction,
             "HEARTBEAT_BITS": round(math.log2(self.clock.mhz * 1e6)),
             "HEARTBEAT_LOW": int(bool(pins.heartbeat and pins.heartbeat.active_low)),
             "ALARM_LOW": int(bool(pins.alarm and pins.alarm.active_low)),

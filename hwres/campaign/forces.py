@@ -43,12 +43,17 @@ def pokes_of(fault: Fault, image: Image, sites: SiteMap) -> list[Poke]:
     ]
 
 
+def _interleaved_parity(value: int) -> int:
+    """The parity bits of a 16-bit hwres_reg."""
+    return (value & 0xAAAA).bit_count() % 2 << 1 | (value & 0x5555).bit_count() % 2
+
+
 def _arming(entry: InjectorEntry, sites: SiteMap) -> list[BitForce]:
     """The bits to set in an injector that holds only zeros."""
     table, row = sites.word_at(Column.FAULTS, entry.cell, 0)
     forces = forces_in(table, row, entry.code_word(sites.hardware), BitFault.STUCK1)
     for register, value in ARMED.items():
         for site in sites.copies(f"u_injector.u_{register.name.lower()}"):
-            is_parity = site.width == 1
-            forces += forces_in(site, 0, value.bit_count() & 1 if is_parity else value, BitFault.STUCK1)
+            stored = _interleaved_parity(value) if site.name.endswith("parity_q") else value
+            forces += forces_in(site, 0, stored, BitFault.STUCK1)
     return forces

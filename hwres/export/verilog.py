@@ -64,7 +64,6 @@ def verilog_files(
         "rom_words": memories[-1].first + memories[-1].rows,
         "rom_bits": max(hardware.code_bits(memory.column) for memory in memories),
         "steps": VECTOR_ROWS,
-        "Column": Column,
     }
     return {
         **{f"{name}{part}.sv": rendered(f"model{part}.sv", **values) for part in ("_top", "_loader", "_tb")},

@@ -24,6 +24,12 @@ class Rtl:
         found = cls(source_dir("rtl") if folder is None else Path(folder).resolve())
         if not any(source.stem == "hwres_node" for source in found.sources):
             raise BadInput(f"{folder} has no hwres_node.sv; start from a copy of {source_dir('rtl')}")
+        if any(
+            "`define HWRES_LINK_VERSION 1" in header.read_text(errors="replace") for header in found.headers
+        ):
+            raise BadInput(
+                f"{folder} speaks protocol 1; make your changes again in a copy of {source_dir('rtl')}"
+            )
         return found
 
     @property

@@ -35,11 +35,14 @@ UNITS: dict[str, list[Parameters]] = {
     "flag": [{"PROTECTION": 1}],
     "reg": [*_each_protection(WIDTH=5, GUARD=2), {"WIDTH": 5, "GUARD": 1, "PROTECTION": 1}],
     "pipe": [{"WIDTH": 6, "DEPTH": 3, "PROTECTION": 1}],
-    "fifo": [{"WIDTH": 8, "DEPTH": 2}, {"WIDTH": 8, "DEPTH": 4}],
+    "queue": _each_protection(DEPTH=8),
+    "residue": [{"WIDTH": width, "SIGNED": width % 2} for width in (7, 12, 15, 21, 24, 25, 32, 33, 36)],
+    "signature": _each_protection(BITS=16),
+    "history": [{"ROWS": 8}],
     "ram": _each_protection(WIDTH=16, DEPTH=16),
     "watchdog": [{"BITS": 5}],
-    "uart_rx": [{}],
-    "uart_tx": [{}],
+    "uart_rx": [{"FRACTION": 0}, {"FRACTION": 192}],
+    "uart_tx": [{"FRACTION": 0}, {"FRACTION": 192}],
     "deframe": [{"BUFFER": 256}],
     "frame": [{}],
     "bridge": [{"LANES": 2}],
@@ -61,7 +64,7 @@ def unit_of(test: str) -> str:
 
 
 def wrapper(rtl: Rtl, without: Collection[str]) -> Design:
-    """Every unit but the modules named. Instance 0 of `fifo` is `fifo_0`, and its clock `fifo_0_clk_i`."""
+    """Every unit but the modules named. Instance 0 of `ram` is `ram_0`, and its clock `ram_0_clk_i`."""
     units = {unit: each for unit, each in UNITS.items() if f"hwres_{unit}" not in without}
     lines, headers = [f"module {_TOP};"], interfaces(rtl)
     for unit, instances in units.items():

@@ -1,6 +1,7 @@
 """The modules without a clock: the voter, saturation, the multiplexer, and the codes."""
 
 import random
+from collections.abc import Sequence
 from itertools import combinations, product
 
 import cocotb
@@ -11,13 +12,24 @@ from sim.ports import instances, unit
 
 def code_word(data: int, width: int, protection: int) -> int:
     """As docs/protocol.md defines it."""
-    if protection < 2:
-        return data | (protection * data.bit_count() % 2) << width
+    if protection == 0:
+        return data
+    if protection == 1:
+        for position in (width, width + 1):
+            data |= sum(data >> bit & 1 for bit in range(position % 2, width, 2)) % 2 << position
+        return data
     columns = [number for number in range(128) if number.bit_count() in (3, 5, 7)]
     checks = 0
     for bit in range(width):
         checks ^= columns[bit] * (data >> bit & 1)
     return data | checks << width
+
+
+def is_noticed(wrong: Sequence[int], protection: int) -> bool:
+    """Whether a code must notice that these bits, at most two, are wrong."""
+    if protection == 1:
+        return sum(bit % 2 for bit in wrong) % 2 == 1 or len(wrong) == 1
+    return protection == 2 and len(wrong) > 0
 
 
 @cocotb.test()
@@ -67,7 +79,7 @@ async def decode_mends_one_wrong_bit_and_notices_two(dut: Handle) -> None:
             sound = code_word(random.getrandbits(width), width, protection)
             await decode.apply(code=(spoilt := sound ^ sum(1 << bit for bit in wrong)))
             mends = protection == 2 and len(wrong) == 1
-            assert (decode.err, decode.err_corrected) == (0 < len(wrong) <= protection, mends), (
+            assert (decode.err, decode.err_corrected) == (is_noticed(wrong, protection), mends), (
                 f"bits {wrong}"
             )
             assert decode.code == (sound if mends else spoilt)

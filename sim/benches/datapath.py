@@ -7,10 +7,12 @@ import cocotb
 
 from hwres.model.arithmetic import activate, read_out
 from hwres.model.formats import tanh_table
+from hwres.protocol.signature import folded
 from hwres.protocol.table import Action, Column
 from sim.bench import Handle, cycles
 from sim.benches.codes import code_word
-from sim.ports import Ports, unit
+from sim.benches.storage import adjacent_bits
+from sim.ports import Ports, instances, unit
 from sim.session import internal_names
 from sim.upsets import Upset, find
 
@@ -39,7 +41,37 @@ async def _raises_bad(ports: Ports) -> bool:
 
 
 @cocotb.test()
-async def multiply_is_exact_and_notices_any_wrong_product_bit(dut: Handle) -> None:
+async def residue_is_the_remainder_modulo_15(dut: Handle) -> None:
+    for residue, size in await instances(dut, "residue"):
+        assert residue.residue % 15 == 0
+        lowest = -(1 << size["WIDTH"] - 1) * size["SIGNED"]
+        highest = lowest + (1 << size["WIDTH"]) - 1
+        for value in [lowest, highest, 0, *(random.randint(lowest, highest) for _ in range(100))]:
+            await residue.tick(run=1, value=value)
+            assert residue.residue % 15 == value % 15, f"for {value} in {size}"
+
+
+@cocotb.test()
+async def signature_folds_each_word_and_counts_a_retried_step_once(dut: Handle) -> None:
+    for signature, size in await instances(dut, "signature"):
+        expected = 0
+        for _ in range(4):
+            await signature.tick(run=0, fold=0)
+            if size["PROTECTION"] == 2:
+                await signature.tick(run=1, fold=1, word=random.getrandbits(BITS))
+                await signature.pulse("retry", fold=0)
+            for _ in range(16):
+                fold = random.random() < 0.7
+                word = random.getrandbits(BITS)
+                await signature.tick(run=1, fold=fold, word=word)
+                expected = int(folded(expected, word)) if fold else expected
+                assert (signature.signature, signature.err) == (expected, 0)
+        await signature.pulse("clear", run=0, fold=0)
+        assert signature.signature == 0
+
+
+@cocotb.test()
+async def multiply_is_exact_and_notices_any_adjacent_wrong_product_bits(dut: Handle) -> None:
     multiply, pairs, seen = (
         await unit(dut, "multiply"),
         [(_number(BITS), _number(BITS)) for _ in range(200)],
@@ -54,11 +86,11 @@ async def multiply_is_exact_and_notices_any_wrong_product_bit(dut: Handle) -> No
     _follows(seen, [a * b for a, b in pairs])
     with internal_names():
         product = find(multiply.handle, "product_q")
-    for bit in range(len(product)):
+    for bits in adjacent_bits(len(product)):
         multiply.drive(a=_number(BITS), b=_number(BITS))
         assert not await _raises_bad(multiply)
-        await Upset(product, [bit]).begin()
-        assert await _raises_bad(multiply), f"bit {bit}"
+        await Upset(product, bits).begin()
+        assert await _raises_bad(multiply), f"bits {list(bits)}"
 
 
 @cocotb.test()

@@ -10,9 +10,9 @@ from cocotbext.uart import UartSink, UartSource
 from hwres.protocol import framing
 from hwres.protocol.table import Link
 from sim.bench import PERIOD_NS, Handle, cycles
-from sim.ports import Ports, unit
+from sim.ports import Ports, instances, unit
 
-_AWKWARD = bytes([Link.END, Link.ESC, Link.ESC_END, Link.ESC_ESC, 0, 255])
+_AWKWARD = bytes([Link.END, Link.ESC, Link.CAN, Link.ESC_END, Link.ESC_ESC, Link.ESC_CAN, 0, 255])
 
 
 def awkward_bytes(count: int) -> bytes:
@@ -22,59 +22,59 @@ def awkward_bytes(count: int) -> bytes:
     )
 
 
-async def _listen(rx: Ports, count: int) -> tuple[bytes, bool]:
-    """The bytes of the next `count` cycles, and whether there was a break."""
-    data, broke = bytearray(), False
+async def _listen(rx: Ports, count: int) -> bytes:
+    """The bytes of the next `count` cycles."""
+    data = bytearray()
     for _ in range(count):
         await cycles()
-        data += bytes([rx.data] if rx.valid else [])
-        broke |= bool(rx.handle.break_o.value)
-    return bytes(data), broke
+        if rx.valid:
+            data.append(rx.data)
+    return bytes(data)
 
 
 @cocotb.test()
 async def uart_rx_receives_at_three_percent_off_the_rate(dut: Handle) -> None:
-    rx = await unit(dut, "uart_rx")
-    logging.getLogger(f"cocotb.{rx.inputs.rx_i._path}").setLevel(logging.WARNING)
-    for divisor, bit_ns in ((4, 40), (20, 194), (20, 206)):
-        rx.drive(rx=1, divisor=divisor)
-        await cycles(12 * divisor)
-        source, data = UartSource(rx.inputs.rx_i, 1e9 / (bit_ns + 0.01)), awkward_bytes(5)
-        source.write_nowait(data)
-        assert await _listen(rx, 10 * (len(data) + 1) * bit_ns // PERIOD_NS) == (data, False)
-        assert (rx.idle, rx.err) == (1, 0)
+    for rx, size in await instances(dut, "uart_rx"):
+        logging.getLogger(f"cocotb.{rx.inputs.rx_i._path}").setLevel(logging.WARNING)
+        for divisor, error in ((4, 0), (9, -0.02), (9, 0.02), (20, -0.03), (20, 0.03)):
+            rx.drive(rx=1, divisor=divisor)
+            await cycles(12 * divisor)
+            bit_ns = round((divisor + size["FRACTION"] / 256) * (1 + error) * PERIOD_NS)
+            data = awkward_bytes(5)
+            UartSource(rx.inputs.rx_i, 1e9 / (bit_ns + 0.01)).write_nowait(data)
+            assert await _listen(rx, 10 * (len(data) + 1) * bit_ns // PERIOD_NS) == data, f"{bit_ns} ns a bit"
+            assert (rx.idle, rx.err) == (1, 0)
 
 
 @cocotb.test()
-async def uart_rx_tells_a_break_from_a_glitch_and_a_bad_stop_bit(dut: Handle) -> None:
+async def uart_rx_gives_no_byte_for_a_glitch_or_a_line_held_low(dut: Handle) -> None:
     rx = await unit(dut, "uart_rx")
     await rx.tick(rx=1, divisor=4)
     await cycles(64)
-    for low, is_break in ((1, False), (4 * 20, False), (4 * 32, True)):
+    for low in (1, 4 * 10, 4 * 20, 4 * 40):
         rx.drive(rx=0)
-        during = await _listen(rx, low)
+        data = await _listen(rx, low)
         rx.drive(rx=1)
-        after = await _listen(rx, 48)
-        assert (during[0] + after[0], during[1] or after[1], rx.idle) == (b"", is_break, 1), (
-            f"{low} cycles low"
-        )
+        data += await _listen(rx, 48)
+        assert (data, rx.idle) == (b"", 1), f"{low} cycles low"
 
 
 @cocotb.test()
 async def uart_tx_sends_each_byte_once(dut: Handle) -> None:
-    tx = await unit(dut, "uart_tx")
-    logging.getLogger(f"cocotb.{tx.handle.tx_o._path}").setLevel(logging.WARNING)
-    divisor, data = 5, awkward_bytes(12)
-    sink = UartSink(tx.handle.tx_o, 1e9 / (divisor * PERIOD_NS))
-    await tx.tick(divisor=divisor)
-    for byte in data:
-        await cycles(random.choice([1, 1, 70]))
-        await tx.apply(valid=1, data=byte)
-        await tx.until("ready", 12 * divisor)
-        await tx.tick()
-        tx.drive(valid=0, data=~byte)
-    await cycles(24 * divisor)
-    assert (sink.read_nowait(), tx.tx, tx.err) == (data, 1, 0)
+    divisor = 4
+    for tx, size in await instances(dut, "uart_tx"):
+        logging.getLogger(f"cocotb.{tx.handle.tx_o._path}").setLevel(logging.WARNING)
+        bit_cycles = divisor + size["FRACTION"] / 256
+        data = awkward_bytes(12)
+        sink = UartSink(tx.handle.tx_o, 1e9 / (bit_cycles * PERIOD_NS))
+        await tx.tick(divisor=divisor)
+        for byte in data:
+            await cycles(random.choice([1, 1, 70]))
+            await tx.pulse("valid", data=byte)
+            tx.drive(data=~byte)
+            assert await tx.until("ready", 16 * divisor) == int(10 * bit_cycles)
+        await cycles(24 * divisor)
+        assert (sink.read_nowait(), tx.tx, tx.err) == (data, 1, 0)
 
 
 async def _deframed(deframe: Ports, wire: bytes) -> bytes | bool | None:

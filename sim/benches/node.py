@@ -94,7 +94,7 @@ async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) 
     # Each mode of the injector, on neuron 0.
     driver = device.driver
     driver.write(Column.FAULTS, 0, np.zeros(NODE.cells, np.int64))
-    driver.write(Column.INJECTOR, Injector.KEY, [Link.KEY, random.getrandbits(15)])
+    driver.write(Column.INJECTOR, Injector.KEY, [Link.KEY, random.getrandbits(16)])
     for mode in Mode:
         driver.write(Column.FAULTS, 0, [mode << NODE.bits | random.getrandbits(NODE.bits)])
         driver.write(Column.RAW, 0, [random.getrandbits(NODE.bits)])

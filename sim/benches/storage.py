@@ -5,8 +5,9 @@ from collections import deque
 
 import cocotb
 
+from hwres.protocol.signature import HISTORY_BITS, HISTORY_MASK
 from sim.bench import Handle
-from sim.benches.codes import code_word
+from sim.benches.codes import code_word, is_noticed
 from sim.flip_flops import flip_flops
 from sim.ports import instances, unit
 from sim.session import internal_names
@@ -21,18 +22,23 @@ async def flag_holds_an_error_for_one_cycle(dut: Handle) -> None:
         assert flag.err == bad
 
 
+def adjacent_bits(width: int) -> list[range]:
+    """Every SEU, and every MBU of two or three adjacent bits."""
+    return [range(first, first + count) for count in (1, 2, 3) for first in range(width - count + 1)]
+
+
 @cocotb.test()
-async def reg_notices_or_outvotes_a_flip_of_any_stored_bit(dut: Handle) -> None:
+async def reg_notices_or_outvotes_a_flip_of_any_adjacent_bits(dut: Handle) -> None:
     for reg, size in await instances(dut, "reg"):
         assert (reg.q, reg.err) == (0, 0)
         for flip_flop in flip_flops(reg.handle):
-            for bit in range(len(flip_flop.handle)):
+            for bits in adjacent_bits(len(flip_flop.handle)):
                 await reg.tick(load=1, d=(value := random.getrandbits(size["WIDTH"])))
                 await reg.tick(load=0, d=~value)
                 assert (reg.q, reg.err) == (value, 0)
-                await Upset(flip_flop.handle, [bit]).begin()
-                assert reg.err == (size["PROTECTION"] > 0), f"bit {bit} of {flip_flop.name}"
-                assert reg.q == value or size["PROTECTION"] < 2, f"bit {bit} of {flip_flop.name}"
+                await Upset(flip_flop.handle, bits).begin()
+                assert reg.err == (size["PROTECTION"] > 0), f"bits {list(bits)} of {flip_flop.name}"
+                assert reg.q == value or size["PROTECTION"] < 2, f"bits {list(bits)} of {flip_flop.name}"
 
 
 @cocotb.test()
@@ -45,33 +51,61 @@ async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
             stages.append(value * take)
         assert (pipe.q, pipe.err) == (stages[0], 0)
     for flip_flop in flip_flops(pipe.handle):
-        for bit in range(len(flip_flop.handle)):
+        for bits in adjacent_bits(len(flip_flop.handle)):
             await pipe.apply(run=1)
-            await Upset(flip_flop.handle, [bit]).begin()
+            await Upset(flip_flop.handle, bits).begin()
             seen = 0
             for _ in range(4):
                 seen += pipe.err
                 await pipe.tick()
-            assert seen == 1, f"bit {bit} of {flip_flop.name}"
+            stage_bits = len(flip_flop.handle) // len(stages)
+            assert seen == len({bit // stage_bits for bit in bits}), f"bits {list(bits)} of {flip_flop.name}"
 
 
 @cocotb.test()
-async def fifo_keeps_order_under_back_pressure(dut: Handle) -> None:
-    for fifo, size in await instances(dut, "fifo"):
+async def queue_keeps_order_under_back_pressure(dut: Handle) -> None:
+    for queue, size in await instances(dut, "queue"):
         held: deque[int] = deque()
         fills = set()
-        for cycle in range(300):
-            eager = 0.2 + 0.6 * (cycle // 30 % 2)
-            push, pop, byte = random.random() < eager, random.random() > eager, random.getrandbits(8)
-            await fifo.apply(in_valid=push, in_data=byte, out_ready=pop)
-            assert (fifo.in_ready, fifo.out_valid, fifo.err) == (len(held) < size["DEPTH"], len(held) > 0, 0)
+        for cycle in range(600):
+            filling = cycle // 60 % 2 == 0
+            push = cycle % 4 == 0 and len(held) < size["DEPTH"] - 1 and (filling or random.random() < 0.2)
+            ready = not filling or random.random() < 0.05
+            byte = random.getrandbits(8)
+            await queue.apply(push=push, data=byte, ready=ready)
+            assert (queue.idle, queue.err) == (not held, 0)
             fills.add(len(held))
-            if pop and fifo.out_valid:
-                assert fifo.out_data == held.popleft()
-            if push and fifo.in_ready:
+            if ready and queue.valid:
+                assert queue.data == held.popleft()
+            if push:
                 held.append(byte)
-            await fifo.tick()
-        assert {0, size["DEPTH"]} <= fills
+            await queue.tick()
+        assert {0, size["DEPTH"] - 1} <= fills
+
+
+@cocotb.test()
+async def history_gives_back_what_it_recorded_and_the_signature(dut: Handle) -> None:
+    history = await unit(dut, "history")
+
+    async def recall(row: int, size: int) -> int:
+        word = 0
+        for byte in range(size):
+            await history.tick(read=1, row=row + 1, byte=byte)
+            await history.tick()
+            word |= history.data << 8 * byte
+        return word
+
+    expected = []
+    for row in range(8):
+        signature = random.getrandbits(32)
+        alarms = random.getrandbits(8)
+        expected.append(alarms << HISTORY_BITS | signature & HISTORY_MASK)
+        for byte in range(4):
+            await history.tick(record=1, row=row + 1, byte=byte, signature=signature, alarms=alarms)
+    history.drive(record=0)
+    assert [await recall(row, 5) for row in range(8)] == expected
+    history.drive(at_signature=1)
+    assert [await recall(row, 4) for row in range(4)] == [*divmod(signature, 1 << 16)] * 2
 
 
 @cocotb.test()
@@ -88,7 +122,8 @@ async def ram_returns_what_was_written_and_reports_a_flipped_word(dut: Handle) -
             bits = random.sample(range(len(memory[address])), address % 3)
             await Upset(memory[address], bits).begin()
             stored = codes[address] ^ sum(1 << bit for bit in bits)
-            mends, seen = protection == 2 and len(bits) == 1, 0 < len(bits) <= protection
+            mends = protection == 2 and len(bits) == 1
+            seen = is_noticed(bits, protection)
 
             await ram.tick(read=1, check=1, scrub=1, read_address=address)
             assert (ram.raw, ram.data) == (stored, words[address] if mends else stored & 0xFFFF)

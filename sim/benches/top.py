@@ -12,7 +12,7 @@ from hwres.faults.spec import parse
 from hwres.model import golden
 from hwres.model.model import Model
 from hwres.protocol import framing
-from hwres.protocol.table import Alarm, Column, Config, Op
+from hwres.protocol.table import Alarm, Column, Config, Info, Link, Op, Status
 from hwres.training.loading import load
 from hwres.verify.lockstep import compare
 from hwres.verify.regression import LOOP_NEURONS, example_model
@@ -35,7 +35,7 @@ async def the_device_reports_its_parameters_at_another_baud_rate(dut: Handle) ->
 
 
 @cocotb.test()
-async def a_break_resets_the_registers_and_keeps_the_memories(dut: Handle) -> None:
+async def a_run_of_escapes_resets_the_registers_and_keeps_the_memories(dut: Handle) -> None:
     pins, driver = await connect(dut)
 
     def host() -> None:
@@ -53,8 +53,30 @@ async def a_break_resets_the_registers_and_keeps_the_memories(dut: Handle) -> No
 
 
 @cocotb.test()
+async def requests_queue_up_while_replies_go_out(dut: Handle) -> None:
+    """Neither a line held low nor too short a run of escapes is a reset."""
+    pins, driver = await connect(dut)
+    await bridge(driver.clear_alarms)()
+    dut.rx_i.value = 0
+    await cycles(50 * pins.divisor)
+    dut.rx_i.value = 1
+    await cycles(2 * pins.divisor)
+    await pins.send(framing.RESET.replace(bytes([Link.ESC]), b"", 1))
+
+    numbers = range(8)
+    reads = [framing.request(Op.READ, number, Column.INFO, 0, Info.COMMITTED, 2) for number in numbers]
+    await pins.send(b"".join(reads))
+    replies = b""
+    while data := await pins.receive(1024):
+        replies += data
+    bodies = [framing.unframe(raw) or b"" for raw in replies.split(framing.END)[:-1]]
+    trailers = [body[-framing.TRAILER.size :] for body in bodies]
+    assert trailers == [framing.TRAILER.pack(number, 0, Status.OK, 0) for number in numbers]
+
+
+@cocotb.test()
 async def the_watchdog_ends_a_step_that_never_would(dut: Handle) -> None:
-    """Without protection there is no watchdog, and a break must do its work."""
+    """Without protection there is no watchdog, and the host's reset must do its work."""
     pins, driver = await connect(dut)
     hardware = tested_hardware()
 
@@ -74,7 +96,7 @@ async def the_watchdog_ends_a_step_that_never_would(dut: Handle) -> None:
     assert await pins.receive(64) == b""
     if hardware.protection == "none":
         assert dut.busy_o.value == 1
-        await pins.send_break()
+        await pins.send_reset()
     else:
         assert now() - began < pins.timeout_cycles, "the watchdog did not bite"
     health = await bridge(driver.health)()

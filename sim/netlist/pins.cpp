@@ -7,8 +7,8 @@
 
 namespace {
 
-constexpr uint8_t kEnd = 0xC0;
-constexpr int kBreakBits = 40, kRestBits = 12;
+constexpr uint8_t kEnd = 0xC0, kEsc = 0xDB;
+constexpr int kResetRun = 8, kRestBits = 12;
 
 struct NoisyContext : VerilatedContext {
   NoisyContext() {
@@ -51,6 +51,11 @@ struct Pins {
     top.rx_i = level;
     for (int cycle = 0; cycle < bits * divisor; ++cycle) tick();
   }
+
+  void send(uint8_t byte) {
+    const int framed = 1 << 9 | byte << 1;
+    for (int bit = 0; bit < 10; ++bit) hold(framed >> bit & 1, 1);
+  }
 };
 
 }  // namespace
@@ -65,16 +70,15 @@ void pins_close(Pins* pins) {
 }
 
 void pins_reset(Pins* pins) {
-  pins->hold(false, kBreakBits);
+  pins->send(kEnd);
+  for (int i = 0; i < kResetRun; ++i) pins->send(kEsc);
+  pins->send(kEnd);
   pins->hold(true, kRestBits);
   pins->received.clear();
 }
 
 void pins_write(Pins* pins, const uint8_t* data, int64_t size) {
-  for (int64_t i = 0; i < size; ++i) {
-    const int framed = 1 << 9 | data[i] << 1;
-    for (int bit = 0; bit < 10; ++bit) pins->hold(framed >> bit & 1, 1);
-  }
+  for (int64_t i = 0; i < size; ++i) pins->send(data[i]);
 }
 
 // Runs until a frame has ended, `out` is full, or no byte has come for `patience` cycles.

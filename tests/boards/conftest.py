@@ -26,7 +26,7 @@ alarm = { pin = 99 }
 ECHO = """
 module hwres_top #(
   parameter int BITS = 16, LANES = 4, DEPTH = 64, WORDS = 512, BUFFER = 512, PROTECTION = 1, INJECTOR = 1,
-  parameter int BUILD = 0, DIVISOR_BITS = 8
+  parameter int BUILD = 0, DIVISOR_BITS = 8, DIVISOR_FRACTION = 0
 ) (
   input logic clk_i, rst_i, rx_i, input logic [DIVISOR_BITS-1:0] divisor_i,
   output logic tx_o, idle_o, busy_o, output logic [7:0] alarms_o

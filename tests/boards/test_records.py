@@ -34,7 +34,8 @@ def test_the_clock_gives_the_target_rate(name, rate):
 def test_every_clock_makes_its_boards_baud_rate(name, protection):
     board = find_board(name)
     clock = clock_for(board, board.wanted_mhz(protection))
-    assert clock.mhz * 1e6 / clock.divisor(board.baud) == pytest.approx(board.baud, rel=0.01)
+    whole, fraction = clock.divisor(board.baud)
+    assert clock.mhz * 1e6 / (whole + fraction / 256) == pytest.approx(board.baud, rel=0.001)
 
 
 def test_the_link_rate_counts_every_byte_of_a_step():
@@ -46,8 +47,8 @@ def test_the_link_rate_counts_every_byte_of_a_step():
 
 
 def test_a_baud_rate_that_the_clock_cannot_make_is_refused():
-    with pytest.raises(BadInput, match="nearest rate is 3125000"):
-        BoardClock(25).divisor(3_000_000)
+    with pytest.raises(BadInput, match="highest rate is 6250000"):
+        BoardClock(25).divisor(12_000_000)
 
 
 @pytest.mark.parametrize(

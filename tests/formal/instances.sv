@@ -1,7 +1,7 @@
 // The parameters at which proofs.sby proves each module. Every input is free.
 
 // Parity, the widest word of the codes with 5 and 6 check bits, and the widest word that the design stores.
-module secded (input logic [16:0] a, input logic [15:0] b, input logic [31:0] c, input logic [36:0] d);
+module secded (input logic [17:0] a, input logic [15:0] b, input logic [31:0] c, input logic [36:0] d);
   hwres_decode #(.WIDTH(16), .PROTECTION(1)) u_parity (.code_i(a));
   hwres_decode #(.WIDTH(11), .PROTECTION(2)) u_five (.code_i(b));
   hwres_decode #(.WIDTH(26), .PROTECTION(2)) u_six (.code_i(c));
@@ -20,12 +20,10 @@ module saturate (input logic [20:0] value);
   end
 endmodule
 
-// The queue behind the UART at each protection, and a deeper one.
-module fifo (input logic clk_i, rst_i, in_valid_i, out_ready_i, input logic [7:0] in_data_i);
-  for (genvar i = 0; i < 4; i++) begin : g_fifo
-    hwres_fifo #(.DEPTH(i < 3 ? 2 : 4), .PROTECTION(i % 3)) u_fifo (
-      .clk_i, .rst_i, .in_valid_i, .out_ready_i, .in_data_i
-    );
+// The queue behind the UART, bare and guarded.
+module queue (input logic clk_i, rst_i, push_i, ready_i, input logic [7:0] data_i);
+  for (genvar level = 0; level <= 1; level++) begin : g_queue
+    hwres_queue #(.DEPTH(4), .PROTECTION(level)) u_queue (.clk_i, .rst_i, .push_i, .ready_i, .data_i);
   end
 endmodule
 

@@ -37,7 +37,7 @@ def sby(tmp_path, need_module):
 
 
 def test_each_module_has_a_proof_and_a_cover():
-    modules = ("secded", "voter", "saturate", "fifo")
+    modules = ("secded", "voter", "saturate", "queue")
     assert {f"{module}_{mode}" for module in modules for mode in ("prove", "cover")} <= set(TASKS)
 
 
@@ -53,8 +53,8 @@ def test_the_properties_hold(sby, tmp_path, task):
     ("task", "source", "old", "new"),
     [
         ("secded_prove", "hwres_pkg.sv", "if (^candidate && ", "if ("),  # a Hamming code: not SECDED
-        ("fifo_prove", "prim/hwres_fifo.sv", "push = in_valid_i && in_ready_o", "push = in_valid_i"),
-        ("register_prove", "prim/hwres_reg.sv", "rst_i ? ^RESET", "rst_i ? 1'b0"),
+        ("queue_prove", "link/hwres_queue.sv", "head == tail && !push_i", "head == tail"),
+        ("register_prove", "prim/hwres_reg.sv", "64'(RESET)", "64'(0)"),
         ("ram_prove", "prim/hwres_ram.sv", "bad_address_q <= address_q", "bad_address_q <= read_address_i"),
         ("sequencer_prove", "core/hwres_sequencer.sv", "busy_d = run_d || offer_d", "busy_d = offer_d"),
         ("bridge_prove", "link/hwres_bridge.sv", "gathered && !stepping", "gathered"),

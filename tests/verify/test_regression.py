@@ -68,7 +68,13 @@ def test_the_printed_command_repeats_a_mismatch(cli, changed_rtl):
 def test_icarus_passes_the_units_and_the_pins_and_writes_waves(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = cli(
-        "verify", "--simulator", "icarus", "--waves", "-k", "units. and not node or top.a_break", "--json"
+        "verify",
+        "--simulator",
+        "icarus",
+        "--waves",
+        "-k",
+        "units. and not node or top.a_run_of_escapes",
+        "--json",
     )
     assert (done.code, done.json["skipped"]) == (0, 0)
     assert done.json["waves"] == ["hwres-waves/top.fst", "hwres-waves/units.fst"]
@@ -88,22 +94,22 @@ def test_a_users_model_runs_on_a_core_sized_for_it(cli, tmp_path):
 
 def test_restructured_insides_skip_their_benches_which_exits_1_unless_allowed(cli, changed_rtl):
     rtl = changed_rtl(
-        ("*.sv", "hwres_fifo", "my_queue"),
+        ("*.sv", "hwres_queue", "my_queue"),
         ("*.sv", "kick_i", "feed_i"),
         ("hwres_core.sv", "u_engine", "u_datapath"),
     )
-    wanted = f"units.fifo or units.watchdog or units.voter or {QUICK}.a_flipped_state or {QUICK}.pruned"
+    wanted = f"units.queue or units.watchdog or units.voter or {QUICK}.a_flipped_state or {QUICK}.pruned"
     done = cli("verify", "--rtl", rtl, "--simulator", "icarus", "-k", wanted, "--json")
     assert (done.code, done.json["tests"], done.json["failed"]) == (1, 2, 0)
     assert "3 of 5 tests were skipped" in done.stderr
     reasons = " | ".join(skip["reason"] for skip in done.json["skips"])
-    assert re.fullmatch(r".*no hwres_fifo \| .*hwres_watchdog has other ports.* \| .*u_engine.*", reasons)
+    assert re.fullmatch(r".*no hwres_queue \| .*hwres_watchdog has other ports.* \| .*u_engine.*", reasons)
 
-    wanted = "units.fifo or units.voter"
+    wanted = "units.queue or units.voter"
     allowed = cli("verify", "--rtl", rtl, "--simulator", "icarus", "-k", wanted, "--allow-skips", "--json")
     assert (allowed.code, allowed.json["tests"], allowed.json["skipped"]) == (0, 1, 1)
 
-    nothing = cli("verify", "--rtl", rtl, "-k", "units.fifo", "--allow-skips")
+    nothing = cli("verify", "--rtl", rtl, "-k", "units.queue", "--allow-skips")
     assert nothing.code == 1
     assert "no test ran" in nothing.stderr
 
