@@ -80,6 +80,10 @@ def _contents(site: Site, workload: Workload) -> np.ndarray:
         buffers = holds.reshape(2, -1)
         buffers[:, image.cells[image.cells % hardware.lanes == site.lane] // hardware.lanes] = "state"
         buffers[:, np.array(common) // hardware.lanes] = names
+    elif site.module == "queue":
+        holds[0] = "request"  # a campaign's requests never wait, so each byte passes through the first word
+    elif site.module == "history":
+        pass  # no request of a campaign reads it
     elif role_of(site) == Role.BUFFER:
         holds[: workload.request_bytes] = "request"
     elif site.column is None:

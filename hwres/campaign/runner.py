@@ -93,7 +93,7 @@ def workload_for(model: Model, codes: Codes, options: Options, hardware: Hardwar
     if options.board:
         board = find_board(options.board)
         divisor_bits = (
-            clock_for(board, board.wanted_mhz(hardware.protection)).divisor(board.baud).bit_length()
+            clock_for(board, board.wanted_mhz(hardware.protection)).divisor(board.baud)[0].bit_length()
         )
     return Workload(
         model, np.array(codes[: options.steps], np.int32), hardware, rtl, options.window, divisor_bits

@@ -16,7 +16,9 @@ from sklearn.svm import SVR
 from hwres.model.rbf import FaultTolerantRBF
 from hwres.model.weight_faults import WeightFaults
 from scripts.common import data_folder, markdown_table
+from scripts.results import publish
 
+COMMAND = "scripts/reproduce ftlca_rbf"
 FAULTS = WeightFaults(open_rate=0.01, noise_variance=0.01)
 NODES = (25, 50, 100, 200)
 GAMMAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -32,7 +34,8 @@ class Network:
 
     def errors(self, X, y):
         """The mean squared error without faults, and its expectation with them."""
-        basis, rest = rbf_kernel(X, self.centres, gamma=self.gamma), y - self.constant
+        basis = rbf_kernel(X, self.centres, gamma=self.gamma)
+        rest = y - self.constant
         return np.mean((basis @ self.weights - rest) ** 2), FAULTS.expected_mse(basis, rest, self.weights)
 
 
@@ -44,8 +47,10 @@ def ftlca(X, y, nodes, gamma, refit=False):
 def ols_centres(basis, target, nodes):
     """Chen, Cowan and Grant (1991): take the column that explains most of what is left, and repeat."""
     lengths = np.sum(basis**2, axis=0)
-    left, overlap = lengths.copy(), basis.T @ target
-    chosen, directions = [], np.zeros((len(basis), 0))
+    left = lengths.copy()
+    overlap = basis.T @ target
+    chosen = []
+    directions = np.zeros((len(basis), 0))
     while len(chosen) < nodes and (fresh := left > 1e-10 * lengths).any():
         chosen.append(int(np.argmax(np.where(fresh, overlap**2 / np.where(fresh, left, 1), -1))))
         direction = basis[:, chosen[-1]]
@@ -54,12 +59,14 @@ def ols_centres(basis, target, nodes):
         direction /= np.linalg.norm(direction)
         directions = np.column_stack([directions, direction])
         along = basis.T @ direction
-        left, overlap = left - along**2, overlap - along * (direction @ target)
+        left = left - along**2
+        overlap = overlap - along * (direction @ target)
     return chosen
 
 
 def ols(X, y, nodes, gamma, tolerant=False):
-    basis, rest = rbf_kernel(X, gamma=gamma), y - y.mean()
+    basis = rbf_kernel(X, gamma=gamma)
+    rest = y - y.mean()
     chosen = ols_centres(basis, rest, nodes)
     kept = basis[:, chosen]
     if tolerant:
@@ -71,14 +78,17 @@ def ols(X, y, nodes, gamma, tolerant=False):
 
 def svr(X, y, nodes, gamma, C):
     """The narrowest tube, found by bisection, that leaves at most `nodes` support vectors."""
-    narrow, wide, best = 0.0, np.ptp(y) / 2, None
+    narrow = 0.0
+    wide = np.ptp(y) / 2
+    best = None
     for _ in range(12):
         tube = (narrow + wide) / 2
         fitted = SVR(gamma=gamma, C=C * y.std(), epsilon=tube).fit(X, y)
         if len(fitted.support_) > nodes:
             narrow = tube
         else:
-            wide, best = tube, fitted
+            wide = tube
+            best = fitted
     return Network(best.support_vectors_, best.dual_coef_[0], best.intercept_[0], gamma)
 
 
@@ -116,21 +126,15 @@ def data_sets():
 
 
 def main():
-    print("## FTLCA: RBF networks at equal node counts\n")
-    rows = []
+    under_faults = []
+    without_faults = []
     for name, (X, y) in data_sets().items():
         for nodes in NODES:
-            cells = []
-            for variants in METHODS.values():
-                clean, faulty, used = np.mean(
-                    [trial(variants, X, y, nodes, seed) for seed in range(SPLITS)], 0
-                )
-                cells.append(
-                    f"{faulty:.3g} ({clean:.3g})" + (f", {used:.0f} nodes" if used < 0.95 * nodes else "")
-                )
-            rows.append([name, nodes, *cells])
-    print(
-        "Expected test MSE with 1% open weights and noise of variance 0.01, and in brackets without faults. "
-        f"Mean of {SPLITS} splits.\n"
-    )
-    print(markdown_table(["Data", "Nodes", *METHODS], rows))
+            trials = [[trial(each, X, y, nodes, seed) for seed in range(SPLITS)] for each in METHODS.values()]
+            healthy, faulty, used = np.mean(trials, axis=1).T
+            notes = [f" ({count:.0f} nodes)" if count < 0.95 * nodes else "" for count in used]
+            under_faults.append([name, nodes, *map("{:.3g}{}".format, faulty, notes)])
+            without_faults.append([name, nodes, *healthy])
+    header = ["Data", "Nodes", *METHODS]
+    publish("ftlca", "rbf under faults", COMMAND, markdown_table(header, under_faults))
+    publish("ftlca", "rbf without faults", COMMAND, markdown_table(header, without_faults))

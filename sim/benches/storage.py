@@ -6,10 +6,11 @@ from collections import deque
 import cocotb
 
 from hwres.protocol.signature import HISTORY_BITS, HISTORY_MASK
+from hwres.verify.units import CORRECT, NONE
 from sim.bench import Handle
-from sim.benches.codes import code_word, is_noticed
+from sim.benches.codes import code_word
 from sim.flip_flops import flip_flops
-from sim.ports import instances, unit
+from sim.ports import Ports, instances, unit
 from sim.session import internal_names
 from sim.upsets import Upset, find
 
@@ -17,9 +18,11 @@ from sim.upsets import Upset, find
 @cocotb.test()
 async def flag_holds_an_error_for_one_cycle(dut: Handle) -> None:
     flag = await unit(dut, "flag")
-    for bad in (0, 1, 0, 1, 1, 0):
-        await flag.tick(err=bad)
-        assert flag.err == bad
+    for err in (0, 1, 0, 1, 1, 0):
+        await flag.tick(err=err)
+        flag.expect("a cycle after err_i", err=err)
+    await flag.tick(err=1, rst=1)
+    flag.expect("in reset", err=0)
 
 
 def adjacent_bits(width: int) -> list[range]:
@@ -29,47 +32,70 @@ def adjacent_bits(width: int) -> list[range]:
 
 @cocotb.test()
 async def reg_notices_or_outvotes_a_flip_of_any_adjacent_bits(dut: Handle) -> None:
-    for reg, size in await instances(dut, "reg"):
-        assert (reg.q, reg.err) == (0, 0)
+    for reg, parameters in await instances(dut, "reg"):
+        protection = parameters["PROTECTION"]
+        reg.expect("after a reset", q=parameters["RESET"], err=0)
         for flip_flop in flip_flops(reg.handle):
             for bits in adjacent_bits(len(flip_flop.handle)):
-                await reg.tick(load=1, d=(value := random.getrandbits(size["WIDTH"])))
+                value = random.getrandbits(parameters["WIDTH"])
+                await reg.tick(load=1, d=value)
                 await reg.tick(load=0, d=~value)
-                assert (reg.q, reg.err) == (value, 0)
+                reg.expect("a cycle after a load", q=value, err=0)
+
+                cause = f"after an upset in bits {list(bits)} of {flip_flop.name}"
                 await Upset(flip_flop.handle, bits).begin()
-                assert reg.err == (size["PROTECTION"] > 0), f"bits {list(bits)} of {flip_flop.name}"
-                assert reg.q == value or size["PROTECTION"] < 2, f"bits {list(bits)} of {flip_flop.name}"
+                reg.expect(cause, err=protection != NONE)
+                upset_value = value if protection == CORRECT else reg.q
+                reg.expect(cause, q=upset_value)
+                await reg.tick()
+                reg.expect(f"a cycle {cause}", q=upset_value, err=0)
+        for load in (0, 1):
+            await reg.tick(load=1, d=~parameters["RESET"])
+            await reg.tick(rst=1, load=load)
+            reg.expect("after one cycle of reset", q=parameters["RESET"], err=0)
+            reg.drive(rst=0)
 
 
 @cocotb.test()
 async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
-    pipe, stages = await unit(dut, "pipe"), deque([0] * 3, 3)
-    for _ in range(64):
-        run, take, value = random.random() < 0.7, random.random() < 0.8, random.getrandbits(6)
+    ((pipe, parameters),) = await instances(dut, "pipe")
+    width = parameters["WIDTH"]
+    depth = parameters["DEPTH"]
+    stages = deque([0] * depth, depth)  # the newest first
+    for cycle in range(64):
+        run = random.random() < 0.7
+        take = random.random() < 0.8
+        value = random.getrandbits(width)
         await pipe.tick(run=run, take=take, d=value)
         if run:
-            stages.append(value * take)
-        assert (pipe.q, pipe.err) == (stages[0], 0)
+            stages.appendleft(value if take else 0)
+        taps = sum(stage << number * width for number, stage in enumerate(stages))
+        pipe.expect(f"in cycle {cycle}", q=stages[-1], taps=taps, err=0)
+
     for flip_flop in flip_flops(pipe.handle):
         for bits in adjacent_bits(len(flip_flop.handle)):
-            await pipe.apply(run=1)
+            await pipe.apply(run=0)
             await Upset(flip_flop.handle, bits).begin()
-            seen = 0
-            for _ in range(4):
-                seen += pipe.err
+            pipe.expect("while it stands still", err=0)
+            await pipe.apply(run=1)
+            errors = 0
+            for _ in range(depth + 1):
+                errors += pipe.err
                 await pipe.tick()
-            stage_bits = len(flip_flop.handle) // len(stages)
-            assert seen == len({bit // stage_bits for bit in bits}), f"bits {list(bits)} of {flip_flop.name}"
+            upset_stages = {bit * depth // len(flip_flop.handle) for bit in bits}
+            assert errors == len(upset_stages), f"bits {list(bits)} of {flip_flop.name} gave {errors} errors"
 
 
 @cocotb.test()
 async def queue_keeps_order_under_back_pressure(dut: Handle) -> None:
-    for queue, size in await instances(dut, "queue"):
+    for queue, parameters in await instances(dut, "queue"):
         held: deque[int] = deque()
         fills = set()
         for cycle in range(600):
             filling = cycle // 60 % 2 == 0
-            push = cycle % 4 == 0 and len(held) < size["DEPTH"] - 1 and (filling or random.random() < 0.2)
+            push = (
+                cycle % 4 == 0 and len(held) < parameters["DEPTH"] - 1 and (filling or random.random() < 0.2)
+            )
             ready = not filling or random.random() < 0.05
             byte = random.getrandbits(8)
             await queue.apply(push=push, data=byte, ready=ready)
@@ -80,7 +106,7 @@ async def queue_keeps_order_under_back_pressure(dut: Handle) -> None:
             if push:
                 held.append(byte)
             await queue.tick()
-        assert {0, size["DEPTH"] - 1} <= fills
+        assert {0, parameters["DEPTH"] - 1} <= fills
 
 
 @cocotb.test()
@@ -108,30 +134,57 @@ async def history_gives_back_what_it_recorded_and_the_signature(dut: Handle) -> 
     assert [await recall(row, 4) for row in range(4)] == [*divmod(signature, 1 << 16)] * 2
 
 
+async def _check_read(ram: Ports, parameters: dict[str, int], address: int, wrong_bits: int) -> None:
+    """Write a word, flip bits of it, and read it with each setting of check_i and scrub_i."""
+    width = parameters["WIDTH"]
+    protection = parameters["PROTECTION"]
+    with internal_names():
+        word = find(ram.handle, "mem")[address]
+    for check, scrub in ((0, 1), (1, 0), (1, 1)):
+        data = random.getrandbits(width)
+        code = code_word(data, width, protection)
+        await ram.pulse("write", write_address=address, write_code=code)
+        bits = random.sample(range(len(word)), wrong_bits)
+        await Upset(word, bits).begin()
+        stored = code ^ sum(1 << bit for bit in bits)
+        stored_data = stored % (1 << width)
+        corrected = protection == CORRECT and wrong_bits == 1
+        reported = bool(check) and stored != code_word(stored_data, width, protection)
+        cause = f"with bits {bits} wrong, check_i {check} and scrub_i {scrub}"
+
+        await ram.tick(read=1, check=check, scrub=scrub, read_address=address, write_address=~address)
+        ram.expect(cause, raw=stored, data=data if corrected else stored_data, err=0)
+        await ram.tick(read=0, read_address=~address)
+        ram.expect(cause, raw=stored, err=reported, err_uncorrectable=reported and not corrected)
+        if reported:
+            ram.expect(cause, err_address=address)
+        await ram.tick()
+        ram.expect(f"a cycle later, {cause}", err=0, err_uncorrectable=0)
+        await ram.pulse("read", check=0, read_address=address)
+        ram.expect(f"on the next read, {cause}", raw=code if corrected and check and scrub else stored)
+
+
 @cocotb.test()
 async def ram_returns_what_was_written_and_reports_a_flipped_word(dut: Handle) -> None:
-    for ram, size in await instances(dut, "ram"):
-        protection, words = size["PROTECTION"], [random.getrandbits(16) for _ in range(size["DEPTH"])]
-        codes = [code_word(word, 16, protection) for word in words]
-        for address, code in enumerate(codes):
-            await ram.pulse("write", write_address=address, write_code=code)
-        with internal_names():
-            memory = find(ram.handle, "mem")
-        # Each address has no, one or two wrong bits.
-        for address in range(len(words)):
-            bits = random.sample(range(len(memory[address])), address % 3)
-            await Upset(memory[address], bits).begin()
-            stored = codes[address] ^ sum(1 << bit for bit in bits)
-            mends = protection == 2 and len(bits) == 1
-            seen = is_noticed(bits, protection)
+    for ram, parameters in await instances(dut, "ram"):
+        for address in range(parameters["DEPTH"]):
+            await _check_read(ram, parameters, address, wrong_bits=address % 3)
 
-            await ram.tick(read=1, check=1, scrub=1, read_address=address)
-            assert (ram.raw, ram.data) == (stored, words[address] if mends else stored & 0xFFFF)
-            reports = []
-            for _ in range(4):
-                await ram.tick(read=0)
-                reports += [(ram.err_address, ram.err_uncorrectable)] if ram.err else []
-            assert reports == [(address, not mends)] * seen
-            await ram.pulse("read", check=0)
-            assert ram.raw == (codes[address] if mends else stored), "only a mended word is written back"
-            await ram.tick()
+
+@cocotb.test()
+async def ram_puts_a_write_before_a_write_back_and_a_reset_before_a_report(dut: Handle) -> None:
+    for ram, parameters in await instances(dut, "ram"):
+        first, second = (code_word(data, parameters["WIDTH"], parameters["PROTECTION"]) for data in (5, 9))
+        await ram.pulse("write", write_address=1, write_code=first ^ 1)
+        await ram.pulse("read", read_address=1, check=1, scrub=1)
+        await ram.pulse("write", write_address=2, write_code=second)
+        for address, code in ((1, first ^ 1), (2, second)):
+            await ram.pulse("read", read_address=address, check=0)
+            ram.expect("after a write in the cycle of a write-back", raw=code)
+
+        # Two wrong bits, or one where there is no ECC, are uncorrectable.
+        await ram.pulse("write", write_code=second ^ (3 if parameters["PROTECTION"] == CORRECT else 1))
+        for resets in ((1, 0), (0, 1)):
+            await ram.tick(read=1, check=1, rst=resets[0])
+            await ram.tick(read=0, rst=resets[1])
+            ram.expect("after a reset", err=0, err_uncorrectable=0)
