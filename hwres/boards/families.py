@@ -48,7 +48,6 @@ class _Ice40(Family):
     def synthesis(self, hardware: Hardware) -> list[str]:
         part = self.board.part
         options = "-dsp -device u" if part.startswith("u") else f"-device {part[:2]}"
-        )
         synthesis = f"synth_ice40 {options} -top {TOP}"
         return [
             _wire_delay(1500),

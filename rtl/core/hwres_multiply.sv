@@ -45,8 +45,13 @@ module hwres_multiply #(
     endfunction
 
     logic [3:0] a_residue, b_residue;
-    hwres_residue #(.WIDTH(A), .SIGNED(SIGNED)) u_a (.clk_i, .rst_i, .run_i, .value_i(a_i), .residue_o(a_residue));
-    hwres_residue #(.WIDTH(B), .SIGNED(SIGNED)) u_b (.clk_i, .rst_i, .run_i, .value_i(b_i), .residue_o(b_residue));
+    // The operands' residues go with product_q, so they too have no reset.
+    hwres_residue #(.WIDTH(A), .SIGNED(SIGNED)) u_a (
+      .clk_i, .rst_i(1'b0), .run_i(run_i || rst_i), .value_i(a_i), .residue_o(a_residue)
+    );
+    hwres_residue #(.WIDTH(B), .SIGNED(SIGNED)) u_b (
+      .clk_i, .rst_i(1'b0), .run_i(run_i || rst_i), .value_i(b_i), .residue_o(b_residue)
+    );
     hwres_residue #(.WIDTH(A + B), .SIGNED(SIGNED)) u_product (
       .clk_i, .rst_i, .run_i, .value_i(product_q), .residue_o
     );

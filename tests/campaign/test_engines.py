@@ -63,9 +63,9 @@ def test_the_same_flip_is_flagged_at_detect_and_mended_at_correct(restart):
     assert (corrected["outcome"], corrected["corrected"], corrected["latent"]) == ("masked", True, False)
 
 
-def test_two_adjacent_bits_pass_parity_and_not_secded(restart):
-    assert restart("detect", "flip:win:3:12-13@20")["silent"]
-    assert restart("correct", "flip:win:3:12-13@20")["alarms"] & Alarm.UNCORRECTED
+@pytest.mark.parametrize("protection", ["detect", "correct"])
+def test_two_adjacent_bits_of_a_word_raise_an_alarm(restart, protection):
+    assert restart(protection, "flip:win:3:12-13@20")["alarms"] & Alarm.UNCORRECTED
 
 
 def test_a_word_that_nothing_reads_is_masked_and_latent(restart):
