@@ -1,4 +1,4 @@
-"""Cross-sections from beam runs: for each run, pooled for each LET, and as a Weibull curve."""
+"""Cross-sections from beam runs: for each run, pooled for each beam setting, and as Weibull curves."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from hwres import checks
 from hwres.beam import weibull
-from hwres.beam.runs import CLASSES, Run, Tally, recordings, tally
+from hwres.beam.runs import CLASSES, BeamRun, RunCounts, count_events, read_sessions
 from hwres.errors import BadInput
 from hwres.records import statistics
 from hwres.records.beam import Setup
@@ -19,8 +19,8 @@ NOT_COUNTED = (
     "read back. Their upsets are counted only by the errors, alarms and hangs that they cause."
 )
 CORRECTED = (
-    "The chip corrects words in use and reports only the first of each block of steps, without its bits. "
-    "The memory cross-section is too low if a block often had two."
+    "The chip's ECC corrects words in use and reports only the first of each block of steps, "
+    "without its bits. The memory cross-section is too low if a block often had two."
 )
 _SAME_MOMENT = 1e-3  # seconds
 
@@ -36,10 +36,12 @@ class CrossSection:
 
 @dataclass(frozen=True)
 class Point:
-    """One run, or all those at one LET."""
+    """One run, or all with the same LET, energy and angle. An ion's `let` and `fluence` are effective."""
 
     name: str
     let: float | None
+    energy: float | None
+    angle: float
     fluence: float
     seconds: float
     dead_share: float
@@ -48,87 +50,128 @@ class Point:
 
 @dataclass(frozen=True)
 class Analysis:
+    """The fits are by class, for the classes that have events at enough LETs or energies."""
+
     setup: Setup
     runs: list[Point]
     points: list[Point]
-    weibull: dict[str, weibull.Fit]  # for the classes with events at enough LETs
+    weibull: dict[str, weibull.WeibullFit]  # against LET
+    weibull_energy: dict[str, weibull.WeibullFit]  # against energy, for runs with no LET
     multi_bit_words: int
     corrected_words: int
     fluence_error: float
     notes: list[str]
 
 
-def analyse(runs: Sequence[Run], fluence_error: float = 0.0) -> Analysis:
-    """`fluence_error` is the dosimetry's relative uncertainty, added to the limits in quadrature."""
+def analyse(runs: Sequence[BeamRun], fluence_error: float = 0.0) -> Analysis:
+    """`fluence_error` is the relative uncertainty of each fluence, at 95% confidence."""
     checks.real("the fluence error", fluence_error, 0, 1)
     if not runs:
         raise BadInput("there are no runs")
-    read = cache(recordings)
-    tallies = [tally(run, read(run.log.resolve())) for run in runs]
-    _check_apart(tallies)
-    setup = tallies[0].setup
-    for other in (each for each in tallies if each.setup != setup):
+    sessions_of = cache(read_sessions)
+    counted = [count_events(run, sessions_of(run.log.resolve())) for run in runs]
+    _check_apart(counted)
+    setup = counted[0].setup
+    if others := [each.run.name for each in counted if each.setup != setup]:
         raise BadInput(
-            f"runs {runs[0].name} and {other.run.name} tested different designs or models; analyse them apart"
+            f"runs {runs[0].name} and {others[0]} tested different designs or models; analyse them apart"
         )
-    points = []
-    for let in sorted({run.let for run in runs}, key=lambda let: let or 0):
-        group = [each for each in tallies if each.run.let == let]
-        points.append(_pooled(group, fluence_error))
-    fits = {}
-    for name in CLASSES:
-        units = setup.memory_bits if name == "memory" else 1
-        data = [
-            (point.let, found.events, found.fluence * units)
-            for point in points
-            if point.let and (found := point.cross_sections[name]).fluence
-        ]
-        if sum(events > 0 for _, events, _ in data) >= weibull.PARAMETERS:
-            fits[name] = weibull.fit(*zip(*data, strict=True))
-    notes = [NOT_COUNTED, *[CORRECTED] * (setup.hardware.get("protection") == "correct")]
-    if len(points) > 1 and points[0].let is None:
-        notes.append(f"Runs with no LET are in no curve: {points[0].name}.")
+    by_setting: dict[tuple[float, float, float], list[RunCounts]] = {}
+    for each in counted:
+        setting = (each.run.effective_let or 0.0, each.run.energy or 0.0, each.run.angle)
+        by_setting.setdefault(setting, []).append(each)
+    points = [_pooled(by_setting[setting], fluence_error) for setting in sorted(by_setting)]
     return Analysis(
         setup=setup,
-        runs=[_pooled([each], fluence_error) for each in tallies],
+        runs=[_pooled([each], fluence_error) for each in counted],
         points=points,
-        weibull=fits,
-        multi_bit_words=sum(each.multi_bit for each in tallies),
-        corrected_words=sum(each.corrected for each in tallies),
+        weibull=_fits(against_let(points), setup, fluence_error),
+        weibull_energy=_fits(against_energy(points), setup, fluence_error),
+        multi_bit_words=sum(each.multi_bit for each in counted),
+        corrected_words=sum(each.corrected for each in counted),
         fluence_error=fluence_error,
-        notes=notes,
+        notes=_notes(setup, points),
     )
 
 
-def _check_apart(tallies: list[Tally]) -> None:
-    for one, other in pairwise(sorted(tallies, key=lambda each: (each.run.log.resolve(), each.reach))):
-        if one.run.log.samefile(other.run.log) and one.reach[1] > other.reach[0] + _SAME_MOMENT:
+def against_let(points: Sequence[Point]) -> list[tuple[float, Point]]:
+    """The points of ions, each with its effective LET."""
+    return [(point.let, point) for point in points if point.let]
+
+
+def against_energy(points: Sequence[Point]) -> list[tuple[float, Point]]:
+    """The points of protons and neutrons, each with its energy."""
+    return [(point.energy, point) for point in points if point.energy and not point.let]
+
+
+def _fits(
+    curve: Sequence[tuple[float, Point]], setup: Setup, fluence_error: float
+) -> dict[str, weibull.WeibullFit]:
+    fits = {}
+    for name in CLASSES:
+        data = [
+            (position, found.events, found.fluence * _units(setup, name))
+            for position, point in curve
+            if (found := point.cross_sections[name]).fluence
+        ]
+        if len({position for position, events, _ in data if events}) >= weibull.PARAMETERS:
+            positions, events, fluences = zip(*data, strict=True)
+            fits[name] = weibull.fit(positions, events, fluences, fluence_error)
+    return fits
+
+
+def _units(setup: Setup, name: str) -> int:
+    """Memory's cross-section is per bit, and the others are per device."""
+    return setup.memory_bits if name == "memory" else 1
+
+
+def _notes(setup: Setup, points: Sequence[Point]) -> list[str]:
+    notes = [NOT_COUNTED]
+    if setup.hardware.get("protection") == "correct":
+        notes.append(CORRECTED)
+    if tilted := [point.name for point in points if point.let and point.angle]:
+        notes.append(f"The LET and fluence of these tilted runs are effective ones: {', '.join(tilted)}.")
+    unplaced = [point.name for point in points if not (point.let or point.energy)]
+    if 0 < len(unplaced) < len(points):
+        notes.append(f"Runs with no LET or energy are in no curve: {', '.join(unplaced)}.")
+    return notes
+
+
+def _check_apart(counted: list[RunCounts]) -> None:
+    in_order = sorted(counted, key=lambda each: (each.run.log.resolve(), each.earliest, each.latest))
+    for one, other in pairwise(in_order):
+        if one.run.log.samefile(other.run.log) and one.latest > other.earliest + _SAME_MOMENT:
             raise BadInput(
                 f"runs {one.run.name} and {other.run.name} overlap in {one.run.log}, or have no scan between "
                 "them, so their events cannot be told apart"
             )
 
 
-def _pooled(tallies: list[Tally], error: float) -> Point:
-    found = {}
-    for name in CLASSES:
-        seen = [each for each in tallies if each.watched[name]]
-        events = sum(each.events[name] for each in seen)
-        fluence = math.fsum(each.run.fluence * each.watched[name] for each in seen)
-        sigma = Estimate(0.0, 0.0, math.inf)
-        if fluence:
-            count = statistics.count(events)
-            below = math.hypot(events - count.low, error * events)
-            above = math.hypot(count.high - events, error * (events or count.high))
-            units = tallies[0].setup.memory_bits if name == "memory" else 1
-            sigma = Estimate(events, max(events - below, 0), events + above).scaled(1 / (fluence * units))
-        found[name] = CrossSection(events, fluence, sigma)
-    fluence = sum(each.run.fluence for each in tallies)
+def _pooled(counted: list[RunCounts], fluence_error: float) -> Point:
+    cross_sections = {name: _cross_section(counted, name, fluence_error) for name in CLASSES}
+    fluence = math.fsum(each.run.effective_fluence for each in counted)
+    first = counted[0].run
     return Point(
-        name=", ".join(each.run.name for each in tallies),
-        let=tallies[0].run.let,
+        name=", ".join(each.run.name for each in counted),
+        let=first.effective_let,
+        energy=first.energy,
+        angle=first.angle,
         fluence=fluence,
-        seconds=sum(each.seconds for each in tallies),
-        dead_share=1 - found["error"].fluence / fluence,
-        cross_sections=found,
+        seconds=sum(each.seconds for each in counted),
+        dead_share=1 - cross_sections["error"].fluence / fluence,
+        cross_sections=cross_sections,
     )
+
+
+def _cross_section(counted: list[RunCounts], name: str, fluence_error: float) -> CrossSection:
+    """Exact Poisson limits, with the fluence's error added in quadrature."""
+    watched = [each for each in counted if each.watched[name]]
+    events = sum(each.events[name] for each in watched)
+    fluence = math.fsum(each.run.effective_fluence * each.watched[name] for each in watched)
+    if not fluence:
+        return CrossSection(events, fluence, Estimate(0.0, 0.0, math.inf))
+    count = statistics.count(events)
+    below = math.hypot(events - count.low, fluence_error * events)
+    above = math.hypot(count.high - events, fluence_error * (events or count.high))
+    widened = Estimate(events, max(events - below, 0), events + above)
+    return CrossSection(events, fluence, widened.scaled(1 / (fluence * _units(counted[0].setup, name))))

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from hwres import checks
 from hwres.errors import BadInput
@@ -13,82 +14,137 @@ from hwres.records.beam import Entry, Setup, read_log
 
 # What is counted, and what that means.
 CLASSES = {
-    "memory": "upset words of model memory",
+    "memory": "upset words of model memory (SEUs and MBUs)",
     "error": "steps with a wrong state or output",
     "alarm": "steps with an alarm and no wrong value",
     "burst": "runs of adjacent wrong words",
-    "hang": "hangs and resets",
-    "wrong": "times that wrong rows were delivered as valid",
+    "hang": "hangs and resets (SEFIs)",
+    "wrong": "times that wrong rows were delivered as valid (SDC)",
 }
 MAX_RUNS = 10_000
 
+_STEEPEST_TILT = 85  # degrees
+# The optional columns of a run sheet, and the headings that probably mean them.
+_LOOKALIKES = {
+    "let": "let",
+    "energy": "energy",
+    "angle": "angle|tilt|theta",
+    "start": "start",
+    "end": "end",
+}
+
 
 @dataclass(frozen=True)
-class Run:
-    """One exposure. Without `start` and `end`, the beam is taken to be on for the whole of the log."""
+class BeamRun:
+    """One exposure. Without `start` and `end`, the beam is on from the log's first line to its last."""
 
     name: str
     log: Path
-    fluence: float  # particles / cm^2
-    let: float | None = None  # MeV cm^2 / mg
+    fluence: float  # particles / cm^2, across the beam
+    let: float | None = None  # MeV cm^2 / mg; none for protons and neutrons
     start: datetime | None = None
     end: datetime | None = None
+    angle: float = 0.0  # degrees between the beam and the normal of the die
+    energy: float | None = None  # MeV
 
     def __post_init__(self) -> None:
         checks.real(f"the fluence of run {self.name}", self.fluence, 1, 1e30)
+        checks.real(f"the angle of run {self.name}", self.angle, -180, 180)
+        if self.energy is not None:
+            checks.real(f"the energy of run {self.name}", self.energy, 1e-12, 1e9)
         if self.let is not None:
-            checks.real(f"the LET of run {self.name}", self.let, 0, 1000, above=True)
+            checks.real(f"the LET of run {self.name}", self.let, 1e-6, 1000)
+            if _STEEPEST_TILT < abs(self.angle) < 180 - _STEEPEST_TILT:
+                raise BadInput(
+                    f"run {self.name} has an angle of {self.angle:g} degrees, and an ion has "
+                    f"no effective LET beyond {_STEEPEST_TILT}"
+                )
         if (self.start is None) != (self.end is None):
             raise BadInput(f"run {self.name} needs both a start and an end, or neither")
         if self.start and self.end and self.end <= self.start:
             raise BadInput(f"run {self.name} does not end after it starts")
 
+    @property
+    def effective_let(self) -> float | None:
+        """A tilted ion crosses more of a thin sensitive layer, by 1 / cos(angle)."""
+        return None if self.let is None else self.let / self._cosine
+
+    @property
+    def effective_fluence(self) -> float:
+        """A tilted die shows an ion beam less area. Protons and neutrons react in its volume, at any tilt."""
+        return self.fluence if self.let is None else self.fluence * self._cosine
+
+    @property
+    def _cosine(self) -> float:
+        return abs(math.cos(math.radians(self.angle)))
+
 
 @dataclass(frozen=True)
-class Tally:
-    """`events` and `watched` have a value for each of CLASSES."""
+class RunCounts:
+    """What a log holds for one run. `events` and `watched` have a value for each of CLASSES."""
 
-    run: Run
+    run: BeamRun
     setup: Setup
     seconds: float
     events: dict[str, int]
     watched: dict[str, float]  # the share of the run in which such an event would have been counted
-    multi_bit: int  # of the memory events
-    corrected: int
-    reach: tuple[float, float]  # the time that the events come from, which scans widen
+    multi_bit: int  # memory events in more than one bit of a word
+    corrected: int  # memory events that the chip's ECC reported
+    earliest: float  # these two bound the time that the events come from, which scans widen
+    latest: float
 
 
-def read_sheet(path: Path, missing: list[str] | None = None) -> list[Run]:
-    """A table with the columns log and fluence, and perhaps run, let, start and end."""
+def read_sheet(path: Path, missing: list[str] | None = None) -> list[BeamRun]:
+    """A table with the columns log and fluence, and perhaps run, let, energy, angle, start and end."""
     from hwres.data.reader import read_table
 
     table = read_table(path, missing)
     if len(table) > MAX_RUNS:
         raise BadInput(f"{path} has {len(table):,} runs, and the limit is {MAX_RUNS:,}")
 
+    def has(name: str) -> bool:
+        return table.header.find(name) is not None
+
     def texts(name: str) -> list[str]:
-        if name != "log" and table.header.find(name) is None:
-            return [""] * len(table)
         return [text or "" for text in table.texts(name).to_pylist()]
 
-    logs, fluences = texts("log"), table.numbers("fluence").tolist()
+    def optional_texts(name: str) -> list[str]:
+        return texts(name) if has(name) else [""] * len(table)
+
+    def optional_numbers(name: str) -> list[float | None]:
+        values = table.numbers(name).tolist() if has(name) else [math.nan] * len(table)
+        return [None if math.isnan(value) else value for value in values]
+
+    logs = texts("log")
+    fluences = table.numbers("fluence").tolist()
     # A misspelt or annotated heading would silently pool the runs, or misplace their events.
-    for name in ("let", "start", "end"):
-        like = [each for each in table.names if re.search(f"(?<![a-z]){name}", each.lower())]
-        if like and table.header.find(name) is None:
+    for name, pattern in _LOOKALIKES.items():
+        like = [each for each in table.names if re.search(f"(?<![a-z])({pattern})", each.lower())]
+        if like and not has(name):
             raise BadInput(f"{path}: name the column {like[0]!r} just {name!r}")
-    lets = [math.nan] * len(table) if table.header.find("let") is None else table.numbers("let").tolist()
+    names, starts, ends = map(optional_texts, ("run", "start", "end"))
+    lets, angles, energies = map(optional_numbers, ("let", "angle", "energy"))
     runs = []
-    for row, (name, start, end) in enumerate(zip(texts("run"), texts("start"), texts("end"), strict=True)):
-        if not logs[row]:
+    for row, log in enumerate(logs):
+        if not log:
             raise BadInput(f"{table.where(row)} names no log")
-        times = [_time(text, table.where(row)) if text else None for text in (start, end)]
-        let = None if math.isnan(lets[row]) else lets[row]
-        runs.append(Run(name or str(row + 1), path.parent / logs[row], fluences[row], let, *times))
+        run = BeamRun(
+            name=names[row] or str(row + 1),
+            log=path.parent / log,
+            fluence=fluences[row],
+            let=lets[row],
+            start=_time(starts[row], table.where(row)),
+            end=_time(ends[row], table.where(row)),
+            angle=angles[row] or 0.0,
+            energy=energies[row],
+        )
+        runs.append(run)
     return runs
 
 
-def _time(text: str, where: str) -> datetime:
+def _time(text: str, where: str) -> datetime | None:
+    if not text:
+        return None
     try:
         time = datetime.fromisoformat(text)
     except ValueError:
@@ -96,80 +152,113 @@ def _time(text: str, where: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+class DeadTime(NamedTuple):
+    start: float
+    end: float
+    cause: str | None
+
+
+class ScanWindow(NamedTuple):
+    """The time between two scans, and the upsets of memory that were found in it."""
+
+    start: float
+    end: float
+    upsets: list[Entry]
+
+
 @dataclass
-class Recording:
-    """From one start entry to its last scan or dead time. Times are seconds since 1970."""
+class RecorderSession:
+    """The lines from one start entry to the next. Times are seconds since 1970."""
 
     setup: Setup
+    first_line: float
+    last_line: float
     ready: float = math.inf  # the first scan
-    end: float = -math.inf
+    end: float = -math.inf  # the last scan or dead time
     events: list[tuple[float, str]] = field(default_factory=list)
-    dead: list[tuple[float, float, str | None]] = field(default_factory=list)
-    windows: list[tuple[float, float, list[Entry]]] = field(default_factory=list)  # and the upsets in them
+    dead: list[DeadTime] = field(default_factory=list)
+    windows: list[ScanWindow] = field(default_factory=list)
 
 
-def recordings(path: Path) -> list[Recording]:
-    found: list[Recording] = []
+def read_sessions(path: Path) -> list[RecorderSession]:
+    """The sessions of a log in which the recorder watched the device for some time."""
+    sessions: list[RecorderSession] = []
     upsets: list[Entry] = []
     for entry in read_log(path):
+        time = entry.time.timestamp()
+        seconds = entry.seconds or 0.0
         if entry.kind == "start" and entry.setup:
-            found.append(Recording(entry.setup))
-        this, time, seconds = found[-1], entry.time.timestamp(), entry.seconds or 0.0
+            sessions.append(RecorderSession(entry.setup, first_line=time, last_line=time))
+        session = sessions[-1]
+        session.last_line = time
         if entry.kind == "memory":
             upsets.append(entry)
         elif entry.kind in CLASSES:
-            this.events.append((time, entry.kind))
+            session.events.append((time, entry.kind))
         elif entry.kind == "dead":
-            this.dead.append((time - seconds, time, entry.detail))
+            session.dead.append(DeadTime(time - seconds, time, entry.detail))
+            session.end = time
         elif entry.kind == "scan":
-            this.ready, upsets, since = min(this.ready, time), [], upsets
             if seconds:
-                this.windows.append((time - seconds, time, since))
-        if entry.kind in ("dead", "scan"):
-            this.end = time
-    return [each for each in found if each.ready < each.end]
+                session.windows.append(ScanWindow(time - seconds, time, upsets))
+            upsets = []
+            session.ready = min(session.ready, time)
+            session.end = time
+    return [session for session in sessions if session.ready < session.end]
 
 
-def tally(run: Run, recorded: list[Recording]) -> Tally:
-    """Count a run's events. Time that no recording covers is dead."""
-    if run.start and run.end:
-        start, end = run.start.timestamp(), run.end.timestamp()
-    elif len(recorded) > 1:
-        raise BadInput(
-            f"{run.log} holds {len(recorded)} recordings, so run {run.name} needs a start and an end"
-        )
-    else:
-        start, end = (recorded[0].ready, recorded[0].end) if recorded else (0, 0)
-    recorded = [each for each in recorded if each.ready < end and each.end > start]
-    if not recorded:
+def count_events(run: BeamRun, logged: list[RecorderSession]) -> RunCounts:
+    """Count a run's events. Time that no session covers is dead."""
+    start, end = _beam_times(run, logged)
+    sessions = [session for session in logged if session.ready < end and session.end > start]
+    if not sessions:
         raise BadInput(f"{run.log} recorded nothing during run {run.name}; are its times in UTC?")
-    if any(each.setup != recorded[0].setup for each in recorded):
+    if any(session.setup != sessions[0].setup for session in sessions):
         raise BadInput(f"the design or the model changed during run {run.name}")
 
     events: Counter[str] = Counter()
     covered = dead = hung = 0.0
-    for each in recorded:
-        low, high = max(start, each.ready), min(end, each.end)
+    for session in sessions:
+        low = max(start, session.ready)
+        high = min(end, session.end)
         covered += high - low
-        events.update(kind for time, kind in each.events if low < time <= high)
-        for first, last, cause in each.dead:
-            lost = max(min(last, high) - max(first, low), 0)
-            dead, hung = dead + lost, hung + lost * (cause == "hang")
-    # An upset is found by the end of the window in which it struck, which may be after the beam has gone.
-    windows = [w for each in recorded for w in each.windows if w[0] < end and w[1] > start]
-    upsets = [upset for _, _, inside in windows for upset in inside]
+        events.update(kind for time, kind in session.events if low < time <= high)
+        dead += sum(_overlap(each, low, high) for each in session.dead)
+        hung += sum(_overlap(each, low, high) for each in session.dead if each.cause == "hang")
+    # An upset is found by the end of the window in which it came, which may be after the beam has gone.
+    windows = [each for session in sessions for each in session.windows if _overlap(each, start, end)]
+    upsets = [upset for window in windows for upset in window.upsets]
     events["memory"] = len(upsets)
-    # Hangs and bursts are also seen during repairs and scans; wrong steps only while the workload runs.
-    seconds = dict.fromkeys(CLASSES, covered - dead) | dict.fromkeys(("hang", "burst"), covered - hung)
-    seconds["memory"] = sum(min(last, end) - max(first, start) for first, last, _ in windows)
-    flips = [(upset.expected or 0) ^ upset.read for upset in upsets if upset.read is not None]
-    return Tally(
+
+    # Wrong steps are seen only while the workload runs. Hangs and bursts are also seen in repairs and scans.
+    watched = dict.fromkeys(CLASSES, covered - dead)
+    watched["hang"] = watched["burst"] = covered - hung
+    watched["memory"] = sum(_overlap(window, start, end) for window in windows)
+    changed_bits = [(upset.expected or 0) ^ upset.read for upset in upsets if upset.read is not None]
+    return RunCounts(
         run=run,
-        setup=recorded[0].setup,
+        setup=sessions[0].setup,
         seconds=end - start,
         events={name: events[name] for name in CLASSES},
-        watched={name: min(max(time / (end - start), 0.0), 1.0) for name, time in seconds.items()},
-        multi_bit=sum(bits.bit_count() > 1 for bits in flips),
-        corrected=len(upsets) - len(flips),
-        reach=(min([start, *(w[0] for w in windows)]), max([end, *(w[1] for w in windows)])),
+        watched={name: min(max(seconds / (end - start), 0.0), 1.0) for name, seconds in watched.items()},
+        multi_bit=sum(bits.bit_count() > 1 for bits in changed_bits),
+        corrected=len(upsets) - len(changed_bits),
+        earliest=min([start, *(window.start for window in windows)]),
+        latest=max([end, *(window.end for window in windows)]),
     )
+
+
+def _beam_times(run: BeamRun, sessions: list[RecorderSession]) -> tuple[float, float]:
+    if run.start and run.end:
+        return run.start.timestamp(), run.end.timestamp()
+    if not sessions:
+        raise BadInput(f"{run.log} recorded nothing, so run {run.name} cannot be analysed")
+    if len(sessions) > 1:
+        raise BadInput(
+            f"{run.log} holds {len(sessions)} recordings, so run {run.name} needs a start and an end"
+        )
+    return sessions[0].first_line, sessions[0].last_line
+
+
+def _overlap(span: DeadTime | ScanWindow, start: float, end: float) -> float:
+    return max(min(span.end, end) - max(span.start, start), 0.0)

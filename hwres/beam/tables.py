@@ -21,10 +21,12 @@ def limits(estimate: Estimate) -> str:
 def availability(outcome: Outcome) -> str:
     """With enough places to show how it differs from 1, if a float has them."""
     down = outcome.unavailability
-    share, sign = (down.value, "") if down.value else (down.high, "> ")
+    share = down.value or down.high
+    sign = "" if down.value else "> "
     if share < 1e-9:
         return f"{sign}1 - {share:.2g}"
-    return f"{sign}{100 * (1 - share):.{max(-math.floor(math.log10(share)) - 1, 1)}f}%"
+    places = max(-math.floor(math.log10(share)) - 1, 1)
+    return f"{sign}{100 * (1 - share):.{places}f}%"
 
 
 def rates(outcome: Outcome) -> Rows:
@@ -46,24 +48,38 @@ def unit(name: str) -> str:
     return "cm2/bit" if name == "memory" else "cm2"
 
 
+def beam_settings(points: list[Point]) -> Rows:
+    """The columns that tell points apart: the LET, and the energy and angle if any point has one."""
+    columns = {"LET": [point.let for point in points]}
+    if any(point.energy for point in points):
+        columns["MeV"] = [point.energy for point in points]
+    if any(point.angle for point in points):
+        columns["Angle"] = [point.angle for point in points]
+    rows = zip(*columns.values(), strict=True)
+    return list(columns), [["-" if value is None else value for value in row] for row in rows]
+
+
 def cross_sections(points: list[Point], name: str) -> Rows:
-    return ["Run", "LET", "Fluence watched", "Events", f"Cross-section, {unit(name)}"], [
-        [point.name, point.let or "-", f"{found.fluence:.3g}", found.events, limits(found.sigma)]
-        for point in points
-        for found in [point.cross_sections[name]]
-    ]
+    header, settings = beam_settings(points)
+    rows = []
+    for point, setting in zip(points, settings, strict=True):
+        found = point.cross_sections[name]
+        rows.append([point.name, *setting, f"{found.fluence:.3g}", found.events, limits(found.sigma)])
+    return ["Run", *header, "Fluence watched", "Events", f"Cross-section, {unit(name)}"], rows
 
 
 def fits(analysis: Analysis) -> Rows:
-    return ["Weibull fit", "Saturation", "Onset", "Width", "Shape", "Deviance", "p"], [
+    rows: list[list[object]] = [
         [
-            f"{name}, {unit(name)}",
+            f"{name}, {unit(name)}, against {axis}",
             *map(limits, (fit.saturation, fit.onset, fit.width, fit.shape)),
             f"{fit.deviance:.3g} on {fit.degrees_of_freedom}",
             "-" if math.isnan(fit.p_value) else f"{fit.p_value:.2g}",
         ]
-        for name, fit in analysis.weibull.items()
+        for axis, fitted in (("LET", analysis.weibull), ("MeV", analysis.weibull_energy))
+        for name, fit in fitted.items()
     ]
+    return ["Weibull fit", "Saturation", "Onset", "Width", "Shape", "Deviance", "p"], rows
 
 
 def title(name: str) -> str:

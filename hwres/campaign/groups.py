@@ -21,7 +21,7 @@ IDLE = "idle"
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Words of one width: of a site of the RTL, or of one in the models' vocabulary, which has no `site`."""
+    """Words of one width. They belong to a `site` of the RTL, or else to one of MODEL_SITES."""
 
     name: str
     stratum: str
@@ -29,7 +29,12 @@ class Group:
     words: Wide
     holds: Sequence[str]  # what is in each word, or in all
     site: Site | None = None
-    terms: Wide | None = None
+    terms: Wide | None = None  # which of its neuron's weights each word is
+
+    @property
+    def size(self) -> int:
+        """The places that a fault can take: bits, or whole words."""
+        return len(self.words) * max(self.width, 1)
 
     @property
     def module(self) -> str:
@@ -53,24 +58,35 @@ def rtl_groups(simulation: Simulation, idle_words: bool) -> list[Group]:
 
 def model_group(name: str, model: Model, whole: bool = False) -> Group:
     """`state`, `neuron`, `tanh` or a matrix of weights; with `whole`, for faults that name no bit."""
-    alive, bits = np.flatnonzero(model.alive), model.bits
+    alive = np.flatnonzero(model.alive)
     if name == "tanh":
-        return Group(name, "memory", 2 * bits - 6, np.arange(TANH_ROWS), [name])
+        base_bits = model.bits - 1
+        slope_bits = model.bits - 5
+        return Group(name, "memory", base_bits + slope_bits, np.arange(TANH_ROWS), [name])
     if name == "neuron":
         return Group(name, "neuron", 0, alive, [name])
-    counts = np.zeros(model.neurons, np.int64)
-    per_row = {"w": np.diff(model.W_starts)[alive], "win": model.inputs, "wback": model.Wback.shape[1]}
-    counts[alive] = per_row.get(name, 1)
+
     if name == "wout":
-        counts = np.append(model.alive, np.ones(model.inputs + 1)).astype(np.int64) * model.outputs
-    words = np.repeat(np.arange(len(counts)), counts)
-    terms = np.arange(len(words)) - np.repeat(np.cumsum(counts) - counts, counts)
-    width = 0 if whole else 2 * bits - 1 if name == "wout" else bits
-    return Group(name, "weight" if whole else "memory", width, words, [name], terms=terms)
+        # The readout's rows are the neurons, then the inputs, then the constant.
+        in_use = np.append(model.alive, np.ones(model.inputs + 1))
+        terms_in_row = in_use.astype(np.int64) * model.outputs
+    else:
+        per_neuron = {"w": np.diff(model.W_starts)[alive], "win": model.inputs, "wback": model.Wback.shape[1]}
+        terms_in_row = np.zeros(model.neurons, np.int64)
+        terms_in_row[alive] = per_neuron.get(name, 1)
+    words = np.repeat(np.arange(len(terms_in_row)), terms_in_row)
+    row_starts = np.cumsum(terms_in_row) - terms_in_row
+    terms = np.arange(len(words)) - row_starts[words]
+    if whole:
+        return Group(name, "weight", 0, words, [name], terms=terms)
+    width = model.formats.readout_bits if name == "wout" else model.bits
+    return Group(name, "memory", width, words, [name], terms=terms)
 
 
 def _contents(site: Site, workload: Workload) -> np.ndarray:
-    image, hardware = workload.image, workload.hardware
+    """What each word of a site holds."""
+    image = workload.image
+    hardware = workload.hardware
     holds = np.full(site.words, IDLE, object)
     if not site.memory:
         holds[:] = "register"

@@ -1,5 +1,6 @@
 """What a campaign's folder records of how its results came about."""
 
+import math
 import platform
 from collections import Counter
 from dataclasses import asdict
@@ -7,23 +8,31 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 import msgspec
+import numpy as np
 
 from hwres.campaign.groups import rtl_groups
 from hwres.campaign.options import DEFAULT_FAULTS, Options
+from hwres.campaign.population import Population
 from hwres.campaign.simulation import DIVISOR
+from hwres.campaign.stored import rtl_archive_name
 from hwres.campaign.workers import Worker
 from hwres.campaign.workload import Workload
 from hwres.device.device import Device
-from hwres.records.results import Manifest, Settings
+from hwres.records.results import CampaignSettings, Manifest, StratumSize
 from hwres.toolchain.cache import digest
 from hwres.toolchain.tools import verilator
 
-_PARTS, _LARGEST_PART = 32, 4096
+_PARTS_WANTED = 32
+_LARGEST_PART = 4096
 # A part is lost if the campaign is killed, so slow engines have small ones.
 _SLOW_PARTS = {"restart": 64, "rtl": 512, "cocotb": 16, "device": 64}
+_UNREACHED = {
+    "model": "flip-flops, the request buffer, the program",
+    "device": "flip-flops, the request buffer",
+}
 
 
-def settings(workload: Workload, options: Options, device: Device | None) -> Settings:
+def settings(workload: Workload, options: Options, device: Device | None) -> CampaignSettings:
     """All that decides the results."""
     sampled = not (options.exhaustive or options.margin)
     hardware = {name: value for name, value in asdict(workload.hardware).items() if name != "build"}
@@ -44,57 +53,80 @@ def settings(workload: Workload, options: Options, device: Device | None) -> Set
         "trust_rtl": options.trust_rtl,
         "bench": options.bench and digest([options.bench.read_bytes()]),
     }
-    return msgspec.convert(chosen, Settings)
+    return msgspec.convert(chosen, CampaignSettings)
 
 
-def describe(worker: Worker, chosen: Settings, command: str) -> Manifest:
-    options, population = worker.options, worker.population
+def describe(worker: Worker, chosen: CampaignSettings, command: str) -> Manifest:
+    """The manifest of a new campaign."""
+    options = worker.options
+    workload = worker.simulation.workload
+    population = worker.population
     bits: dict[str, int] = {}
     for pool in population.pools:
         bits[pool.stratum] = max(pool.size, bits.get(pool.stratum, 0))
-    design = Counter[str]()
-    for group in rtl_groups(worker.simulation, idle_words=True):
-        design[group.stratum] += len(group.words) * group.width
-    largest = _SLOW_PARTS.get(options.runs_on, _LARGEST_PART)
-    smallest = 64 if options.runs_on in ("auto", "model") else 4
     versions = {name: version(name) for name in ("hwres", "numpy", "numba", "cocotb")}
     return Manifest(
         settings=chosen,
         faults=population.count,
-        part_size=min(largest, max(smallest, -(-population.count // _PARTS))),
+        part_size=_part_size(options.runs_on, population.count),
         bits=bits,
-        design_bits=dict(design),
-        excluded=_excluded(worker, design["memory"]),
+        design_bits=_design_bits(worker, idle_words=True),
+        excluded=_excluded(worker),
         versions={**versions, "Verilator": verilator().version, "Python": platform.python_version()},
         command=command,
-        rtl=str(worker.simulation.workload.rtl.folder) if options.rtl else None,
+        rtl=rtl_archive_name(chosen["rtl"]) if options.rtl else None,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
+        sizes=stratum_sizes(population),
+        deviations=np.nan_to_num(workload.target_deviations).tolist(),
     )
 
 
-def _excluded(worker: Worker, memory_bits: int) -> list[str]:
+def stratum_sizes(population: Population) -> list[StratumSize]:
+    sizes = []
+    for pool in population.pools:
+        registers: Counter[str] = Counter()
+        for group in population.reached(pool):
+            registers[group.register] += group.size
+        sizes.append(StratumSize(pool.kind, pool.stratum, pool.size, registers.total(), dict(registers)))
+    return sizes
+
+
+def _part_size(engine: str, faults: int) -> int:
+    smallest = 64 if engine in ("auto", "model") else 4
+    largest = _SLOW_PARTS.get(engine, _LARGEST_PART)
+    return min(largest, max(smallest, math.ceil(faults / _PARTS_WANTED)))
+
+
+def _design_bits(worker: Worker, idle_words: bool) -> dict[str, int]:
+    bits: Counter[str] = Counter()
+    for group in rtl_groups(worker.simulation, idle_words):
+        bits[group.stratum] += group.size
+    return dict(bits)
+
+
+def _excluded(worker: Worker) -> list[str]:
     options = worker.options
     excluded = [
-        "An FPGA's configuration memory, clock and reset trees, and transients in logic: faults go only into "
-        "the RTL's flip-flops and memories.",
+        "An FPGA's configuration memory, its clock and reset trees, and transients in logic (SETs). "
+        "Faults go only into the RTL's flip-flops and memories.",
         "What a board adds round hwres_top: its PLL, its power-on reset and its LEDs' counter.",
-        "Repair by the host, and faults that pile up: each fault is tried alone, in open loop.",
+        "Repair by the host, and faults that accumulate. Each fault is tried alone, in open loop.",
     ]
     if not options.idle_words:
-        groups = rtl_groups(worker.simulation, idle_words=False)
-        idle = memory_bits - sum(
-            len(group.words) * group.width for group in groups if group.stratum == "memory"
+        every = _design_bits(worker, idle_words=True)["memory"]
+        in_use = _design_bits(worker, idle_words=False)["memory"]
+        excluded.append(
+            f"{every - in_use:,} memory bits in words that this model and its requests do not use."
         )
-        excluded.append(f"{idle:,} memory bits in words that this model and its requests do not use.")
     if "*" not in options.sites:
         excluded.append(f"Sites other than {', '.join(options.sites)}.")
-    if options.runs_on in ("model", "device"):
+    if options.runs_on in _UNREACHED:
         excluded.append(
-            f"What the {options.runs_on} engine cannot reach: flip-flops, the request buffer, "
-            f"{'the program, ' * (options.runs_on == 'model')}and any fault in the middle of a step."
+            f"What the {options.runs_on} engine cannot reach: {_UNREACHED[options.runs_on]}, "
+            "and any fault in the middle of a step."
         )
     else:
         excluded.append(
-            f"Idle time: requests follow one another at once, with {DIVISOR} clock cycles to a bit."
+            f"Idle time. Requests follow one another at once, with {DIVISOR} clock cycles to a bit."
         )
     return excluded

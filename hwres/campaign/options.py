@@ -1,19 +1,35 @@
 """What a campaign is asked to do: from the command line, from a TOML file, or from Python."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from hwres.checks import suggestion
+from hwres import checks
 from hwres.errors import BadInput
 from hwres.faults.kinds import KINDS as SPEC_KINDS
+from hwres.protocol.hardware import MAX_CELLS
 from hwres.protocol.table import PROTECTIONS
 
-KINDS = ("flip", "mbu", *SPEC_KINDS[1:])  # an mbu is a flip of adjacent bits or words
+KINDS = ("flip", "mbu", *SPEC_KINDS[1:])
 ENGINES = ("auto", "rtl", "restart", "model", "cocotb")
 DEFAULT_FAULTS = 10_000
 MOST_FAULTS = 10**9
 MOST_STEPS = 100_000
+
+_WHOLE_NUMBERS = {
+    "faults": (1, MOST_FAULTS),
+    "seed": (0, 2**63 - 1),
+    "steps": (1, MOST_STEPS),
+    "window": (1, MOST_STEPS),
+    "spares": (0, MAX_CELLS),
+    "baud": (1, 10**9),
+    "jobs": (1, 1024),
+}
+_REAL_NUMBERS = {
+    "margin": (0.0001, 0.5),
+    "tolerance": (0.0, 1e12),
+    "max_silent": (0.0, 1.0),
+    "max_corrupt": (0.0, 1.0),
+}
 
 
 @dataclass(frozen=True)
@@ -50,29 +66,21 @@ class Options:
         _choose("engine", self.engine, ENGINES)
         _choose("simulator", self.simulator, ("verilator", "icarus"))
         _choose("protection", self.protection or "detect", PROTECTIONS)
-        for kind in self.kinds or ("",):
+        if not self.kinds:
+            raise BadInput("the list of kinds is empty")
+        for kind in self.kinds:
             _choose("kind of fault", kind, KINDS)
         if not (self.sites and all(self.sites)):
             raise BadInput("a pattern of sites is empty")
-        if (self.faults is not None) + (self.margin is not None) + self.exhaustive > 1:
+        sizes_given = [self.faults is not None, self.margin is not None, self.exhaustive]
+        if sum(sizes_given) > 1:
             raise BadInput("give only one of --faults, --margin and --exhaustive")
-        limits = {
-            "faults": (1, MOST_FAULTS),
-            "margin": (0.0001, 0.5),
-            "seed": (0, 2**63 - 1),
-            "steps": (1, MOST_STEPS),
-            "window": (1, MOST_STEPS),
-            "tolerance": (0, 1e300),
-            "spares": (0, math.inf),
-            "baud": (1, math.inf),
-            "jobs": (1, 1024),
-            "max_silent": (0, 1),
-            "max_corrupt": (0, 1),
-        }
-        for name, (low, high) in limits.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                wanted = f"from {low:,} to {high:,}" if high < 1e18 else f"at least {low}, and finite"
-                raise BadInput(f"--{name.replace('_', '-')} must be {wanted}, not {value}")
+        for name, (low, high) in _WHOLE_NUMBERS.items():
+            if (value := getattr(self, name)) is not None:
+                checks.whole(f"--{name}", value, low, high)
+        for name, (least, most) in _REAL_NUMBERS.items():
+            if (value := getattr(self, name)) is not None:
+                checks.real(f"--{name.replace('_', '-')}", value, least, most)
         self._check_combinations()
 
     @property
@@ -95,4 +103,4 @@ class Options:
 
 def _choose(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
-        raise BadInput(f"no {name} {value!r}; {suggestion(value, choices)}")
+        raise BadInput(f"no {name} {value!r}; {checks.suggestion(value, choices)}")

@@ -1,18 +1,19 @@
 """The faults that a campaign can draw, and the one that a seed gives each `id`.
 
-A fault depends only on the options and its id, so workers need not agree on anything, and an engine
-that cannot reach a fault skips its id.
+A fault depends only on the options and its id. Workers therefore need not agree on anything, and an
+engine that cannot reach a fault skips its id.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hwres.arrays import Flags, Wide
+from hwres.arrays import Flags, Floats, Wide
+from hwres.campaign import mbu
 from hwres.campaign.groups import MODEL_SITES, Group, model_group, rtl_groups
 from hwres.campaign.options import DEFAULT_FAULTS, Options
 from hwres.campaign.simulation import Simulation
@@ -25,15 +26,16 @@ from hwres.protocol.table import Column
 from hwres.records import statistics
 
 NO_CYCLE = -1
-# Adjacent words and bits of a multi-bit upset, each as likely as the others. A register has one word.
-_SHAPES = np.array([(1, 2)] * 5 + [(1, 3)] + [(2, 1)] * 3 + [(2, 2)])
-_NUMBERS = 4  # random numbers for each id: one turn of the generator's counter
-_SCAN = 1 << 14
+_UPSETS = ("flip", "mbu")
+_BETWEEN_STEPS = ("model", "device")  # the engines that can inject only between two steps
+_RANDOMS_PER_ID = 4  # one turn of the generator's counter
+_IDS_AT_ONCE = 1 << 14
+_ENDLESS = 1 << 62
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """All the places for one kind of fault in one stratum, each as likely as the others."""
+    """All the places for one kind of fault in one stratum. Each is as likely as the others."""
 
     kind: str
     stratum: str
@@ -41,7 +43,7 @@ class Pool:
 
     @cached_property
     def ends(self) -> Wide:
-        return np.cumsum([len(group.words) * max(group.width, 1) for group in self.groups])
+        return np.cumsum([group.size for group in self.groups])
 
     @property
     def size(self) -> int:
@@ -49,23 +51,46 @@ class Pool:
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class DrawnFaults:
     """Faults, and the columns of the result format that describe them."""
 
     faults: list[Fault]
     columns: dict[str, Any]
 
 
-class Population:
-    """`count` faults. Ids take the kinds in turn, and within a kind its strata in turn."""
+@dataclass(frozen=True, eq=False)
+class _Positions:
+    """Where and when faults fall. Each array has an entry for each id."""
 
-    def __init__(self, simulation: Simulation, options: Options) -> None:
-        self._simulation, self._workload, self._options = simulation, simulation.workload, options
+    pool: Wide
+    group: Wide  # within the pool
+    item: Wide  # an index of the group's words
+    bit: Wide
+    step: Wide
+    cycle: Wide  # or NO_CYCLE
+    shape_draw: Floats  # uniform random numbers that only an MBU uses
+    copy_draw: Floats
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        return zip(*(getattr(self, field.name).tolist() for field in fields(self)), strict=True)
+
+
+class Population:
+    """`count` faults. Ids take the kinds in turn, and within a kind they take its strata in turn.
+
+    A campaign of format 1 drew its MBUs without `across_copies`, and is resumed in the same way.
+    """
+
+    def __init__(self, simulation: Simulation, options: Options, across_copies: bool = True) -> None:
+        self._simulation = simulation
+        self._workload = simulation.workload
+        self._options = options
+        self._other_copies = mbu.other_copies(simulation.sites.all) if across_copies else {}
         self.selected = self._select()
-        self._turns = [self._pools(kind) for kind in dict.fromkeys(options.kinds)]
-        self.pools = [pool for pools in self._turns for pool in pools]
-        self._firsts = np.cumsum([0, *(pool.size for pool in self.pools)])
-        if not any(self._reaches(pool, group) for pool in self.pools for group in pool.groups):
+        self._pools_by_kind = [self._pools(kind) for kind in dict.fromkeys(options.kinds)]
+        self.pools = [pool for pools in self._pools_by_kind for pool in pools]
+        self._pool_starts = np.cumsum([0, *(pool.size for pool in self.pools)])
+        if not any(map(self.reached, self.pools)):
             raise BadInput(
                 f"the {options.runs_on} engine reaches none of these faults; see docs/campaigns.md"
             )
@@ -74,16 +99,20 @@ class Population:
     def count(self) -> int:
         options = self._options
         if options.exhaustive:
-            return sum(len(ids) for ids in self._reached(int(self._firsts[-1])))
+            return sum(len(ids) for ids in self._reached_ids())
         if options.margin is not None:
-            turn = len(self._turns) * max(map(len, self._turns))
-            return statistics.sample_size(options.margin) * turn
+            return self._count_for(statistics.sample_size(options.margin))
         return options.faults or DEFAULT_FAULTS
 
-    def parts(self, size: int) -> Iterator[Wide]:
-        """The campaign's ids, `size` at a time."""
-        left, held = self.count, np.zeros(0, np.int64)
-        for ids in self._reached(int(self._firsts[-1]) if self._options.exhaustive else 1 << 62):
+    def reached(self, pool: Pool) -> list[Group]:
+        """The groups of a pool into which the engine can inject."""
+        return [group for group in pool.groups if self._reaches(pool, group)]
+
+    def parts(self, size: int, count: int | None = None) -> Iterator[Wide]:
+        """The first `count` ids, or all of the campaign's, `size` at a time."""
+        left = self.count if count is None else count
+        held = np.zeros(0, np.int64)
+        for ids in self._reached_ids():
             held = np.append(held, ids)
             while left and len(held) >= min(size, left):
                 part, held = np.split(held, [min(size, left)])
@@ -92,47 +121,32 @@ class Population:
             if not left:
                 return
 
-    def draw(self, ids: Wide) -> Drawn:
-        """`ids` are in order."""
-        faults, rows = [], []
-        for pool_number, group_number, item, bit, step, cycle, shape in self._place(ids).T.tolist():
+    def draw(self, ids: Wide) -> DrawnFaults:
+        """The faults of `ids`, which must be in ascending order."""
+        faults = []
+        rows = []
+        for pool_number, group_number, item, bit, step, cycle, *draws in self._place(ids).rows():
             pool = self.pools[pool_number]
             group = pool.groups[group_number]
-            words, bits = _SHAPES[shape].tolist() if pool.kind == "mbu" else (1, 1)
-            word, term = int(group.words[item]), 0 if group.terms is None else int(group.terms[item])
-            if words > 1 and not (group.site and group.site.words > 1):
-                words, bits = 1, 2
-            bits = min(bits, group.width)
-            bit = min(bit, group.width - bits)
-            word = min(word, group.site.words - words) if group.site else word
-            index = None if group.site and not group.site.memory else word
-            kind = "flip" if pool.kind == "mbu" else pool.kind
-            when = None if cycle == NO_CYCLE else cycle
-            fault = Fault(kind, group.name, step, index, term, words, range(bit, bit + bits), when)
+            fault = Fault(
+                kind="flip" if pool.kind == "mbu" else pool.kind,
+                site=group.name,
+                step=step,
+                index=None if group.site and not group.site.memory else int(group.words[item]),
+                term=0 if group.terms is None else int(group.terms[item]),
+                bits=range(bit, bit + 1) if group.width else range(0),
+                cycle=None if cycle == NO_CYCLE else cycle,
+            )
+            if pool.kind == "mbu":
+                fault = mbu.widened(fault, group, self._other_copies.get(group.name), *draws)
             faults.append(fault)
-            rows.append(
-                (
-                    str(fault), group.name, bit if bits else None, pool.kind, step, when, index, pool.stratum,
-                    group.module, group.register, group.holds[item if len(group.holds) > 1 else 0],
-                )
-            )  # fmt: skip
-        names = (
-            "spec",
-            "site",
-            "bit",
-            "kind",
-            "step",
-            "cycle",
-            "word",
-            "stratum",
-            "module",
-            "register",
-            "holds",
-        )
-        return Drawn(faults, {"id": ids, **dict(zip(names, zip(*rows, strict=True), strict=True))})
+            rows.append(_described(fault, pool, group, item))
+        columns = {name: tuple(row[name] for row in rows) for name in rows[0]}
+        return DrawnFaults(faults, {"id": ids, **columns})
 
     def _select(self) -> list[Group]:
-        in_rtl, chosen = rtl_groups(self._simulation, self._options.idle_words), dict[str, Group]()
+        in_rtl = rtl_groups(self._simulation, self._options.idle_words)
+        chosen: dict[str, Group] = {}
         for pattern in self._options.sites:
             names = [name for name in MODEL_SITES if pattern[0].isalpha() and fnmatchcase(name, pattern)]
             found = [model_group(name, self._workload.model) for name in names]
@@ -147,94 +161,139 @@ class Population:
         return [chosen[name] for name in sorted(chosen)]
 
     def _pools(self, kind: str) -> list[Pool]:
-        model, injector = self._workload.model, self._workload.hardware.injector
-        if kind in NEURON_KINDS:
-            groups = [model_group("neuron", model)]
-        elif kind in WEIGHT_KINDS:
-            names = [group.name for group in self.selected if group.name in WEIGHT_SITES] or WEIGHT_SITES
-            groups = [model_group(name, model, whole=True) for name in names]
-        else:
-            groups = [group for group in self.selected if group.width > (kind == "mbu")]
-        groups = [group for group in groups if len(group.words)]
+        groups = [group for group in self._groups_for(kind) if len(group.words)]
         if not groups:
             raise BadInput(f"{', '.join(self._options.sites)} has no place in use for the kind {kind}")
-        through_injector = kind not in ("flip", "mbu") and any(
-            group.name in ("state", "neuron") for group in groups
-        )
-        if not injector and (through_injector or kind in WEIGHT_KINDS):
+        in_cells = any(group.name in ("state", "neuron") for group in groups)
+        needs_injector = kind in WEIGHT_KINDS or (in_cells and kind not in _UPSETS)
+        if needs_injector and not self._workload.hardware.injector:
             raise BadInput(f"a fault of kind {kind} there needs the injector, and this design has none")
         strata = sorted({group.stratum for group in groups})
         return [Pool(kind, name, [group for group in groups if group.stratum == name]) for name in strata]
 
-    def _place(self, ids: Wide) -> Wide:
-        """Rows of pool, group, item, bit, step, cycle and shape, with a column for each id."""
-        source = np.random.Philox(key=self._options.seed, counter=int(ids[0]))
-        numbers = np.random.Generator(source).random((ids[-1] - ids[0] + 1, _NUMBERS))[ids - ids[0]]
-        placed = np.zeros((7, len(ids)), np.int64)
-        pools, groups, items, bits, steps, cycles, shapes = placed
-        if self._options.exhaustive:
-            pools[:] = self._firsts.searchsorted(ids, "right") - 1
-            places = ids - self._firsts[pools]
-        else:
-            counts = np.array([len(each) for each in self._turns])
-            turn, kind = np.divmod(ids, len(counts))
-            pools[:] = (np.cumsum(counts) - counts)[kind] + turn % counts[kind]
-            places = (numbers[:, 0] * np.diff(self._firsts)[pools]).astype(np.int64)
-        shapes[:] = numbers[:, 2] * len(_SHAPES)
-        for number, pool in enumerate(self.pools):
-            mine = np.flatnonzero(pools == number)
-            groups[mine] = group = pool.ends.searchsorted(places[mine], "right")
-            widths = np.array([max(each.width, 1) for each in pool.groups])[group]
-            items[mine], bits[mine] = np.divmod(places[mine] - np.append(0, pool.ends)[group], widths)
-            steps[mine], cycles[mine] = self._times(pool, group, numbers[mine, 1])
-        return placed
+    def _groups_for(self, kind: str) -> list[Group]:
+        model = self._workload.model
+        if kind in NEURON_KINDS:
+            return [model_group("neuron", model)]
+        if kind in WEIGHT_KINDS:
+            names = [group.name for group in self.selected if group.name in WEIGHT_SITES] or WEIGHT_SITES
+            return [model_group(name, model, whole=True) for name in names]
+        if kind == "mbu":
+            # A lone flip-flop has no second bit to upset.
+            return [group for group in self.selected if group.width > 1 or group.name in self._other_copies]
+        return self.selected
 
-    def _times(self, pool: Pool, groups: Wide, numbers: Any) -> tuple[Wide, Wide]:
-        """Sites of the RTL are struck in any cycle, as the device is never idle; others in any step."""
-        simulation, steps = self._simulation, self._workload.fault_steps
+    def _count_for(self, sample_size: int) -> int:
+        """How many faults give every pool that the engine reaches at least `sample_size` of them."""
+        if self._options.runs_on not in _BETWEEN_STEPS:
+            return sample_size * len(self._pools_by_kind) * max(map(len, self._pools_by_kind))
+        lacking = {number: sample_size for number, pool in enumerate(self.pools) if self.reached(pool)}
+        count = 0
+        for ids in self._reached_ids():
+            for number in self._pools_of(ids).tolist():
+                count += 1
+                if lacking.get(number, 0) > 1:
+                    lacking[number] -= 1
+                else:
+                    lacking.pop(number, None)
+                if not lacking:
+                    return count
+        return count
+
+    def _pools_of(self, ids: Wide) -> Wide:
+        if self._options.exhaustive:
+            return self._pool_starts.searchsorted(ids, "right") - 1
+        strata = np.array([len(pools) for pools in self._pools_by_kind])
+        first_pools = np.cumsum(strata) - strata
+        turn, kind = np.divmod(ids, len(strata))
+        return np.asarray(first_pools[kind] + turn % strata[kind])
+
+    def _place(self, ids: Wide) -> _Positions:
+        generator = np.random.Generator(np.random.Philox(key=self._options.seed, counter=int(ids[0])))
+        randoms = generator.random((ids[-1] - ids[0] + 1, _RANDOMS_PER_ID))[ids - ids[0]]
+        place_draw, time_draw, shape_draw, copy_draw = randoms.T
+        pools = self._pools_of(ids)
+        if self._options.exhaustive:
+            places = ids - self._pool_starts[pools]
+        else:
+            places = (place_draw * np.diff(self._pool_starts)[pools]).astype(np.int64)
+        groups, items, bits, steps, cycles = np.zeros((5, len(ids)), np.int64)
+        for number, pool in enumerate(self.pools):
+            chosen = np.flatnonzero(pools == number)
+            group = pool.ends.searchsorted(places[chosen], "right")
+            offsets = places[chosen] - np.append(0, pool.ends)[group]
+            widths = np.array([max(each.width, 1) for each in pool.groups])[group]
+            groups[chosen] = group
+            items[chosen], bits[chosen] = np.divmod(offsets, widths)
+            steps[chosen], cycles[chosen] = self._times(pool, group, time_draw[chosen])
+        return _Positions(pools, groups, items, bits, steps, cycles, shape_draw, copy_draw)
+
+    def _times(self, pool: Pool, groups: Wide, draws: Floats) -> tuple[Wide, Wide]:
+        """The step and cycle of each fault: any cycle for a site of the RTL, and any step for the others."""
+        simulation = self._simulation
+        steps = self._workload.fault_steps
         start = simulation.begins[steps.start]
         stop = np.append(simulation.begins, simulation.requests[-1])[steps.stop]
-        time = start + (numbers * (stop - start)).astype(np.int64)
+        time = start + (draws * (stop - start)).astype(np.int64)
         step = simulation.begins.searchsorted(time, "right") - 1
         cycle = time - simulation.begins[step]
 
-        # Nothing uses these memories between two steps, and any engine can reach a fault with no cycle.
-        movable = np.array([self._is_movable(pool, group) for group in pool.groups])[groups]
+        # Nothing uses these memories between two steps, so a fault there can wait for the next step.
+        # It then names no cycle, and every engine can inject it.
+        movable = np.array([_is_movable(pool, group) for group in pool.groups])[groups]
         moved = movable & (time >= simulation.rests[step])
-        step, cycle = np.where(moved, np.minimum(step + 1, steps[-1]), step), np.where(moved, NO_CYCLE, cycle)
+        step = np.where(moved, np.minimum(step + 1, steps[-1]), step)
+        cycle = np.where(moved, NO_CYCLE, cycle)
 
         of_model = np.array([group.site is None for group in pool.groups])[groups]
-        flickers = np.array([pool.kind == "intermittent" and group.name != "state" for group in pool.groups])
-        any_step = steps.start + (numbers * len(steps)).astype(np.int64)
-        return np.where(of_model, any_step, step), np.where(
-            of_model, np.where(flickers[groups], 0, NO_CYCLE), cycle
-        )
-
-    @staticmethod
-    def _is_movable(pool: Pool, group: Group) -> bool:
-        kind = BIT_KINDS.get(pool.kind, BitFault.FLIP)  # an mbu is a flip
-        return group.site is not None and can_come_between_steps(group.site, kind)
+        model_step = steps.start + (draws * len(steps)).astype(np.int64)
+        # Only the RTL can make a weight intermittent, and a fault that names a cycle goes there.
+        needs_rtl = np.array([pool.kind == "intermittent" and group.name != "state" for group in pool.groups])
+        model_cycle = np.where(needs_rtl[groups], 0, NO_CYCLE)
+        return np.where(of_model, model_step, step), np.where(of_model, model_cycle, cycle)
 
     def _reaches(self, pool: Pool, group: Group) -> bool:
-        """Whether the engine can reach faults of this group that name no cycle."""
+        """Whether the engine can inject those faults of this group that name no cycle."""
         engine = self._options.runs_on
-        if engine not in ("model", "device"):
+        if engine not in _BETWEEN_STEPS:
             return True
         if group.site:
-            return self._is_movable(pool, group) and (
-                engine == "device" or group.site.column != Column.PROGRAM
-            )
-        if group.name == "state" and pool.kind not in ("flip", "mbu"):
+            return _is_movable(pool, group) and (engine == "device" or group.site.column != Column.PROGRAM)
+        if group.name == "state" and pool.kind not in _UPSETS:
             return engine == "device" or self._workload.hardware.protection == "none"
         return pool.kind != "intermittent"
 
-    def _reached(self, stop: int) -> Iterator[Wide]:
-        for first in range(0, stop, _SCAN):
-            ids = np.arange(first, min(stop, first + _SCAN))
-            yield ids[self._in_reach(ids)] if self._options.runs_on in ("model", "device") else ids
+    def _reached_ids(self) -> Iterator[Wide]:
+        stop = int(self._pool_starts[-1]) if self._options.exhaustive else _ENDLESS
+        for first in range(0, stop, _IDS_AT_ONCE):
+            ids = np.arange(first, min(stop, first + _IDS_AT_ONCE))
+            yield ids[self._in_reach(ids)] if self._options.runs_on in _BETWEEN_STEPS else ids
 
     def _in_reach(self, ids: Wide) -> Flags:
-        pools, groups, *_, cycles, _ = self._place(ids)
-        reach = np.array([self._reaches(pool, group) for pool in self.pools for group in pool.groups])
-        firsts = np.cumsum([0, *(len(pool.groups) for pool in self.pools)])
-        return np.asarray(reach[firsts[pools] + groups] & (cycles == NO_CYCLE))
+        positions = self._place(ids)
+        reached = np.array([self._reaches(pool, group) for pool in self.pools for group in pool.groups])
+        first_groups = np.cumsum([0, *(len(pool.groups) for pool in self.pools)])
+        in_reached_group = reached[first_groups[positions.pool] + positions.group]
+        between_steps = positions.cycle == NO_CYCLE
+        return np.asarray(in_reached_group & between_steps)
+
+
+def _is_movable(pool: Pool, group: Group) -> bool:
+    kind = BIT_KINDS.get(pool.kind, BitFault.FLIP)  # an MBU is a flip
+    return group.site is not None and can_come_between_steps(group.site, kind)
+
+
+def _described(fault: Fault, pool: Pool, group: Group, item: int) -> dict[str, Any]:
+    return {
+        "spec": str(fault),
+        "site": group.name,
+        "bit": fault.bits.start if fault.bits else None,
+        "kind": pool.kind,
+        "step": fault.step,
+        "cycle": fault.cycle,
+        "word": fault.index,
+        "stratum": pool.stratum,
+        "module": group.module,
+        "register": group.register,
+        "holds": group.holds[item if len(group.holds) > 1 else 0],
+    }

@@ -1,10 +1,10 @@
 """Starts or resumes a campaign in a folder."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,27 @@ from hwres.boards.clocks import clock_for
 from hwres.boards.records import find_board
 from hwres.campaign import manifests, workers
 from hwres.campaign.options import Options
+from hwres.campaign.population import Population
+from hwres.campaign.stored import store_workload
 from hwres.campaign.workers import Job, Part, Worker
 from hwres.campaign.workload import DIVISOR_BITS, Workload
 from hwres.compiler.sizing import sized_for
 from hwres.device.device import Device
-from hwres.errors import BadInput
+from hwres.errors import BadInput, DoesNotFit
 from hwres.faults.device import connect
-from hwres.files import PathLike, atomic_write, check_output_dir, exclusive
+from hwres.files import PathLike, check_output_dir, exclusive
 from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware
-from hwres.records.results import INPUTS, MODEL, REPORT, RESULTS, Folder, Settings, read_part
+from hwres.records.results import (
+    INPUTS,
+    MODEL,
+    REPORT,
+    RESULTS,
+    CampaignSettings,
+    Folder,
+    Manifest,
+    read_part,
+)
 from hwres.toolchain.cache import digest
 from hwres.toolchain.rtl import Rtl
 
@@ -41,39 +52,40 @@ def run_campaign(
 
     What `out` already holds of the same campaign is kept. `advance` is told of each part, with the total.
     """
-    options, folder = options or Options(), Folder(check_output_dir(out))
+    options = options or Options()
+    folder = Folder(check_output_dir(out))
     with ExitStack() as stack:
         device = stack.enter_context(_device(model, options))
         workload = workload_for(model, codes, options, device.hardware if device else None)
         settings = manifests.settings(workload, options, device)
-        _check_folder(folder, settings)
+        across_copies = _check_folder(folder, settings)
         client = stack.enter_context(workers.cluster(options.scheduler))
-        worker = Worker(workload, options, device)
+        worker = Worker(workload, options, device, across_copies)
+
+        # Nothing is written until all that can be refused has been tried.
         stack.enter_context(exclusive(folder.path, "campaign"))
-        for scratch in (folder.path / RESULTS).glob(".*.partial.parquet"):
-            scratch.unlink()
-        _check_folder(folder, settings)
-        if not folder.exists:
-            folder.write_manifest(manifests.describe(worker, settings, command))
-        manifest = folder.manifest()
-        _store_inputs(folder, workload)
+        if _check_folder(folder, settings) != across_copies:
+            raise BadInput(f"another campaign has just begun in {folder.path}")
+        done = _finished_parts(folder, worker.population) if folder.exists else set()
+        manifest = _begin(folder, worker, settings, command)
 
         def pending() -> Iterator[Part]:
-            for number, ids in enumerate(worker.population.parts(manifest.part_size)):
-                if _is_whole(folder.part(number), ids):
+            for number, ids in enumerate(worker.population.parts(manifest.part_size, manifest.faults)):
+                if number in done:
                     advance(len(ids), manifest.faults)
                 else:
                     yield number, ids
 
-        # Workers have other working folders, and compute for themselves what the workload has cached.
+        # Other processes have other working folders, and compute for themselves what the workload has cached.
         paths = {name: path.resolve() for name in ("rtl", "bench") if (path := getattr(options, name))}
-        job = Job(digest([repr(settings)]), replace(workload), replace(options, **paths))
+        key = digest([repr(settings), repr(across_copies)])
+        job = Job(key, replace(workload), replace(options, **paths), across_copies)
         began = time.perf_counter()
-        parts = -(-manifest.faults // manifest.part_size) - len(folder.parts())
         if client:
             results = workers.on_cluster(client, job, pending())
         else:
-            results = workers.on_cores(worker, job, pending(), parts)
+            parts_left = math.ceil(manifest.faults / manifest.part_size) - len(done)
+            results = workers.on_cores(worker, job, pending(), parts_left)
         for number, table in stack.enter_context(closing(results)):
             seconds = manifest.seconds + time.perf_counter() - began
             folder.write_part(number, table)
@@ -85,19 +97,24 @@ def run_campaign(
 def workload_for(model: Model, codes: Codes, options: Options, hardware: Hardware | None = None) -> Workload:
     """On `hardware` if it is given, else on the board's, else on a design that is sized for the model."""
     hardware = hardware or _board(model, options)
-    hardware = hardware or sized_for(
-        model, Hardware(protection=options.protection or "detect"), options.spares
-    )
-    rtl = Rtl.find(options.rtl)
-    hardware, divisor_bits = replace(hardware, build=rtl.build), DIVISOR_BITS
+    if hardware is None:
+        hardware = sized_for(model, Hardware(protection=options.protection or "detect"), options.spares)
+    divisor_bits = DIVISOR_BITS
     if options.board:
         board = find_board(options.board)
-        divisor_bits = (
-            clock_for(board, board.wanted_mhz(hardware.protection)).divisor(board.baud).bit_length()
-        )
-    return Workload(
-        model, np.array(codes[: options.steps], np.int32), hardware, rtl, options.window, divisor_bits
-    )
+        clock = clock_for(board, board.wanted_mhz(hardware.protection))
+        divisor_bits = clock.divisor(board.baud).bit_length()
+    rtl = Rtl.find(options.rtl)
+    hardware = replace(hardware, build=rtl.build)
+    codes = np.array(codes[: options.steps], np.int32)
+    workload = Workload(model, codes, hardware, rtl, options.window, divisor_bits)
+    if options.spares:
+        free = len(workload.image.placement.free_cells(model, hardware))
+        if options.spares > free:
+            raise DoesNotFit(
+                f"--spares is {options.spares}, and this model leaves the design {free} free cells"
+            )
+    return workload
 
 
 def _board(model: Model, options: Options) -> Hardware | None:
@@ -117,34 +134,56 @@ def _device(model: Model, options: Options) -> Iterator[Device | None]:
         yield device
 
 
-def _check_folder(folder: Folder, settings: Settings) -> None:
-    if folder.exists:
-        began = folder.manifest().settings
-        for name, value in settings.items():
-            if began.get(name) != value:
-                raise BadInput(
-                    f"{folder.path} holds a campaign with {name} = {began.get(name)}, and this one has "
-                    f"{value}; give it another folder"
-                )
-    else:
+def _check_folder(folder: Folder, settings: CampaignSettings) -> bool:
+    """Refuse a folder that holds anything but this campaign. Return whether its MBUs cross copies."""
+    if not folder.exists:
         # A campaign's files have fixed names, and must not take the place of the user's.
         for name in (RESULTS, MODEL, INPUTS, REPORT):
             if (folder.path / name).exists():
                 raise BadInput(f"{folder.path} is no campaign's folder and already has {name}; give another")
+        return True
+    manifest = folder.manifest()
+    for name, value in settings.items():
+        if (stored := manifest.settings.get(name)) != value:
+            raise BadInput(
+                f"{folder.path} holds a campaign with {name} = {stored}, and this one has {value}; "
+                "give it another folder"
+            )
+    return manifest.mbus_cross_copies
 
 
-def _store_inputs(folder: Folder, workload: Workload) -> None:
-    """So that a fault can be replayed from the folder alone."""
-    if not (folder.path / MODEL).exists():
-        workload.model.save(folder.path / MODEL)
-    if not (folder.path / INPUTS).exists():
-        with atomic_write(folder.path / INPUTS, "wb") as file:
-            np.save(file, workload.codes)
+def _begin(folder: Folder, worker: Worker, settings: CampaignSettings, command: str) -> Manifest:
+    """Make the folder ready for results, whether it is new or was left by an interrupted campaign."""
+    for scratch in (folder.path / RESULTS).glob(".*.partial.parquet"):
+        scratch.unlink()
+    if folder.exists:
+        manifest = replace(folder.manifest(), sizes=manifests.stratum_sizes(worker.population))
+    else:
+        manifest = manifests.describe(worker, settings, command)
+    folder.write_manifest(manifest)
+    store_workload(folder, manifest, worker.simulation.workload)
+    return manifest
 
 
-def _is_whole(path: Path, ids: Any) -> bool:
-    """A part that a failing disk or a hand has damaged is run again."""
-    try:
-        return bool(read_part(path)["id"].to_pylist() == ids.tolist())
-    except BadInput:
-        return False
+def _finished_parts(folder: Folder, population: Population) -> set[int]:
+    """The parts that need not be run again. A damaged one is left out, and a foreign one is refused."""
+    manifest = folder.manifest()
+    unchecked = set(folder.parts())
+    finished = set()
+    for number, ids in enumerate(population.parts(manifest.part_size, manifest.faults)):
+        path = folder.part(number)
+        if not unchecked:
+            break
+        try:
+            specs = read_part(path)["spec"].to_pylist()
+        except BadInput:
+            unchecked.discard(path)
+            continue
+        if tuple(specs) == population.draw(ids).columns["spec"]:
+            unchecked.discard(path)
+            finished.add(number)
+    if unchecked:
+        raise BadInput(
+            f"{min(unchecked)} holds other faults than this campaign draws; remove it, or give another folder"
+        )
+    return finished

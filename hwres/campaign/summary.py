@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,32 +11,31 @@ import pyarrow.compute as pc
 
 from hwres.files import PathLike
 from hwres.records import statistics
-from hwres.records.results import OUTCOMES, Folder, Manifest
+from hwres.records.results import OUTCOMES, Folder, Manifest, StratumSize
 from hwres.records.statistics import Estimate
 
-# Strata that are counted in bits, and so can be weighted against each other.
-BIT_STRATA = ("flip-flop", "memory")
 COUNTS = (
     "faults",
     *OUTCOMES,
-    "failed",
+    "failed",  # corrupt or hung
     "silent",
+    "undetected",  # silent, or escaped
     "alarm",
+    "failed_with_alarm",
     "wrong",
     "escaped",
     "corrected",
     "latent",
-    "silent_hang",
 )
-_KEYS = ("stratum", "kind", "module", "register", "holds", "bit")
-_WORST = 20
+RATES = (*OUTCOMES, "silent", "undetected")  # the counts that are reported as rates
+_WORST_KEPT = 20
 
-Tally = Counter[str]  # of COUNTS; `failed` is corrupt or hung
+Tally = Counter[str]  # by the names in COUNTS
 
 
 @dataclass(frozen=True)
-class Cell:
-    """The faults that share all of these."""
+class Category:
+    """What the faults of one tally have in common."""
 
     stratum: str
     kind: str
@@ -44,41 +43,117 @@ class Cell:
     register: str
     holds: str
     bit: int | None
+    across_copies: bool  # an MBU in two copies of a register
+
+
+_KEYS = tuple(field.name for field in fields(Category))
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`worst` holds whole rows. The latencies count alarms, by steps and by the bit length of the cycles."""
+    """The counts of a whole campaign, or of one of its kinds of fault."""
 
     folder: Folder
     manifest: Manifest
-    cells: dict[Cell, Tally]
-    latency_steps: Counter[int]
-    latency_octaves: dict[str, Counter[int]]  # for each stratum
-    worst: list[dict[str, Any]]
+    tallies: dict[Category, Tally]
+    sizes: list[StratumSize]
+    latency_steps: Counter[int]  # alarms, by the steps that they took
+    latency_octaves: dict[str, Counter[int]]  # alarms in each stratum, by the bit length of their cycles
+    worst: list[dict[str, Any]]  # whole rows
 
     @cached_property
     def total(self) -> Tally:
-        return self.by(lambda cell: None).get(None, Tally())
+        return self.by(lambda category: None).get(None, Tally())
 
     @cached_property
     def strata(self) -> dict[str, Tally]:
-        return dict(sorted(self.by(lambda cell: cell.stratum).items()))
+        return dict(sorted(self.by(lambda category: category.stratum).items()))
 
-    def by(self, key: Callable[[Cell], Any]) -> dict[Any, Tally]:
+    @cached_property
+    def kinds(self) -> dict[str, "Summary"]:
+        """The tallies and sizes of each kind of fault. The latencies and worst faults stay those of all."""
+        return {
+            kind: replace(
+                self,
+                tallies={
+                    category: tally for category, tally in self.tallies.items() if category.kind == kind
+                },
+                sizes=[size for size in self.sizes if size.kind == kind],
+            )
+            for kind in dict.fromkeys(size.kind for size in self.sizes)
+        }
+
+    @property
+    def sampled(self) -> list[StratumSize]:
+        """The strata that got at least one fault."""
+        return [size for size in self.sizes if self.tally_of(size)["faults"]]
+
+    def by(self, key: Callable[[Category], Any]) -> dict[Any, Tally]:
         grouped: dict[Any, Tally] = {}
-        for cell, tally in self.cells.items():
-            grouped.setdefault(key(cell), Tally()).update(tally)
+        for category, tally in self.tallies.items():
+            grouped.setdefault(key(category), Tally()).update(tally)
         return grouped
 
+    def tally_of(self, size: StratumSize) -> Tally:
+        return self._by_kind_and_stratum.get((size.kind, size.stratum), Tally())
+
     def weighted(self, count: str) -> Estimate | None:
-        """The rate for an upset that is as likely in any of the selected bits."""
-        strata = [
-            (tally[count], tally["faults"], float(self.manifest.bits[name]))
-            for name, tally in self.strata.items()
-            if name in BIT_STRATA
+        """The rate for a fault that is as likely in any bit that was sampled.
+
+        Several kinds of fault have no common rate, since nothing says how often each occurs.
+        """
+        if len(self.kinds) != 1 or not self.sampled:
+            return None
+        return statistics.weighted_rate(self._samples(count))
+
+    def shares(self, count: str, key: Callable[[Category], str]) -> dict[str, Estimate]:
+        """Of all the faults of this one kind that are `count`, the share that falls to each key.
+
+        The strata are sampled at different densities, so each fault stands for the bits behind it.
+        """
+        (kind,) = self.kinds.values()
+        if not kind.total[count]:
+            return {}
+        tallies = kind.by(lambda category: (key(category), category.stratum))
+        samples = kind._samples(count)
+        return {
+            name: statistics.weighted_share(
+                [tallies.get((name, size.stratum), Tally())[count] for size in kind.sampled], samples
+            )
+            for name in dict.fromkeys(name for name, _ in tallies)
+        }
+
+    def left_out(self) -> list[str]:
+        """The selected places for which the rates do not stand, with the reason for each."""
+        engine = self.manifest.settings["engine"]
+        gaps = []
+        for size in self.sizes:
+            if size.reached is None:
+                gaps.append(f"the {size.stratum} {size.unit} that the {engine} engine cannot reach")
+            elif unreached := size.selected - size.reached:
+                gaps.append(f"{unreached:,} {size.stratum} {size.unit} that the {engine} engine cannot reach")
+            if size.reached and not self.tally_of(size)["faults"]:
+                gaps.append(f"{size.reached:,} {size.stratum} {size.unit} that got no fault")
+            if self._spares_copies(size):
+                gaps.append(
+                    "MBUs across the copies of a register, which a campaign of format 1 does not draw"
+                )
+        return gaps
+
+    @cached_property
+    def _by_kind_and_stratum(self) -> dict[tuple[str, str], Tally]:
+        return self.by(lambda category: (category.kind, category.stratum))
+
+    def _samples(self, count: str) -> list[statistics.Sample]:
+        return [
+            statistics.Sample(tally[count], tally["faults"], weight=size.reached or size.selected)
+            for size in self.sampled
+            for tally in [self.tally_of(size)]
         ]
-        return statistics.weighted_rate(strata) if strata else None
+
+    def _spares_copies(self, size: StratumSize) -> bool:
+        has_copies = size.stratum == "flip-flop" and self.manifest.settings["protection"] != "none"
+        return size.kind == "mbu" and has_copies and not self.manifest.mbus_cross_copies
 
 
 def coverage(tally: Tally) -> Estimate:
@@ -87,36 +162,52 @@ def coverage(tally: Tally) -> Estimate:
 
 
 def summarise(path: PathLike) -> Summary:
+    """Count the results in a campaign's folder."""
     folder = Folder(path)
     manifest = folder.manifest()
-    counts = worst = None
-    steps, octaves = Counter[int](), dict[str, Counter[int]]()
+    counts: pa.Table | None = None
+    worst: pa.Table | None = None
+    steps: Counter[int] = Counter()
+    octaves: dict[str, Counter[int]] = {}
     for table in folder.tables():
         counts = _summed([_counted(table), counts])
         harmful = table.filter(pc.not_equal(table["outcome"], "masked"))
         worst = _worst(pa.concat_tables([harmful] if worst is None else [worst, harmful]))
         steps.update(table["latency"].drop_null().to_pylist())
+        timed = table.filter(pc.is_valid(table["latency_cycles"]))
         for stratum, cycles in zip(
-            table["stratum"].to_pylist(), table["latency_cycles"].to_pylist(), strict=True
+            timed["stratum"].to_pylist(), timed["latency_cycles"].to_pylist(), strict=True
         ):
-            if cycles is not None:
-                octaves.setdefault(stratum, Counter())[cycles.bit_length()] += 1
-    cells = {
-        Cell(*(row[key] for key in _KEYS)): Tally({name: row[name] for name in COUNTS})
+            octaves.setdefault(stratum, Counter())[cycles.bit_length()] += 1
+    tallies = {
+        Category(*(row[key] for key in _KEYS)): Tally({name: row[name] for name in COUNTS})
         for row in ([] if counts is None else counts.to_pylist())
     }
-    return Summary(folder, manifest, cells, steps, octaves, [] if worst is None else worst.to_pylist())
+    return Summary(
+        folder=folder,
+        manifest=manifest,
+        tallies=tallies,
+        sizes=manifest.sizes,
+        latency_steps=steps,
+        latency_octaves=octaves,
+        worst=[] if worst is None else worst.to_pylist(),
+    )
 
 
 def _counted(table: pa.Table) -> pa.Table:
-    flags = {name: pc.equal(table["outcome"], name) for name in OUTCOMES}
-    flags["faults"] = pc.is_valid(table["id"])
-    flags["failed"] = pc.or_(flags["corrupt"], flags["hang"])
-    flags["silent_hang"] = pc.and_(flags["hang"], table["silent"])
-    counts = {name: (flags[name] if name in flags else table[name]).cast(pa.int64()) for name in COUNTS}
+    """The keys of each fault, and a 0 or 1 for each of COUNTS."""
+    columns = {name: table[name] for name in table.column_names}
+    columns |= {name: pc.equal(table["outcome"], name) for name in OUTCOMES}
+    columns["faults"] = pc.is_valid(table["id"])
+    columns["failed"] = pc.or_(columns["corrupt"], columns["hang"])
+    columns["undetected"] = pc.or_(table["silent"], table["escaped"])
+    columns["failed_with_alarm"] = pc.and_(columns["failed"], table["alarm"])
+    # A "+" before the "@" of a spec joins two registers.
+    columns["across_copies"] = pc.match_substring_regex(table["spec"], r"\+.*@")
     # A register's parity is bit 0 of a site of its own, and is not that register's bit 0.
-    bit = pc.if_else(pc.ends_with(table["site"], "parity_q"), None, table["bit"])
-    return pa.table({key: table[key] for key in _KEYS} | {"bit": bit} | counts)
+    columns["bit"] = pc.if_else(pc.ends_with(table["site"], "parity_q"), None, table["bit"])
+    keys = {key: columns[key] for key in _KEYS}
+    return pa.table(keys | {name: columns[name].cast(pa.int64()) for name in COUNTS})
 
 
 def _summed(tables: Iterable[pa.Table | None]) -> pa.Table:
@@ -128,4 +219,4 @@ def _summed(tables: Iterable[pa.Table | None]) -> pa.Table:
 def _worst(table: pa.Table) -> pa.Table:
     """Silent ones first, then by the error that reached the host, then by the outputs lost."""
     order = [(name, "descending") for name in ("silent", "max_error", "lost")]
-    return table.sort_by([*order, ("id", "ascending")]).slice(0, _WORST).combine_chunks()
+    return table.sort_by([*order, ("id", "ascending")]).slice(0, _WORST_KEPT).combine_chunks()

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from hwres.campaign.workload import Workload
 from hwres.protocol.table import Alarm
-from hwres.records.results import OUTCOMES
 
 UNKNOWN = -1
 
@@ -39,26 +38,28 @@ class Observations:
         self.seen[number, Seen.ESCAPED] |= bool(errors.any() and not self.seen[number, Seen.ALARMS])
 
     def verdicts(self, steps: NDArray[np.int64], workload: Workload, tolerance: float) -> dict[str, Any]:
-        """Columns of the result format, for faults that struck in `steps`. Masked entries are null."""
+        """Columns of the result format, for faults that began in `steps`. Masked entries are null."""
         alarms, alarm_step, alarm_cycles, rejected, lost, hang, escaped, latent = self.seen.T
         latency = np.maximum(alarm_step - steps, 0)
         alarm = (alarms != 0) & (latency < workload.window)
         max_error = (self.errors * workload.error_units).max(axis=1)
         wrong = self.errors.any(axis=1)
-        outcome = np.select([hang != 0, (lost != 0) | (max_error > tolerance), wrong], [3, 2, 1])
-        mended = (alarms & Alarm.UNCORRECTED == 0) & (workload.hardware.protection == "correct")
+        hung = hang != 0
+        corrupt = (lost != 0) | (max_error > tolerance)
+        outcome = np.select([hung, corrupt, wrong], ["hang", "corrupt", "tolerable"], default="masked")
+        all_corrected = (alarms & Alarm.UNCORRECTED == 0) & (workload.hardware.protection == "correct")
         return {
-            "outcome": np.array(OUTCOMES)[outcome],
+            "outcome": outcome,
             "alarm": alarm,
             "max_error": max_error,
             "latency": np.ma.masked_where(~alarm, latency),
             "latency_cycles": np.ma.masked_where(~alarm | (alarm_cycles == UNKNOWN), alarm_cycles),
-            "alarms": alarms * alarm,
+            "alarms": np.where(alarm, alarms, 0),
             "rejected": rejected != 0,
             "lost": lost,
             "wrong": wrong,
             "escaped": escaped != 0,
-            "silent": (outcome >= 2) & ~alarm & (rejected == 0),
-            "corrected": alarm & mended & (outcome == 0),
+            "silent": (hung | corrupt) & ~alarm & (rejected == 0),
+            "corrected": alarm & all_corrected & (outcome == "masked"),
             "latent": latent != 0,
         }

@@ -30,28 +30,34 @@ from hwres.records.results import SCHEMA, to_table
 from hwres.toolchain.rtl import Rtl
 
 Part = tuple[int, Wide]  # its number and its ids
-Result = tuple[int, pa.Table]
+PartResult = tuple[int, pa.Table]
 # Seconds that another process takes to get ready. A campaign that will be over by then starts none.
-_WORTH_SPREADING = 5.0
+_STARTUP_SECONDS = 5.0
 
 
 class Worker:
     """Turns ids into rows of results."""
 
-    def __init__(self, workload: Workload, options: Options, device: Device | None = None) -> None:
-        self.options, self.simulation = options, Simulation(workload)
-        self.population = Population(self.simulation, options)
+    def __init__(
+        self, workload: Workload, options: Options, device: Device | None = None, across_copies: bool = True
+    ) -> None:
+        self.options = options
+        self.simulation = Simulation(workload)
+        self.population = Population(self.simulation, options, across_copies)
         self.engine = self._engine(device)
-        to_table(dict.fromkeys(SCHEMA.names, ()))  # Arrow's late imports are no part of a campaign's time
+        # Arrow imports some modules on first use, which should not count as time spent injecting.
+        to_table(dict.fromkeys(SCHEMA.names, ()))
 
-    def run(self, part: Part) -> Result:
-        drawn = self.population.draw(part[1])
+    def run(self, part: Part) -> PartResult:
+        number, ids = part
+        drawn = self.population.draw(ids)
         steps = np.array(drawn.columns["step"])
         verdicts = self.engine.run(drawn.faults).verdicts(steps, self.engine.workload, self.options.tolerance)
-        return part[0], to_table(drawn.columns | verdicts)
+        return number, to_table(drawn.columns | verdicts)
 
     def _engine(self, device: Device | None) -> Engine:
-        simulation, options = self.simulation, self.options
+        simulation = self.simulation
+        options = self.options
         if device:
             from hwres.campaign.on_device import DeviceEngine
 
@@ -76,31 +82,36 @@ class Job:
     key: str
     workload: Workload
     options: Options
+    across_copies: bool
 
 
 _local = threading.local()
 
 
-def _run_part(job: Job, part: Part) -> Result:
+def _run_part(job: Job, part: Part) -> PartResult:
     """A thread keeps the Worker of the campaign that it last served."""
     if getattr(_local, "key", None) != job.key:
         _local.key = _local.worker = None
         # Another machine has hwres's own sources in another place.
         workload = replace(job.workload, rtl=Rtl.find(job.options.rtl))
-        _local.worker, _local.key = Worker(workload, job.options), job.key
+        _local.worker = Worker(workload, job.options, across_copies=job.across_copies)
+        _local.key = job.key
     worker: Worker = _local.worker
     return worker.run(part)
 
 
-def on_cores(worker: Worker, job: Job, parts: Iterator[Part], count: int) -> Generator[Result, None, None]:
+def on_cores(
+    worker: Worker, job: Job, parts: Iterator[Part], count: int
+) -> Generator[PartResult, None, None]:
     """Runs about `count` parts in this process, and in one more for each other core."""
     options = job.options
     others = 0 if options.runs_on == "device" else (options.jobs or loky.cpu_count()) - 1
     if not (others and options.jobs):
+        # Work alone until the pace shows that more processes would repay their start.
         for done, part in enumerate(parts, 1):
             began = time.perf_counter()
             yield worker.run(part)
-            if others and (time.perf_counter() - began) * (count - done) > _WORTH_SPREADING:
+            if others and (time.perf_counter() - began) * (count - done) > _STARTUP_SECONDS:
                 break
         else:
             return
@@ -114,7 +125,7 @@ def on_cores(worker: Worker, job: Job, parts: Iterator[Part], count: int) -> Gen
         pool.shutdown(kill_workers=True)
 
 
-def on_cluster(client: Any, job: Job, parts: Iterator[Part]) -> Generator[Result, None, None]:
+def on_cluster(client: Any, job: Job, parts: Iterator[Part]) -> Generator[PartResult, None, None]:
     """Dask runs a dead worker's parts again elsewhere."""
     executor = client.get_executor(pure=False)
     try:
@@ -142,17 +153,21 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
 
 def _spread(
     executor: Executor, job: Job, parts: Iterator[Part], room: Callable[[], int], own: Worker | None = None
-) -> Iterator[Result]:
-    """Results as they come. Only `room()` parts are out at once, which keeps memory flat."""
-    out = set[Future[Result]]()
+) -> Iterator[PartResult]:
+    """Results as they come. At most `room()` parts are submitted at once, which keeps memory flat.
+
+    With `own`, this process runs parts too while it waits.
+    """
+    running: set[Future[PartResult]] = set()
     while True:
-        out |= {executor.submit(_run_part, job, part) for part in islice(parts, max(0, room() - len(out)))}
-        if not out:
+        for submitted in islice(parts, max(0, room() - len(running))):
+            running.add(executor.submit(_run_part, job, submitted))
+        if not running:
             return
         part = next(parts, None) if own else None
         if own and part:
             yield own.run(part)
-        done, out = wait(out, 0 if part else None, FIRST_COMPLETED)
+        done, running = wait(running, timeout=0 if part else None, return_when=FIRST_COMPLETED)
         for future in done:
             yield future.result()
 

@@ -31,6 +31,7 @@ class Workload:
     rtl: Rtl
     window: int
     divisor_bits: int = DIVISOR_BITS  # of the UART's timers
+    deviations: Floats | None = None  # of the training targets, if `model` no longer has them
 
     def __post_init__(self) -> None:
         if self.steps < self.window:
@@ -109,12 +110,16 @@ class Workload:
         payload = self.model.outputs * self.hardware.word_bytes(Column.STATE)
         return 2 * self.block * (payload + framing.REPLY_OVERHEAD)
 
+    @property
+    def target_deviations(self) -> Floats:
+        return np.nanstd(self.model.train_y, axis=0) if self.deviations is None else self.deviations
+
     @cached_property
     def error_units(self) -> Floats:
         """One least significant bit of each output, in standard deviations of its training target."""
         model = self.model
         zero, one = model.decode(np.repeat([[0], [1]], model.outputs, axis=1)).reshape(2, -1)
-        deviation = np.nanstd(model.train_y, axis=0)
+        deviation = self.target_deviations
         return np.asarray(np.abs(one - zero) / np.where(deviation > 0, deviation, 1), np.float64)
 
     def load(self, device: Device) -> None:

@@ -4,6 +4,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -35,8 +36,8 @@ class _Modes(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if args and args[0] not in (*self.commands, "-h", "--help"):
             words = [part for word in args for part in word.split("=", 1)]
-            device = words[words.index("--device") + 1 :][:1] if "--device" in words else ["sim"]
-            args = ["simulate" if device == ["sim"] else "record", *args]
+            device = dict(pairwise([*words, ""])).get("--device", "sim")
+            args = ["simulate" if device == "sim" else "record", *args]
         return super().parse_args(ctx, args)
 
 
@@ -55,13 +56,15 @@ def simulate(
     flux: Annotated[float, typer.Option(help="Particles per cm2 per second.")],
     sigma_ff: Annotated[float, typer.Option(help="Cross-section of a flip-flop, in cm2.")],
     sigma_ram: Annotated[float, typer.Option(help="Cross-section of a memory bit, in cm2.")],
-    upsets: Annotated[int, typer.Option(help="About how many to simulate.")] = 300,
+    upsets: Annotated[int, typer.Option(help="About how many SEUs to simulate.")] = 300,
     spacing: Annotated[float, typer.Option(help="Accelerate to one upset in so many steps.")] = 200,
-    clock_mhz: Annotated[float | None, typer.Option(help="[default: the board's, or 12]")] = None,
-    baud: Annotated[int | None, typer.Option(help="[default: the board's, or 1000000]")] = None,
+    clock_mhz: Annotated[float | None, typer.Option(help="The clock.  [default: the board's, or 12]")] = None,
+    baud: Annotated[
+        int | None, typer.Option(help="The link's rate.  [default: the board's, or 1000000]")
+    ] = None,
     restart: Annotated[float, typer.Option(help="Seconds to power-cycle a failed device.")] = 1.0,
     check: Annotated[Literal["all", "audit"], typer.Option(help="As for hwres run.")] = "all",
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="Decides where and when the upsets come.")] = 0,
     report: ReportOption = None,
     missing: MissingOption = None,
     device: Annotated[Literal["sim"], typer.Option(hidden=True)] = "sim",
@@ -70,23 +73,33 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Upset the simulated RTL at random while the controller repairs it: availability, MTTF and FIT."""
-    from hwres.beam import simulation
-    from hwres.beam import tables as wording
+    from hwres.beam import simulation, tables
     from hwres.training.loading import load
 
-    clock, rate = simulation.Beam.clock_mhz, simulation.Beam.baud
+    default_clock = simulation.Beam.clock_mhz
+    default_baud = simulation.Beam.baud
     if design.board:
         from hwres.boards.records import find_board
 
-        found = find_board(design.board)
-        clock, rate = found.wanted_mhz(design.protection or "detect"), found.baud
-    clock, rate = clock if clock_mhz is None else clock_mhz, rate if baud is None else baud
-    beam = simulation.Beam(flux, sigma_ff, sigma_ram, upsets, spacing, clock, rate, restart, seed)
+        board = find_board(design.board)
+        default_clock = board.wanted_mhz(design.protection or "detect")
+        default_baud = board.baud
+    beam = simulation.Beam(
+        flux=flux,
+        flip_flop=sigma_ff,
+        memory=sigma_ram,
+        upsets=upsets,
+        spacing=spacing,
+        clock_mhz=default_clock if clock_mhz is None else clock_mhz,
+        baud=default_baud if baud is None else baud,
+        restart=restart,
+        seed=seed,
+    )
     check_outputs([report], [model_path, data, design.board])
     model = load(model_path)
     series = series_of(model, data, missing)
     with (
-        design.open(device, rate, model.bits) as node,
+        design.open(device, beam.baud, model.bits) as node,
         progress("Irradiating", upsets) as advance,
     ):
         outcome = simulation.simulate(node, model, series.u, series.y, beam, check=check, progress=advance)
@@ -96,10 +109,10 @@ def simulate(
         settings = {"model": model_path, "digest": model.digest, "data": data, "check": check}
         simulation_page(outcome, settings).write(report)
     lines = [
-        wording.scaling(outcome),
-        f"Availability {wording.availability(outcome)}, down {wording.limits(outcome.unavailability)}. "
+        tables.scaling(outcome),
+        f"Availability {tables.availability(outcome)}, down {tables.limits(outcome.unavailability)}. "
         f"Upsets: {outcome.upset_fit:.3g} FIT.",
-        table(*wording.rates(outcome)),
+        table(*tables.rates(outcome)),
         simulation.NOT_COVERED,
     ]
     facts = {name: value for name, value in vars(outcome).items() if name != "outages"}
@@ -174,29 +187,37 @@ def analyse(
     source: Annotated[Path, typer.Argument(metavar="RUNS", help="A run sheet, or with --fluence one log.")],
     fluence: Annotated[float | None, typer.Option(help="Of one log, in particles per cm2.")] = None,
     let: Annotated[float | None, typer.Option(help="Of one log, in MeV cm2/mg.")] = None,
-    fluence_error: Annotated[float, typer.Option(help="The dosimetry's uncertainty, such as 0.1.")] = 0.0,
+    energy: Annotated[float | None, typer.Option(help="Of one log, in MeV.")] = None,
+    angle: Annotated[float | None, typer.Option(help="Of one log, in degrees from the normal.")] = None,
+    fluence_error: Annotated[
+        float, typer.Option(help="The dosimetry's relative uncertainty at 95% confidence, such as 0.1.")
+    ] = 0.0,
     report: ReportOption = None,
     missing: MissingOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Cross-sections and Weibull fits. A run sheet has the columns log, fluence, [let, start, end, run]."""
-    from hwres.beam import analysis
-    from hwres.beam import tables as wording
-    from hwres.beam.runs import CLASSES, Run, read_sheet
+    """Compute cross-sections and Weibull fits from the logs of a beam test.
 
-    if fluence is None and (let is not None or source.suffix == ".jsonl"):
+    A run sheet has the columns log and fluence, and may have run, let, energy, angle, start and end.
+    """
+    from hwres.beam import analysis, tables
+    from hwres.beam.runs import CLASSES, BeamRun, read_sheet
+
+    if fluence is not None:
+        runs = [BeamRun(source.stem, source, fluence, let, angle=angle or 0.0, energy=energy)]
+    elif source.suffix == ".jsonl" or any(value is not None for value in (let, energy, angle)):
         raise BadInput("a single log needs its --fluence")
-    runs = read_sheet(source, missing) if fluence is None else [Run(source.stem, source, fluence, let)]
+    else:
+        runs = read_sheet(source, missing)
     check_outputs([report], [source, *(run.log for run in runs)])
     found = analysis.analyse(runs, fluence_error)
     if report:
         from hwres.report.beam import analysis_page
 
         analysis_page(found, source.name).write(report)
-    parts = [
-        f"{wording.title(name)}\n{table(*wording.cross_sections(found.points, name))}" for name in CLASSES
-    ]
-    parts += [table(*wording.fits(found))] * bool(found.weibull)
+    parts = [f"{tables.title(name)}\n{table(*tables.cross_sections(found.points, name))}" for name in CLASSES]
+    if found.weibull or found.weibull_energy:
+        parts.append(table(*tables.fits(found)))
     emit(as_json, {**plain(found), "report": report}, "\n\n".join([*parts, *found.notes]))
 
 

@@ -17,8 +17,9 @@ from hwres.files import check_output
 
 if TYPE_CHECKING:
     from hwres.campaign.options import Options
-    from hwres.campaign.summary import Summary
+    from hwres.campaign.summary import Summary, Tally
 
+# The three ways to size a campaign. One on the command line replaces any other in the file.
 _SIZES = {"faults": None, "margin": None, "exhaustive": False}
 
 
@@ -36,14 +37,14 @@ def command(
     data: DataArgument,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="For the results and the report.")],
     faults: Annotated[int | None, _option("N", "How many faults to draw.  [default: 10000]")] = None,
-    margin: Annotated[float | None, _option("E", "Or enough to know each half's rates to +-E.")] = None,
+    margin: Annotated[float | None, _option("E", "Or enough to know each stratum's rates to +-E.")] = None,
     exhaustive: Annotated[bool, _flag("--exhaustive", "Or every selected bit once.")] = False,
     kinds: Annotated[
         list[str] | None,
         _option(
             "KIND,...",
-            "Of flip, mbu, stuck0, stuck1, intermittent, crash, low, high, byzantine, open and noise, or all."
-            "  [default: flip]",
+            "Any of flip (an SEU), mbu, stuck0, stuck1, intermittent, crash, low, high, byzantine, open and "
+            "noise, or all.  [default: flip]",
         ),
     ] = None,
     sites: Annotated[
@@ -51,9 +52,9 @@ def command(
         _option("GLOB,...", "Names in the RTL, or state, w, win, wback, bias, wout, tanh.  [default: *]"),
     ] = None,
     idle_words: Annotated[
-        bool, _flag("--idle-words", "Also strike memory words that are not in use.")
+        bool, _flag("--idle-words", "Also inject into memory words that are not in use.")
     ] = False,
-    seed: Annotated[int | None, _option("N", "[default: 0]")] = None,
+    seed: Annotated[int | None, _option("N", "Decides which faults are drawn.  [default: 0]")] = None,
     steps: Annotated[int | None, _option("N", "Use at most this many rows.  [default: 10000]")] = None,
     missing: MissingOption = None,
     window: Annotated[int | None, _option("N", "Steps to watch after a fault.  [default: 256]")] = None,
@@ -71,13 +72,18 @@ def command(
     simulator: Annotated[str | None, _option("NAME", "For cocotb: verilator or icarus.")] = None,
     bench: Annotated[Path | None, _option("FILE", "For cocotb: a test module of your own.")] = None,
     device: Annotated[str | None, _option("PORT", "Use the injector of the board on this port.")] = None,
-    baud: Annotated[int | None, _option("N", "Of that port.  [default: the usual ones]")] = None,
-    jobs: Annotated[int | None, _option("N", "Processes.  [default: one for each core]")] = None,
+    baud: Annotated[int | None, _option("N", "That port's baud rate.  [default: the usual ones]")] = None,
+    jobs: Annotated[
+        int | None, _option("N", "How many processes to use.  [default: one for each core]")
+    ] = None,
     scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler's workers.")] = None,
     max_silent: Annotated[
-        float | None, _option("RATE", "Exit 1 if more of a half's faults are silent.")
+        float | None,
+        _option("RATE", "Exit 1 unless at most this share of faults is shown to do harm unflagged (SDC)."),
     ] = None,
-    max_corrupt: Annotated[float | None, _option("RATE", "Exit 1 if more are corrupt or hang.")] = None,
+    max_corrupt: Annotated[
+        float | None, _option("RATE", "Exit 1 unless at most this share is shown to be corrupt or hung.")
+    ] = None,
     compare: Annotated[list[Path] | None, _option("DIR", "Show this campaign too in the report.")] = None,
     config: Annotated[
         Path | None, _option("TOML", "Read options from a file; the command line wins.")
@@ -89,13 +95,15 @@ def command(
     If a campaign is interrupted, the same command resumes it.
     """
     given = dict(locals())
+    from hwres.campaign.gates import gates
     from hwres.campaign.runner import run_campaign
     from hwres.campaign.summary import summarise
     from hwres.records.results import REPORT
     from hwres.report.campaign import campaign_page
     from hwres.training.loading import load
 
-    options, model = _options(given, config), load(model_path)
+    options = _options(given, config)
+    model = load(model_path)
     series = series_of(model, data, missing)
     if len(series) > options.steps and steps is None:
         note(f"using the first {options.steps:,} of {len(series):,} rows; --steps sets how many")
@@ -107,9 +115,13 @@ def command(
     with progress("Injecting") as advance:
         run_campaign(model, codes, out, options, command=_command_line(context, given), advance=advance)
     summary = summarise(out)
-    campaign_page(summary, others).write(report)
-    emit(as_json, _result(summary) | {"report": report}, f"{_text(summary)}\nReport: {report}")
-    _gate(summary, options)
+    checked = list(gates(summary, options))
+    campaign_page(summary, others, checked).write(report)
+    failed = [str(gate) for gate in checked if not gate.passed]
+    lines = [_text(summary), *(str(gate) for gate in checked if gate.passed), f"Report: {report}"]
+    emit(as_json, _result(summary) | {"gates": checked, "report": report}, "\n".join(lines))
+    if failed:
+        raise CheckFailed(". ".join(failed))
 
 
 def _options(given: dict[str, Any], config: Path | None) -> Options:
@@ -128,7 +140,9 @@ def _options(given: dict[str, Any], config: Path | None) -> Options:
 
 
 def _command_line(context: typer.Context, given: dict[str, Any]) -> str:
-    words = ["hwres", "campaign", str(given["model_path"]), str(given["data"])]
+    from hwres.campaign.tables import as_argument
+
+    words = ["hwres", "campaign", as_argument(given["model_path"]), as_argument(given["data"])]
     for parameter in context.command.params:
         value = given[str(parameter.name)]
         if parameter.opts[0].startswith("-") and value is not None and value is not False:
@@ -138,55 +152,48 @@ def _command_line(context: typer.Context, given: dict[str, Any]) -> str:
 
 
 def _result(summary: Summary) -> dict[str, Any]:
-    from hwres.campaign.summary import coverage
-    from hwres.records.results import OUTCOMES
+    kinds = {kind: _totals(part) | {"left_out": part.left_out()} for kind, part in summary.kinds.items()}
+    return _totals(summary) | {"seconds": summary.manifest.seconds, "kinds": kinds}
+
+
+def _totals(summary: Summary) -> dict[str, Any]:
+    from hwres.campaign.summary import RATES, coverage
     from hwres.records.statistics import rate
 
-    def counts(tally: Any) -> dict[str, Any]:
-        named = {name: tally[name] for name in ("silent", "wrong", "escaped", "corrected", "latent")}
-        return {"faults": tally["faults"], "outcomes": {name: tally[name] for name in OUTCOMES}, **named}
-
-    rated = (*OUTCOMES, "silent")
-    strata = {
-        name: counts(tally)
-        | {
-            "bits": summary.manifest.bits[name],
-            "rates": {count: rate(tally[count], tally["faults"]) for count in rated},
+    strata = {}
+    for name, tally in summary.strata.items():
+        strata[name] = _counts(tally) | {
+            "bits": max(size.reached or size.selected for size in summary.sizes if size.stratum == name),
+            "rates": {count: rate(tally[count], tally["faults"]) for count in RATES},
             "coverage": coverage(tally) if tally["failed"] else None,
         }
-        for name, tally in summary.strata.items()
+    weighted = {count: summary.weighted(count) for count in RATES}
+    return _counts(summary.total) | {"strata": strata, "weighted": weighted}
+
+
+def _counts(tally: Tally) -> dict[str, Any]:
+    from hwres.records.results import OUTCOMES
+
+    flags = {
+        name: tally[name] for name in ("silent", "undetected", "wrong", "escaped", "corrected", "latent")
     }
-    weighted = {count: summary.weighted(count) for count in rated}
-    return counts(summary.total) | {
-        "seconds": summary.manifest.seconds,
-        "strata": strata,
-        "weighted": weighted,
-    }
+    return {"faults": tally["faults"], "outcomes": {name: tally[name] for name in OUTCOMES}, **flags}
 
 
 def _text(summary: Summary) -> str:
-    from hwres.records.results import OUTCOMES
+    from hwres.campaign.summary import RATES
+    from hwres.campaign.tables import omissions, percent, with_limits
 
-    names, settings = ("faults", *OUTCOMES, "silent"), summary.manifest.settings
-    rows: list[list[object]] = [
-        [stratum, *(f"{tally[name]:,}" for name in names)] for stratum, tally in summary.strata.items()
-    ]
-    if rates := [estimate for name in names[1:] if (estimate := summary.weighted(name))]:
-        shown = [f"{each.value:.2%}" if each.value else f"<{each.high:.2%}" for each in rates]
-        rows.append(["weighted by bits", "", *shown])
-    return (
+    rows = []
+    for kind, part in summary.kinds.items():
+        for stratum, tally in part.strata.items():
+            rows.append([f"{kind}: {stratum}", *(f"{tally[count]:,}" for count in ("faults", *RATES))])
+        if totals := [total for count in RATES if (total := part.weighted(count))]:
+            shown = [percent(total.value) if total.value else with_limits(total) for total in totals]
+            rows.append([f"{kind}: weighted by {part.sizes[0].unit}", "", *shown])
+    settings = summary.manifest.settings
+    heading = (
         f"{summary.total['faults']:,} faults at protection {settings['protection']}, "
-        f"each watched for {settings['window']:,} steps, in {summary.manifest.seconds:.1f} s\n"
-        + table(["", *names], rows)
+        f"each watched for {settings['window']:,} steps, in {summary.manifest.seconds:.1f} s"
     )
-
-
-def _gate(summary: Summary, options: Options) -> None:
-    limits = (("silent", options.max_silent, "silent"), ("failed", options.max_corrupt, "corrupt or hung"))
-    for count, limit, what in limits:
-        for name, tally in summary.strata.items():
-            if limit is not None and tally[count] > limit * tally["faults"]:
-                raise CheckFailed(
-                    f"{tally[count]:,} of {tally['faults']:,} {name} faults were {what}, "
-                    f"and the limit is {limit:g}"
-                )
+    return "\n".join([heading, table(["", "faults", *RATES], rows), *omissions(summary)])

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -14,15 +14,18 @@ import pyarrow.parquet as pq
 from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_path, atomic_write
 
-FORMAT = 1
-MANIFEST, RESULTS, REPORT, MODEL, INPUTS = (
-    "campaign.json",
-    "results",
-    "report.html",
-    "model.npz",
-    "inputs.npy",
-)
+# Format 2 draws MBUs across the copies of a register, and stores the model without its training series.
+FORMAT = 2
+_READABLE_FORMATS = (1, 2)
+
+MANIFEST = "campaign.json"
+RESULTS = "results"
+REPORT = "report.html"
+MODEL = "model.npz"
+INPUTS = "inputs.npy"
+
 OUTCOMES = ("masked", "tolerable", "corrupt", "hang")
+BIT_STRATA = ("flip-flop", "memory")
 
 # docs/campaigns.md says what each column means.
 SCHEMA = pa.schema(
@@ -46,11 +49,11 @@ SCHEMA = pa.schema(
         ("word", pa.int32()),
         *((name, pa.string()) for name in ("stratum", "module", "register", "holds")),
     ],
-    metadata={"format": str(FORMAT)},
+    metadata={"format": "1"},  # of the columns, which both formats of folder share
 )
 
 
-class Settings(TypedDict):
+class CampaignSettings(TypedDict):
     """The hashes of model, data and RTL, the design's parameters, and the options that decide results."""
 
     model: str
@@ -81,10 +84,25 @@ class Settings(TypedDict):
 
 
 @dataclass(frozen=True)
+class StratumSize:
+    """How many places one kind of fault has in one stratum."""
+
+    kind: str
+    stratum: str
+    selected: int
+    reached: int | None  # those into which the engine can inject; None if that was not recorded
+    registers: dict[str, int] = field(default_factory=dict)  # the reached places of each register or memory
+
+    @property
+    def unit(self) -> str:
+        return "bits" if self.stratum in BIT_STRATA else "places"
+
+
+@dataclass(frozen=True)
 class Manifest:
     """`settings` decide the results, so a campaign is resumed only with the same. The rest describes it."""
 
-    settings: Settings
+    settings: CampaignSettings
     faults: int
     part_size: int
     bits: dict[str, int]  # places to draw from, by stratum
@@ -92,9 +110,16 @@ class Manifest:
     excluded: list[str]
     versions: dict[str, str]
     command: str
-    rtl: str | None  # the user's own sources
+    rtl: str | None  # the user's own sources: an archive in the folder, or in format 1 their absolute path
     started: str  # UTC
     seconds: float = 0.0  # of injection, over all sittings
+    format: int = FORMAT
+    sizes: list[StratumSize] = field(default_factory=list)
+    deviations: list[float] | None = None  # of the training targets; format 1 has the targets themselves
+
+    @property
+    def mbus_cross_copies(self) -> bool:
+        return self.format > 1
 
 
 class Folder:
@@ -114,17 +139,20 @@ class Folder:
             stored = msgspec.json.decode((self.path / MANIFEST).read_bytes(), type=dict[str, Any])
             if stored.get("record") != "hwres campaign":
                 raise ValueError("hwres did not write it")
-            if stored.get("format") != FORMAT:
+            if stored.get("format") not in _READABLE_FORMATS:
                 raise ValueError(
-                    f"it has format {stored.get('format')!r}, and this hwres reads format {FORMAT}"
+                    f"it has format {stored.get('format')!r}, and this hwres reads formats up to {FORMAT}"
                 )
-            return msgspec.convert(stored, Manifest)
+            manifest = msgspec.convert(stored, Manifest)
+            return manifest if manifest.sizes else replace(manifest, sizes=_sizes_in_format_1(manifest))
         except (ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise BadInput(f"cannot read {self.path / MANIFEST}: {error}") from None
 
     def write_manifest(self, manifest: Manifest) -> None:
         with atomic_write(self.path / MANIFEST) as file:
-            json.dump({"record": "hwres campaign", "format": FORMAT, **asdict(manifest)}, file, indent=1)
+            json.dump(
+                {"record": "hwres campaign", "format": manifest.format, **asdict(manifest)}, file, indent=1
+            )
 
     def part(self, number: int) -> Path:
         return self.path / RESULTS / f"part-{number:07d}.parquet"
@@ -149,6 +177,22 @@ class Folder:
         raise BadInput(f"{self.path} has no fault with id {fault}")
 
 
+def _sizes_in_format_1(manifest: Manifest) -> list[StratumSize]:
+    """Format 1 has one size for each stratum, and does not say how much of it an engine reached."""
+    strata_of = dict.fromkeys(("crash", "low", "high", "byzantine"), ("neuron",))
+    strata_of |= dict.fromkeys(("open", "noise"), ("weight",))
+    between_steps = manifest.settings["engine"] in ("model", "device")
+    sizes = []
+    for kind in manifest.settings["kinds"]:
+        for stratum, selected in manifest.bits.items():
+            if stratum in strata_of.get(kind, BIT_STRATA):
+                reached = (
+                    {"flip-flop": 0, "memory": None}.get(stratum, selected) if between_steps else selected
+                )
+                sizes.append(StratumSize(kind, stratum, selected, reached))
+    return sizes
+
+
 def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     try:
         with path.open("rb") as file:
@@ -166,4 +210,4 @@ def to_table(columns: Mapping[str, Any]) -> pa.Table:
         name: values.tolist() if isinstance(values, np.ndarray) else values
         for name, values in columns.items()
     }
-    return pa.table([pa.array(plain[field.name], field.type) for field in SCHEMA], schema=SCHEMA)
+    return pa.table([pa.array(plain[column.name], column.type) for column in SCHEMA], schema=SCHEMA)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from scipy import special
 
@@ -22,6 +23,14 @@ class Estimate:
         return Estimate(self.value * factor, self.low * factor, self.high * factor)
 
 
+class Sample(NamedTuple):
+    """What was seen in one stratum, and the size of that stratum."""
+
+    hits: int
+    trials: int
+    weight: float
+
+
 def sample_size(margin: float, population: float = math.inf, confidence: float = CONFIDENCE) -> int:
     """Faults to draw so that any rate is known to +-`margin` (Leveugle et al., DATE 2009).
 
@@ -32,6 +41,12 @@ def sample_size(margin: float, population: float = math.inf, confidence: float =
     if math.isinf(population):
         return math.ceil(unbounded)
     return math.ceil(population / (1 + (population - 1) / unbounded))
+
+
+def trials_to_show(limit: float, confidence: float = CONFIDENCE) -> int:
+    """The fewest trials whose upper limit, with no hit among them, is at most `limit`."""
+    tail = (1 - confidence) / 2
+    return 1 if limit >= 1 else math.ceil(math.log(tail) / math.log1p(-max(limit, 1e-18)))
 
 
 def rate(hits: int, trials: int, confidence: float = CONFIDENCE) -> Estimate:
@@ -49,8 +64,8 @@ def count(events: int, confidence: float = CONFIDENCE) -> Estimate:
     return Estimate(float(events), float(low), float(special.gammaincinv(events + 1, 1 - tail)))
 
 
-def weighted_rate(strata: Sequence[tuple[int, int, float]], confidence: float = CONFIDENCE) -> Estimate:
-    """The rate over strata sampled apart, each given as (hits, trials, weight).
+def weighted_rate(strata: Sequence[Sample], confidence: float = CONFIDENCE) -> Estimate:
+    """The rate over strata that were sampled apart.
 
     Each stratum's limits are taken at a Bonferroni share of the confidence and then weighted,
     so the interval covers at least as often as stated.
@@ -63,3 +78,26 @@ def weighted_rate(strata: Sequence[tuple[int, int, float]], confidence: float = 
         sum(part.low for part in parts),
         sum(part.high for part in parts),
     )
+
+
+def weighted_share(hits: Sequence[int], strata: Sequence[Sample]) -> Estimate:
+    """The share of all hits that belongs to one part of a design, which has `hits` in each stratum.
+
+    The share is a / (a + b), for the weighted rates a of the part and b of the rest. Its limits combine
+    theirs in quadrature on a logarithmic scale (Zou and Donner's method of variance estimates recovery).
+    """
+    pairs = list(zip(hits, strata, strict=True))
+    # A part lies in the strata in which it was hit, and the others add nothing to its limits.
+    own = [stratum._replace(hits=count) for count, stratum in pairs if count or not any(hits)]
+    others = [stratum._replace(hits=stratum.hits - count) for count, stratum in pairs]
+    part = weighted_rate(own).scaled(sum(stratum.weight for stratum in own))
+    rest = weighted_rate(others).scaled(sum(stratum.weight for stratum in others))
+    if part.value and rest.value:
+        down = math.hypot(math.log(part.value / part.low), math.log(rest.high / rest.value))
+        up = math.hypot(math.log(part.high / part.value), math.log(rest.value / rest.low))
+        low = part.value / (part.value + rest.value * math.exp(down))
+        high = part.value / (part.value + rest.value * math.exp(-up))
+    else:
+        low = part.low / (part.low + rest.high)
+        high = part.high / (part.high + rest.low)
+    return Estimate(part.value / (part.value + rest.value), low, high)

@@ -1,17 +1,18 @@
 """The pages for beam tests: a simulated one, and the cross-sections from real ones."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from hwres.beam import tables as wording
-from hwres.beam.analysis import Analysis
+from hwres.beam import tables
+from hwres.beam.analysis import Analysis, Point, against_energy, against_let
 from hwres.beam.runs import CLASSES
 from hwres.beam.simulation import NOT_COVERED, Outcome
-from hwres.beam.weibull import PARAMETERS
+from hwres.beam.weibull import PARAMETERS, WeibullFit
 from hwres.report import figures
 from hwres.report.page import Page, Tile
 
@@ -19,31 +20,33 @@ _MOST_OUTAGES = 2000  # that are drawn
 
 
 def simulation_page(outcome: Outcome, settings: Mapping[str, object]) -> Page:
-    beam, failure = outcome.beam, outcome.rates["failure"]
+    beam = outcome.beam
+    failure = outcome.rates["failure"]
     page = Page(
         "Simulated beam", f"{beam.flux:.3g} particles/cm²/s, protection {outcome.hardware.protection}"
     )
-    hours, fit = (wording.limits(each).partition(" (") for each in (failure.hours_between, failure.fit))
+    hours, _, hours_limits = tables.limits(failure.hours_between).partition(" (")
+    fit = tables.limits(failure.fit).partition(" (")[0]
     page.tiles(
         [
             Tile(
                 "Availability",
-                wording.availability(outcome),
-                f"down {wording.limits(outcome.unavailability)}",
+                tables.availability(outcome),
+                f"down {tables.limits(outcome.unavailability)}",
             ),
-            Tile("Hours to failure", hours[0], hours[2].rstrip(")") or "no failure seen"),
-            Tile("Failures, FIT", fit[0], f"{failure.events} seen", "bad" if failure.events else "good"),
+            Tile("Hours to failure", hours, hours_limits.rstrip(")") or "no failure seen"),
+            Tile("Failures, FIT", fit, f"{failure.events} seen", "bad" if failure.events else "good"),
             Tile("Upsets, FIT", f"{outcome.upset_fit:.3g}", f"in {sum(outcome.bits.values()):,} bits"),
         ]
     )
     page.notice(NOT_COVERED)
     page.heading("Rates at the true flux")
-    page.text(wording.scaling(outcome))
+    page.text(tables.scaling(outcome))
     page.table(
-        *wording.rates(outcome),
-        caption="95% limits. An interruption delays rows; a hang needs a reset; a misdiagnosis takes "
-        "flips for a lasting fault; a failure is a wrong row called valid, a sound neuron pruned or a device "
-        "given up.",
+        *tables.rates(outcome),
+        caption="Limits are at 95%. An interruption delays rows. A hang (SEFI) needs a reset. A misdiagnosis "
+        "takes SEUs for a lasting fault. A failure is a wrong row called valid (SDC), a healthy neuron "
+        "pruned, or a device given up.",
     )
     if outcome.outages:
         page.heading("Outages")
@@ -72,7 +75,8 @@ def simulation_page(outcome: Outcome, settings: Mapping[str, object]) -> Page:
 
 
 def analysis_page(analysis: Analysis, source: str) -> Page:
-    runs, setup = analysis.runs, analysis.setup
+    runs = analysis.runs
+    setup = analysis.setup
     page = Page("Beam test", source)
     totals = {name: sum(run.cross_sections[name].events for run in runs) for name in CLASSES}
     fluence = sum(run.fluence for run in runs)
@@ -83,64 +87,82 @@ def analysis_page(analysis: Analysis, source: str) -> Page:
             Tile("Runs", len(runs), f"{fluence:.3g} particles/cm², {dead:.0%} in dead time"),
             Tile("Memory upsets", totals["memory"], words),
             Tile("Wrong steps", totals["error"], "caught by the host"),
-            Tile("Hangs", totals["hang"], tone="warn" if totals["hang"] else "plain"),
-            Tile("Wrong deliveries", totals["wrong"], tone="bad" if totals["wrong"] else "good"),
+            Tile("Hangs (SEFI)", totals["hang"], tone="warn" if totals["hang"] else "plain"),
+            Tile("Wrong deliveries (SDC)", totals["wrong"], tone="bad" if totals["wrong"] else "good"),
         ]
     )
     page.notice(" ".join(analysis.notes))
-    page.heading("Cross-section against LET")
-    if any(point.let for point in analysis.points):
-        shown = [name for name in CLASSES if totals[name] or name in ("memory", "error", "hang")]
-        caption = (
-            "Runs at one LET are pooled. Bars are 95% limits; a triangle is the upper limit of no events."
-        )
-        columns = 2 if len(shown) == 4 else 3
-        rows = -(-len(shown) // columns)
-        with page.figure(caption, rows=rows, columns=columns, height=2.9 * rows) as grid:
-            for axes, name in zip(grid.flat, shown, strict=False):
-                _curve(axes, analysis, name)
-            for axes in grid.flat[len(shown) :]:
-                axes.set_visible(False)
+    shown = [name for name in CLASSES if totals[name] or name in ("memory", "error", "hang")]
+    if curve := against_let(analysis.points):
+        page.heading("Cross-section against LET")
+        _curves(page, shown, curve, analysis.weibull, "effective LET, MeV cm²/mg")
+    if curve := against_energy(analysis.points):
+        page.heading("Cross-section against energy")
+        _curves(page, shown, curve, analysis.weibull_energy, "energy, MeV")
+    page.heading("Weibull fits")
     page.table(
-        *wording.fits(analysis),
-        caption=f"A fit needs events at {PARAMETERS} LETs. Its limits are from the profile likelihood of the "
-        "counts alone. A small p says that the curve does not describe the points.",
+        *tables.fits(analysis),
+        caption=f"A fit needs events at {PARAMETERS} LETs or energies. Its 95% limits are from the profile "
+        "likelihood, and include the fluence error. "
+        "A small p says that the curve does not describe the points.",
     )
     page.heading("Runs")
+    header, settings = tables.beam_settings(runs)
     page.table(
-        ["Run", "LET", "Fluence", "Seconds", "Dead, %", *map(str.capitalize, CLASSES)],
+        ["Run", *header, "Fluence", "Seconds", "Dead, %", *map(str.capitalize, CLASSES)],
         [
-            [run.name, run.let, f"{run.fluence:.3g}", run.seconds, round(100 * run.dead_share, 1)]
+            [run.name, *setting, f"{run.fluence:.3g}", run.seconds, round(100 * run.dead_share, 1)]
             + [found.events for found in run.cross_sections.values()]
-            for run in runs
+            for run, setting in zip(runs, settings, strict=True)
         ],
     )
     for name in CLASSES:
-        page.heading(wording.title(name))
-        page.table(*wording.cross_sections(analysis.points, name))
+        page.heading(tables.title(name))
+        page.table(*tables.cross_sections(analysis.points, name))
     page.heading("What was tested")
     facts = {"model": setup.model, "memory bits scanned": setup.memory_bits}
     page.facts({**facts, "fluence error": f"{analysis.fluence_error:.0%}", **_design(setup.hardware)})
     return page
 
 
-def _curve(axes: Axes, analysis: Analysis, name: str) -> None:
-    found = [(point.let, point.cross_sections[name]) for point in analysis.points if point.let]
-    points = [(let, *vars(each.sigma).values()) for let, each in found if each.fluence]
-    axes.set(title=name.capitalize(), xlabel="LET, MeV cm²/mg", ylabel=wording.unit(name).replace("2", "²"))
+def _curves(
+    page: Page,
+    names: Sequence[str],
+    curve: Sequence[tuple[float, Point]],
+    fits: Mapping[str, WeibullFit],
+    label: str,
+) -> None:
+    caption = (
+        "Runs with the same LET, energy and angle are pooled. Bars are 95% limits, and a triangle is the "
+        "upper limit where there were no events."
+    )
+    columns = 2 if len(names) == 4 else 3
+    rows = math.ceil(len(names) / columns)
+    with page.figure(caption, rows=rows, columns=columns, height=2.9 * rows) as grid:
+        for axes, name in zip(grid.flat, names, strict=False):
+            axes.set(title=name.capitalize(), xlabel=label, ylabel=tables.unit(name).replace("2", "²"))
+            _curve(axes, curve, name, fits.get(name))
+        for axes in grid.flat[len(names) :]:
+            axes.set_visible(False)
+
+
+def _curve(axes: Axes, curve: Sequence[tuple[float, Point]], name: str, fit: WeibullFit | None) -> None:
+    points = [
+        (position, found.sigma.value, found.sigma.low, found.sigma.high)
+        for position, point in curve
+        if (found := point.cross_sections[name]).fluence
+    ]
     if not points:
         return
-    let, value, low, high = np.array(points).T
+    x, value, low, high = np.array(points).T
     seen = value > 0
-    axes.errorbar(
-        let[seen], value[seen], np.array([value - low, high - value])[:, seen], fmt="o", markersize=4
-    )
-    axes.plot(let[~seen], high[~seen], "v", color=figures.GREY)
-    axes.set(yscale="log", xlim=(0, 1.05 * let.max()))
-    axes.set_ylim(min(*low[seen], *high) / 5, 3 * high.max())
-    if fit := analysis.weibull.get(name):
-        lets = np.linspace(fit.onset.value, 1.05 * let.max(), 300)[1:]
-        axes.plot(lets, fit.at(lets), color=figures.ORANGE, zorder=1)
+    axes.errorbar(x[seen], value[seen], np.array([value - low, high - value])[:, seen], fmt="o", markersize=4)
+    axes.plot(x[~seen], high[~seen], "v", color=figures.GREY)
+    axes.set(yscale="log", xlim=(0, 1.05 * x.max()))
+    axes.set_ylim(min([*low[low > 0], *value[seen], *high]) / 5, 3 * high.max())
+    if fit:
+        above_onset = np.linspace(fit.onset.value, 1.05 * x.max(), 300)[1:]
+        axes.plot(above_onset, fit.at(above_onset), color=figures.ORANGE, zorder=1)
 
 
 def _design(hardware: Mapping[str, object]) -> dict[str, object]:

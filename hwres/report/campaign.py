@@ -1,33 +1,40 @@
 """The page of a fault-injection campaign, alone or beside others."""
 
+import math
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from hwres.campaign.summary import BIT_STRATA, Cell, Summary, Tally, coverage
+from hwres.campaign import tables
+from hwres.campaign.gates import Gate
+from hwres.campaign.summary import RATES, Category, Summary, Tally, coverage
 from hwres.records.results import OUTCOMES
 from hwres.records.statistics import Estimate, rate
 from hwres.report import figures
-from hwres.report.page import Page, Tile
+from hwres.report.page import Page, Tile, Tone
 
 COLOURS = {"masked": "#cfd6df", "tolerable": figures.SKY, "corrupt": figures.ORANGE, "hang": figures.PURPLE}
-_RATES = (*OUTCOMES, "silent")
-_REGISTERS, _PANELS = 25, 8
+_REGISTERS_SHOWN = 25
+_REGISTERS_SHOWN_PER_KIND = 10  # when there are several kinds
+_BIT_PANELS = 8
+_PANELS_PER_ROW = 4
+_LONGEST_TITLE = 32
 
 
-def campaign_page(summary: Summary, others: Sequence[Summary] = ()) -> Page:
-    settings, total = summary.manifest.settings, summary.total
+def campaign_page(summary: Summary, others: Sequence[Summary] = (), gates: Sequence[Gate] = ()) -> Page:
+    settings = summary.manifest.settings
     page = Page(
         f"Fault campaign {_name(summary)}",
-        f"{total['faults']:,} faults ({', '.join(settings['kinds'])}) "
+        f"{summary.total['faults']:,} faults ({', '.join(settings['kinds'])}) "
         f"at protection {settings['protection']}, "
         f"each watched for {settings['window']:,} steps with no repair by the host",
     )
-    _headline(page, summary)
+    _headline(page, summary, gates)
     _outcomes(page, summary)
     if others:
         _side_by_side(page, [summary, *others])
@@ -38,187 +45,253 @@ def campaign_page(summary: Summary, others: Sequence[Summary] = ()) -> Page:
     return page
 
 
-def percent(estimate: Estimate | None) -> str:
-    """A rate with its 95% limits. Where nothing was seen there is only an upper limit."""
-    if estimate is None:
-        return "\N{EN DASH}"
-    value, low, high = (_digits(each) for each in (estimate.value, estimate.low, estimate.high))
-    # The joiners keep the limits on one line.
-    return (
-        f"{value}% ({low}\N{WORD JOINER}\N{EN DASH}\N{WORD JOINER}{high})"
-        if estimate.value
-        else f"<\N{NO-BREAK SPACE}{high}%"
-    )
+def _limits(estimate: Estimate | None) -> str:
+    """A rate whose limits a browser keeps on one line."""
+    text = tables.with_limits(estimate).replace("< ", "<\N{NO-BREAK SPACE}")
+    return text.replace("\N{EN DASH}", "\N{WORD JOINER}\N{EN DASH}\N{WORD JOINER}")
 
 
-def _digits(share: float) -> str:
-    """Three figures, and more where that would round up to 100."""
-    digits = next((digits for digits in range(3, 9) if float(f"{100 * share:.{digits}g}") < 100), 3)
-    return np.format_float_positional(100 * share, digits, fractional=False, trim="-")
-
-
-def _share(tally: Tally, count: str) -> str:
-    return percent(rate(tally[count], tally["faults"]))
+def _rate(tally: Tally, count: str) -> str:
+    return _limits(rate(tally[count], tally["faults"]))
 
 
 def _coverage(tally: Tally) -> str:
-    return percent(coverage(tally)) if tally["failed"] else "no failures"
+    return _limits(coverage(tally)) if tally["failed"] else "no failures"
 
 
 def _name(summary: Summary) -> str:
     return summary.folder.path.resolve().name
 
 
-def _headline(page: Page, summary: Summary) -> None:
+def _headline(page: Page, summary: Summary, gates: Sequence[Gate]) -> None:
     total = summary.total
+
+    def harm(label: str, count: str, note: str, tone: Tone) -> Tile:
+        return Tile(label, total[count], note, tone if total[count] else "good")
+
     page.tiles(
         [
             Tile("Faults", total["faults"], f"{total['masked']:,} masked, {total['tolerable']:,} tolerable"),
-            Tile(
-                "Corrupt", total["corrupt"], "outputs wrong or lost", "warn" if total["corrupt"] else "good"
-            ),
-            Tile("Hang", total["hang"], "the stream stopped", "warn" if total["hang"] else "good"),
-            Tile("Silent", total["silent"], "of those, with no sign", "bad" if total["silent"] else "good"),
-            Tile("Corrected", total["corrected"], "on chip"),
+            harm("Corrupt", "corrupt", "outputs wrong or lost", "warn"),
+            harm("Hang (SEFI)", "hang", "the stream stopped", "warn"),
+            harm("Silent", "silent", "corrupt or hung, with no sign", "bad"),
+            harm("Undetected (SDC)", "undetected", "silent, or any unflagged error", "bad"),
+            Tile("Corrected", total["corrected"], "on chip, by ECC or TMR"),
         ]
     )
+    for gate in gates:
+        page.notice(f"{gate}.", "good" if gate.passed else "bad")
     page.notice("Injection into flip-flops and RAM does not cover an FPGA's configuration memory.")
 
 
 def _outcomes(page: Page, summary: Summary) -> None:
     page.heading("Outcomes")
-    strata, manifest = summary.strata, summary.manifest
-    rows: list[list[object]] = [
-        [name, manifest.bits[name], tally["faults"], *(_share(tally, count) for count in _RATES)]
-        for name, tally in strata.items()
-    ]
-    if halves := [name for name in strata if name in BIT_STRATA]:
-        sizes = sum(manifest.bits[name] for name in halves), sum(strata[name]["faults"] for name in halves)
-        rows.append(["weighted by bits", *sizes, *(percent(summary.weighted(count)) for count in _RATES)])
+    rows: list[list[object]] = []
+    for kind, part in summary.kinds.items():
+        for size in part.sampled:
+            tally = part.tally_of(size)
+            rates = [_rate(tally, count) for count in RATES]
+            rows.append([kind, size.stratum, size.reached, tally["faults"], *rates])
+        if len(part.sampled) > 1:
+            bits = sum(size.reached or size.selected for size in part.sampled)
+            rates = [_limits(part.weighted(count)) for count in RATES]
+            rows.append([kind, "weighted by bits", bits, part.total["faults"], *rates])
+    tolerance = summary.manifest.settings["tolerance"]
     page.table(
-        ["Sites", "Bits or places", "Faults", *map(str.capitalize, _RATES)],
+        ["Kind", "Stratum", "Bits or places", "Faults", *map(str.capitalize, RATES)],
         rows,
         "Rates with 95% Clopper-Pearson limits. Masked: every output is identical. Tolerable: none is off by "
-        f"more than {manifest.settings['tolerance']:g} standard deviations of the target. "
-        "Corrupt: one is, or is "
-        "lost. Silent: corrupt or hung, with no alarm and no rejected frame.",
+        f"more than {tolerance:g} standard deviations of the target. Corrupt: one is, or is lost. "
+        "Silent: corrupt or hung, with no alarm and no rejected frame. "
+        "Undetected: silent, or a wrong value of any size arrived with no alarm.",
     )
-    if len(kinds := summary.by(lambda cell: (cell.kind, cell.stratum))) > len(strata):
-        page.table(
-            ["Kind", "Sites", "Faults", *map(str.capitalize, _RATES)],
-            [
-                [*key, tally["faults"], *(_share(tally, count) for count in _RATES)]
-                for key, tally in sorted(kinds.items())
-            ],
-        )
+    for sentence in tables.omissions(summary):
+        page.notice(sentence)
 
 
 def _side_by_side(page: Page, campaigns: Sequence[Summary]) -> None:
     page.heading("Side by side")
+    names = [f"{_name(each)} ({number})" for number, each in enumerate(campaigns, 1)]
     settings = [dict(each.manifest.settings) for each in campaigns]
-    differing = [
-        name for name in settings[0] if any(other.get(name) != settings[0][name] for other in settings)
-    ]
     rows: list[list[object]] = [
-        [name, *(_setting(each.get(name)) for each in settings)] for name in differing
+        [name, *(_setting(each.get(name)) for each in settings)]
+        for name, value in settings[0].items()
+        if any(other.get(name) != value for other in settings)
     ]
-    strata = [each.strata for each in campaigns]
     bars: dict[str, Tally] = {}
-    for stratum in sorted({name for each in strata for name in each}):
-        tallies = [each.get(stratum) for each in strata]
-        rows.append([f"{stratum}: faults", *(tally and f"{tally['faults']:,}" for tally in tallies)])
+    for kind in dict.fromkeys(kind for each in campaigns for kind in each.kinds):
+        parts = [each.kinds.get(kind) for each in campaigns]
+        for stratum in sorted({name for part in parts if part for name in part.strata}):
+            label = f"{kind}, {stratum}"
+            tallies = [part.strata.get(stratum) if part else None for part in parts]
+            rows.append([f"{label}: faults", *(tally and f"{tally['faults']:,}" for tally in tallies)])
+            for count in ("corrupt", "hang", "silent"):
+                rows.append([f"{label}: {count}", *(tally and _rate(tally, count) for tally in tallies)])
+            rows.append([f"{label}: coverage", *(tally and _coverage(tally) for tally in tallies)])
+            bars |= {f"{label}, {name}": tally for name, tally in zip(names, tallies, strict=True) if tally}
         for count in ("corrupt", "hang", "silent"):
-            rows.append([f"{stratum}: {count}", *(tally and _share(tally, count) for tally in tallies)])
-        rows.append([f"{stratum}: coverage", *(tally and _coverage(tally) for tally in tallies)])
-        for number, (each, tally) in enumerate(zip(campaigns, tallies, strict=True), 1):
-            bars |= {f"{stratum}, {_name(each)} ({number})": tally} if tally else {}
-    for count in ("corrupt", "hang", "silent"):
-        rows.append([f"weighted by bits: {count}", *(percent(each.weighted(count)) for each in campaigns)])
+            totals = [part and _limits(part.weighted(count)) for part in parts]
+            rows.append([f"{kind}, weighted: {count}", *totals])
     with page.figure("Outcomes in each campaign.", height=0.9 + 0.28 * len(bars)) as axes:
         _stacked(axes, bars)
-    names = [f"{_name(each)} ({number})" for number, each in enumerate(campaigns, 1)]
     page.table(
         ["", *names], rows, "The settings that differ, then the rates. Protection adds bits to be hit."
     )
+    for name, each in zip(names[1:], campaigns[1:], strict=True):
+        for sentence in tables.omissions(each):
+            page.notice(f"{name}. {sentence}")
 
 
 def _vulnerability(page: Page, summary: Summary) -> None:
     page.heading("What breaks the model")
-    blocks = _ranked(summary.by(_block))
-    caption = "Flip-flops by module, and memory words by what they hold. The number of faults is in brackets."
-    with page.figure(caption, height=0.9 + 0.22 * len(blocks)) as axes:
-        _stacked(axes, {f"{name} ({tally['faults']:,})": tally for name, tally in blocks.items()})
+    failing = {kind: part for kind, part in summary.kinds.items() if part.total["failed"]}
+    if not failing:
+        page.text("No fault corrupted an output or hung the device.")
+    shown = _REGISTERS_SHOWN if len(summary.kinds) == 1 else _REGISTERS_SHOWN_PER_KIND
+    for number, (kind, part) in enumerate(failing.items()):
+        if number == 0:
+            _blocks(page, kind, part)
+            _bits(page, kind, part)
+        _registers(page, kind, part, shown)
 
-    registers = summary.by(lambda cell: cell.register)
-    harmful = [name for name, tally in registers.items() if tally["failed"] or tally["tolerable"]]
-    harmful.sort(key=lambda name: (-registers[name]["silent"], -registers[name]["failed"], name))
-    page.table(
-        ["Register or memory", "Faults", "Corrupt or hung", "Rate", "Silent"],
-        [
-            [_short(name), tally["faults"], tally["failed"], _share(tally, "failed"), tally["silent"]]
-            for name, tally in ((name, registers[name]) for name in harmful)
-        ],
-        "Those where a fault changed an output, most silent failures first. Lanes and copies count as one.",
-        _REGISTERS,
+
+def _blocks(page: Page, kind: str, summary: Summary) -> None:
+    shares = summary.shares("failed", _block)
+    tallies = summary.by(_block)
+    ranked = sorted(shares, key=lambda name: (-shares[name].value, name))
+    caption = (
+        f"Faults of kind {kind}: flip-flops by module, and memory words by what they hold. On the left is "
+        "each one's share of the design's failures, with 95% limits. The number of faults is in brackets."
     )
-    _bits(page, summary, lambda cell: _block(cell) if cell.stratum == "memory" else _short(cell.register))
+    with page.figure(caption, columns=2, height=1.1 + 0.22 * len(ranked), sharey=True) as (whole, within):
+        places = np.arange(len(ranked))
+        estimates = [shares[name] for name in ranked]
+        whole.barh(places, [each.value for each in estimates], 0.8, color=figures.ORANGE)
+        whole.hlines(places, *_bounds(estimates), figures.INK, alpha=0.5, lw=0.8)
+        whole.set(xlabel="share of all corrupt or hung runs", xlim=(0, None))
+        whole.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        whole.grid(False, axis="y")
+        _stacked(within, {f"{name} ({tallies[name]['faults']:,})": tallies[name] for name in ranked})
+        within.set(xlabel="outcomes of a fault there")
 
 
-def _bits(page: Page, summary: Summary, name_of: Callable[[Cell], str]) -> None:
+def _registers(page: Page, kind: str, summary: Summary, shown: int) -> None:
+    tallies = summary.by(lambda category: category.register)
+    failures = summary.shares("failed", lambda category: category.register)
+    silent = summary.shares("silent", lambda category: category.register)
+    bits: Counter[str] = Counter()
+    for size in summary.sizes:
+        bits.update(size.registers)
+
+    def rank(name: str) -> tuple[float, float, str]:
+        return -silent[name].value if silent else 0.0, -failures[name].value, name
+
+    rows = [
+        [
+            _short(name),
+            bits.get(name),
+            tallies[name]["faults"],
+            _rate(tallies[name], "failed"),
+            _limits(failures[name]),
+            _limits(silent.get(name)),
+        ]
+        for name in sorted(failures, key=rank)
+        if tallies[name]["failed"]
+    ]
+    unit = summary.sizes[0].unit
+    page.table(
+        [
+            f"Register or memory ({kind})",
+            unit.capitalize(),
+            "Faults",
+            "Corrupt or hung",
+            "Share of failures",
+            "Share of silent failures",
+        ],
+        rows,
+        f"Ranked by share of the silent failures, then of all failures, for a fault that is as likely in any "
+        f"of the sampled {unit}. Limits are at 95%. Lanes and copies count as one.",
+        shown,
+    )
+
+
+def _bits(page: Page, kind: str, summary: Summary) -> None:
+    def word(category: Category) -> str:
+        return _block(category) if category.stratum == "memory" else _short(category.register)
+
     words: dict[str, dict[int, Tally]] = {}
-    for (name, bit), tally in summary.by(lambda cell: (name_of(cell), cell.bit)).items():
+    for (name, bit), tally in summary.by(lambda category: (word(category), category.bit)).items():
         if bit is not None:
             words.setdefault(name, {})[bit] = tally
-    failures = {name: sum(tally["failed"] for tally in bits.values()) for name, bits in words.items()}
-    chosen = sorted(
-        (name for name in words if failures[name] and len(words[name]) > 1), key=lambda name: -failures[name]
-    )
-    if not (chosen := chosen[:_PANELS]):
+    shares = summary.shares("failed", word)
+    failing = [name for name, bits in words.items() if shares[name].value and len(bits) > 1]
+    chosen = sorted(failing, key=lambda name: -shares[name].value)[:_BIT_PANELS]
+    if not chosen:
         return
-    rows, columns = -(-len(chosen) // 4), min(4, len(chosen))
-    caption = "Corrupt or hung runs by bit, with 95% limits, in the words that most failures came from."
+    rows = math.ceil(len(chosen) / _PANELS_PER_ROW)
+    columns = min(_PANELS_PER_ROW, len(chosen))
+    caption = (
+        f"Faults of kind {kind}: corrupt or hung runs by bit, with 95% limits, in the words that have the "
+        "largest shares of the failures."
+    )
     with page.figure(
         caption, rows=rows, columns=columns, height=0.3 + 1.9 * rows, sharey=True, squeeze=False
     ) as grid:
         for axes in grid.flat[len(chosen) :]:
             axes.set_visible(False)
         for axes, name in zip(grid.flat, chosen, strict=False):
-            bits = sorted(words[name])
-            rates = [rate(words[name][bit]["failed"], words[name][bit]["faults"]) for bit in bits]
-            axes.bar(bits, [each.value for each in rates], color=figures.ORANGE)
-            axes.vlines(
-                bits,
-                [each.low for each in rates],
-                [each.high for each in rates],
-                figures.INK,
-                alpha=0.35,
-                lw=0.7,
-            )
-            axes.set(xlabel="bit", ylim=(0, 1))
-            axes.set_title(name if len(name) <= 32 else f"\N{HORIZONTAL ELLIPSIS}{name[-31:]}", fontsize=8)
-            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            _bit_panel(axes, name, words[name])
+
+
+def _bit_panel(axes: Axes, name: str, tallies: Mapping[int, Tally]) -> None:
+    bits = sorted(tallies)
+    rates = [rate(tallies[bit]["failed"], tallies[bit]["faults"]) for bit in bits]
+    axes.bar(bits, [each.value for each in rates], color=figures.ORANGE)
+    axes.vlines(bits, *_bounds(rates), figures.INK, alpha=0.35, lw=0.7)
+    axes.set(xlabel="bit", ylim=(0, 1))
+    if len(name) > _LONGEST_TITLE:
+        name = f"\N{HORIZONTAL ELLIPSIS}{name[1 - _LONGEST_TITLE :]}"
+    axes.set_title(name, fontsize=8)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _bounds(estimates: Sequence[Estimate]) -> tuple[list[float], list[float]]:
+    return [each.low for each in estimates], [each.high for each in estimates]
 
 
 def _detection(page: Page, summary: Summary) -> None:
     page.heading("Detection")
     counts = ("alarm", "corrected", "wrong", "escaped", "latent")
     page.table(
-        ["Sites", "Corrupt or hung", "Coverage", "Alarms", "Corrected", "Wrong values", "Escaped", "Latent"],
         [
-            [name, tally["failed"], _coverage(tally), *(tally[count] for count in counts)]
-            for name, tally in summary.strata.items()
+            "Kind",
+            "Stratum",
+            "Corrupt or hung",
+            "Coverage",
+            "Alarms",
+            "Corrected",
+            "Wrong",
+            "Escaped",
+            "Latent",
         ],
-        "Coverage is the share of corrupt and hung runs with an alarm or a rejected frame. The last three "
-        "columns count faults that put a wrong value, however small, into an accepted frame; that did so "
-        "while no alarm was up; and whose damage was still in the device at the end.",
+        [
+            [kind, stratum, tally["failed"], _coverage(tally), *(tally[count] for count in counts)]
+            for kind, part in summary.kinds.items()
+            for stratum, tally in part.strata.items()
+        ],
+        "Coverage is the share of corrupt and hung runs with an alarm or a rejected frame. Wrong: an "
+        "accepted frame held a wrong value, however small. Escaped: it did so while no alarm was up. "
+        "Latent: damage was still in the device at the end.",
     )
     if not summary.latency_steps:
         page.text("No fault raised an alarm.")
         return
-    caption = "Alarms that had risen by a given time after their fault."
-    with page.figure(caption, columns=1 + bool(summary.latency_octaves), squeeze=False, sharey=True) as grid:
-        steps, cycles = grid.flat[0], grid.flat[-1]
+    caption = "Of the alarms in this campaign, those that had risen by a given time after their fault."
+    columns = 2 if summary.latency_octaves else 1
+    with page.figure(caption, columns=columns, squeeze=False, sharey=True) as grid:
+        steps = grid.flat[0]
+        cycles = grid.flat[-1]
         _cumulative(steps, summary.latency_steps, color=figures.INK)
         steps.set(xlabel="steps", ylim=(0, 1.03))
         steps.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -243,7 +316,7 @@ def _worst(page: Page, summary: Summary) -> None:
         ],
         "Silent ones first. Errors are in standard deviations of the target.",
     )
-    folder = shlex.quote(str(summary.folder.path))
+    folder = shlex.quote(tables.as_argument(summary.folder.path))
     if commands := [
         f"hwres replay {folder} {row['id']} --waves fault-{row['id']}.fst" for row in summary.worst
     ]:
@@ -274,10 +347,10 @@ def _setting(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
-def _block(cell: Cell) -> str:
-    if cell.stratum == "flip-flop":
-        return cell.module
-    return f"{cell.holds} words" if cell.stratum == "memory" else cell.holds
+def _block(category: Category) -> str:
+    if category.stratum == "flip-flop":
+        return category.module
+    return f"{category.holds} words" if category.stratum == "memory" else category.holds
 
 
 def _short(name: str) -> str:
@@ -285,13 +358,10 @@ def _short(name: str) -> str:
     return name.replace("u_node.", "").replace("u_core.", "").replace("u_engine.", "")
 
 
-def _ranked(tallies: Mapping[str, Tally]) -> dict[str, Tally]:
-    return dict(sorted(tallies.items(), key=lambda item: (-item[1]["failed"] / item[1]["faults"], item[0])))
-
-
 def _stacked(axes: Axes, tallies: Mapping[str, Tally]) -> None:
     """A bar for each tally, harm from the left, with the silent share marked inside it."""
-    places, left = np.arange(len(tallies)), np.zeros(len(tallies))
+    places = np.arange(len(tallies))
+    left = np.zeros(len(tallies))
 
     def shares(count: str) -> Any:
         return np.array([tally[count] / tally["faults"] for tally in tallies.values()])

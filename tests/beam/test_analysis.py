@@ -9,7 +9,7 @@ from scipy import stats
 
 from hwres.beam import weibull
 from hwres.beam.analysis import analyse
-from hwres.beam.runs import Run
+from hwres.beam.runs import BeamRun
 from hwres.errors import BadInput
 from hwres.records.beam import Entry, Setup, open_log
 
@@ -44,7 +44,7 @@ def test_dead_time_takes_fluence_only_from_what_it_hides(tmp_path):
         (45, "dead", {"seconds": 15, "detail": "repair"}),
         (75, "dead", {"seconds": 5, "detail": "hang"}),
     ]
-    found = analyse([Run("1", write(tmp_path / "a", middle), 1e6)])
+    found = analyse([BeamRun("1", write(tmp_path / "a", middle), 1e6)])
     sections = found.runs[0].cross_sections
     assert found.runs[0].dead_share == pytest.approx(0.2)
     assert tuple(vars(sections["error"].sigma).values()) == pytest.approx(
@@ -56,19 +56,19 @@ def test_dead_time_takes_fluence_only_from_what_it_hides(tmp_path):
 
 
 def test_no_events_give_an_upper_limit(tmp_path):
-    sigma = analyse([Run("1", write(tmp_path / "a"), 1e7)]).runs[0].cross_sections["hang"].sigma
+    sigma = analyse([BeamRun("1", write(tmp_path / "a"), 1e7)]).runs[0].cross_sections["hang"].sigma
     assert (sigma.value, sigma.low, sigma.high) == (0, 0, pytest.approx(-math.log(0.025) / 1e7))
 
 
 def test_the_fluence_error_widens_the_limits_in_quadrature(tmp_path):
     path = write(tmp_path / "a", [(5, "error", {})] * 10)
-    sigma = analyse([Run("1", path, 1e3)], 0.5).runs[0].cross_sections["error"].sigma
+    sigma = analyse([BeamRun("1", path, 1e3)], 0.5).runs[0].cross_sections["error"].sigma
     assert sigma.high == pytest.approx((10 + math.hypot(8.39, 5)) / 1e3, rel=1e-3)
 
 
 def test_runs_cut_from_one_log_keep_upsets_found_after_the_beam_went_off(tmp_path):
     path = write(tmp_path / "a", [(15, "error", {}), (28, "error", {}), upset(29), upset(55)])
-    found = analyse([Run("1", path, 1e6, 5, at(12), at(25)), Run("2", path, 3e6, 5, at(42), at(65))])
+    found = analyse([BeamRun("1", path, 1e6, 5, at(12), at(25)), BeamRun("2", path, 3e6, 5, at(42), at(65))])
     counts = [[run.cross_sections[name].events for name in ("error", "memory")] for run in found.runs]
     assert counts == [[1, 1], [0, 1]]
     assert [point.cross_sections["error"].sigma.value for point in found.points] == [pytest.approx(1 / 4e6)]
@@ -76,20 +76,23 @@ def test_runs_cut_from_one_log_keep_upsets_found_after_the_beam_went_off(tmp_pat
 
 def test_the_time_between_a_kill_and_a_restart_is_dead(tmp_path):
     path = write(write(tmp_path / "a"), begins=150)
-    run = analyse([Run("1", path, 1e6, None, at(50), at(250))]).runs[0]
+    run = analyse([BeamRun("1", path, 1e6, None, at(50), at(250))]).runs[0]
     assert run.dead_share == pytest.approx(0.25)
     assert run.cross_sections["memory"].fluence == pytest.approx(7.5e5)
     with pytest.raises(BadInput, match="2 recordings"):
-        analyse([Run("1", path, 1e6)])
+        analyse([BeamRun("1", path, 1e6)])
 
 
 def test_runs_that_cannot_be_told_apart_or_compared_are_refused(tmp_path):
     path, other = write(tmp_path / "a"), write(tmp_path / "b", model="b")
     for runs, cause in [
-        ([Run("1", path, 1e6), Run("2", path, 1e6)], "overlap"),
-        ([Run("1", path, 1e6, 1, at(0), at(22)), Run("2", path, 1e6, 2, at(28), at(50))], "no scan between"),
-        ([Run("1", path, 1e6), Run("2", other, 1e6)], "different designs or models"),
-        ([Run("1", path, 1e6, 1, at(3600), at(3700))], "UTC"),
+        ([BeamRun("1", path, 1e6), BeamRun("2", path, 1e6)], "overlap"),
+        (
+            [BeamRun("1", path, 1e6, 1, at(0), at(22)), BeamRun("2", path, 1e6, 2, at(28), at(50))],
+            "no scan between",
+        ),
+        ([BeamRun("1", path, 1e6), BeamRun("2", other, 1e6)], "different designs or models"),
+        ([BeamRun("1", path, 1e6, 1, at(3600), at(3700))], "UTC"),
     ]:
         with pytest.raises(BadInput, match=cause):
             analyse(runs)
@@ -101,11 +104,11 @@ def test_a_recorder_stopped_as_it_became_ready_has_watched_nothing(tmp_path):
         log.add(Entry("scan", at(1), seconds=0))
         log.add(Entry("stop", at(1.001)))
     with pytest.raises(BadInput, match="recorded nothing"):
-        analyse([Run("1", tmp_path / "a", 1e6)])
+        analyse([BeamRun("1", tmp_path / "a", 1e6)])
 
 
 def test_a_run_that_lacks_its_let_is_named(tmp_path):
-    runs = [Run("7", write(tmp_path / "a"), 1e6, 5), Run("8", write(tmp_path / "b"), 1e6)]
+    runs = [BeamRun("7", write(tmp_path / "a"), 1e6, 5), BeamRun("8", write(tmp_path / "b"), 1e6)]
     assert analyse(runs).notes[-1] == "Runs with no LET are in no curve: 8."
 
 

@@ -8,7 +8,7 @@ import pytest
 import hwres
 from hwres.beam.analysis import analyse
 from hwres.beam.recorder import Recorder, scanned_bits
-from hwres.beam.runs import Run
+from hwres.beam.runs import BeamRun
 from hwres.device.bits import BitFault
 from hwres.device.transports.noise import NoisyLink
 from hwres.faults.device import FaultyDevice
@@ -167,7 +167,7 @@ def test_the_cross_section_of_a_board_in_a_known_beam_is_recovered(job, board, t
         Recorder(device, *job, scan_every=0.2, clock=clock).run(log, seconds=1.2)
     entries = list(read_log(path))
     seconds = (entries[-1].time - of(entries, "scan")[0].time).total_seconds()
-    (run,) = analyse([Run("1", path, flux * seconds)]).runs
+    (run,) = analyse([BeamRun("1", path, flux * seconds)]).runs
     memory = run.cross_sections["memory"]
     assert memory.events > 200
     assert memory.sigma.value == pytest.approx(sigma, rel=3.5 / math.sqrt(memory.events), abs=0)
