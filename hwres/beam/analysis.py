@@ -9,6 +9,7 @@ from itertools import pairwise
 from hwres import checks
 from hwres.beam import weibull
 from hwres.beam.runs import CLASSES, BeamRun, RunCounts, count_events, read_sessions
+from hwres.beam.weibull import WeibullFit
 from hwres.errors import BadInput
 from hwres.records import statistics
 from hwres.records.beam import Setup
@@ -55,8 +56,8 @@ class Analysis:
     setup: Setup
     runs: list[Point]
     points: list[Point]
-    weibull: dict[str, weibull.WeibullFit]  # against LET
-    weibull_energy: dict[str, weibull.WeibullFit]  # against energy, for runs with no LET
+    weibull: dict[str, WeibullFit]  # against LET
+    weibull_energy: dict[str, WeibullFit]  # against energy, for runs with no LET
     multi_bit_words: int
     corrected_words: int
     fluence_error: float
@@ -104,9 +105,7 @@ def against_energy(points: Sequence[Point]) -> list[tuple[float, Point]]:
     return [(point.energy, point) for point in points if point.energy and not point.let]
 
 
-def _fits(
-    curve: Sequence[tuple[float, Point]], setup: Setup, fluence_error: float
-) -> dict[str, weibull.WeibullFit]:
+def _fits(curve: Sequence[tuple[float, Point]], setup: Setup, fluence_error: float) -> dict[str, WeibullFit]:
     fits = {}
     for name in CLASSES:
         data = [

@@ -48,7 +48,7 @@ class BeamRun:
     energy: float | None = None  # MeV
 
     def __post_init__(self) -> None:
-        checks.real(f"the fluence of run {self.name}", self.fluence, 1, 1e30)
+        checks.real(f"the fluence of run {self.name}", self.fluence, 1, 1e20)
         checks.real(f"the angle of run {self.name}", self.angle, -180, 180)
         if self.energy is not None:
             checks.real(f"the energy of run {self.name}", self.energy, 1e-12, 1e9)

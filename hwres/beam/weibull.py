@@ -60,7 +60,10 @@ def fit(x: ArrayLike, events: ArrayLike, fluences: ArrayLike, fluence_error: flo
     """
     x, events, fluences = (np.asarray(each, np.float64) for each in (x, events, fluences))
     likelihood = _Likelihood(x, events, fluences, fluence_error / _Z)
-    saturation, onset, width, shape = map(likelihood.estimate, _Parameter)
+    # Points that lie further from the curve than their errors explain widen its limits (the Birge ratio).
+    freedom = likelihood.degrees_of_freedom
+    dispersion = max(likelihood.deviance / freedom, 1.0) if freedom else 1.0
+    saturation, onset, width, shape = (likelihood.estimate(parameter, dispersion) for parameter in _Parameter)
     if fluence_error:
         counted = _Likelihood(x, events, fluences, 0.0, likelihood.best)
         calibrated = _widened(counted.estimate(_Parameter.SATURATION), fluence_error)
@@ -105,18 +108,18 @@ class _Likelihood:
         freedom = self.degrees_of_freedom
         return float(special.chdtrc(freedom, self.deviance)) if freedom else math.nan
 
-    def estimate(self, parameter: _Parameter) -> Estimate:
-        low = self._limit(parameter, self._lowest[parameter])
-        high = self._limit(parameter, self._highest[parameter])
+    def estimate(self, parameter: _Parameter, dispersion: float = 1.0) -> Estimate:
+        allowed = self.deviance + dispersion * _Z**2
+        low = self._limit(parameter, self._lowest[parameter], allowed)
+        high = self._limit(parameter, self._highest[parameter], allowed)
         if parameter == _Parameter.ONSET:
             return Estimate(
                 float(self.best[parameter]), max(low, 0.0), min(high, float(self._highest[parameter]))
             )
         return Estimate(math.exp(self.best[parameter]), math.exp(low), math.exp(high))
 
-    def _limit(self, parameter: _Parameter, bound: float) -> float:
-        """How far one parameter can go towards `bound`, with the others refitted, and still fit."""
-        allowed = self.deviance + _Z**2
+    def _limit(self, parameter: _Parameter, bound: float, allowed: float) -> float:
+        """How far one parameter can go towards `bound`, the others refitted, within `allowed` deviance."""
         inside = self.best
 
         def fits(value: float) -> bool:

@@ -154,8 +154,6 @@ def _check_folder(folder: Folder, settings: CampaignSettings) -> bool:
 
 def _begin(folder: Folder, worker: Worker, settings: CampaignSettings, command: str) -> Manifest:
     """Make the folder ready for results, whether it is new or was left by an interrupted campaign."""
-    for scratch in (folder.path / RESULTS).glob(".*.partial.parquet"):
-        scratch.unlink()
     if folder.exists:
         manifest = replace(folder.manifest(), sizes=manifests.stratum_sizes(worker.population))
     else:

@@ -76,6 +76,7 @@ def simulate(
     from hwres.beam import simulation, tables
     from hwres.training.loading import load
 
+    _check_ranges(sigma_ff=(sigma_ff, 0, 1), sigma_ram=(sigma_ram, 0, 1), clock_mhz=(clock_mhz, 1, 1000))
     default_clock = simulation.Beam.clock_mhz
     default_baud = simulation.Beam.baud
     if design.board:
@@ -130,12 +131,12 @@ def record(
         Path | None,
         typer.Option("--log", "-o", metavar="FILE", help="Appended to.  [default: beam-TIME.jsonl]"),
     ] = None,
-    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    seconds: Annotated[float | None, typer.Option(help="Stop after this many seconds.")] = None,
     scan_every: Annotated[float, typer.Option(help="Seconds between read-backs of all model memory.")] = 5.0,
     on_hang: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="Reconfigures or power-cycles a hung device.")
     ] = None,
-    patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a port to come back.")] = 10.0,
+    patience: Annotated[float, typer.Option(help="Seconds to wait for a port to come back.")] = 10.0,
     missing: MissingOption = None,
     baud: BaudOption = None,
     *,
@@ -148,6 +149,7 @@ def record(
     from hwres.records.beam import open_log
     from hwres.training.loading import load
 
+    _check_ranges(seconds=(seconds, 0, 1e9), scan_every=(scan_every, 0, 86400), patience=(patience, 0, 1e9))
     log = check_output(log or f"beam-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.jsonl", [model_path, data])
     model = load(model_path)
     series = series_of(model, data, missing)
@@ -203,6 +205,7 @@ def analyse(
     from hwres.beam import analysis, tables
     from hwres.beam.runs import CLASSES, BeamRun, read_sheet
 
+    _check_ranges(fluence_error=(fluence_error, 0, 1))
     if fluence is not None:
         runs = [BeamRun(source.stem, source, fluence, let, angle=angle or 0.0, energy=energy)]
     elif source.suffix == ".jsonl" or any(value is not None for value in (let, energy, angle)):
@@ -219,6 +222,15 @@ def analyse(
     if found.weibull or found.weibull_energy:
         parts.append(table(*tables.fits(found)))
     emit(as_json, {**plain(found), "report": report}, "\n\n".join([*parts, *found.notes]))
+
+
+def _check_ranges(**options: tuple[float | None, float, float]) -> None:
+    """Each option is its value and its bounds. Typer's own bounds let NaN through."""
+    from hwres import checks
+
+    for name, (value, low, high) in options.items():
+        if value is not None:
+            checks.real(f"--{name.replace('_', '-')}", value, low, high)
 
 
 @contextmanager

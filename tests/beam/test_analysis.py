@@ -11,20 +11,19 @@ from hwres.beam import weibull
 from hwres.beam.analysis import analyse
 from hwres.beam.runs import BeamRun
 from hwres.errors import BadInput
-from hwres.records.beam import Entry, Setup, open_log
-
-LETS = np.array([1, 2.5, 4, 7, 12, 20, 35, 60])
+from hwres.records.beam import Entry, Setup, open_log, read_log
+from tests.beam.trials import LETS, covered, curve
 
 
 def at(seconds):
     return datetime(2026, 3, 1, tzinfo=UTC) + timedelta(seconds=seconds)
 
 
-def write(path, middle=(), begins=0, model="a"):
+def write(path, middle=(), begins=0, model="a", loading=0):
     """100 s of recording, with a scan every 10. `middle` has (seconds, kind, fields)."""
     scans = [(time, "scan", {"seconds": 10 * bool(time)}) for time in range(0, 101, 10)]
     with open_log(path) as log:
-        log.add(Entry("start", at(begins - 1), setup=Setup(model, {"protection": "detect"}, 1000)))
+        log.add(Entry("start", at(begins - loading), setup=Setup(model, {"protection": "detect"}, 1000)))
         for time, kind, fields in sorted([*middle, *scans], key=lambda line: line[0]):
             log.add(Entry(kind, at(begins + time), **fields))
     return path
@@ -32,10 +31,6 @@ def write(path, middle=(), begins=0, model="a"):
 
 def upset(time, read=1):
     return time, "memory", {"address": "tanh:1", "expected": 0, "read": read}
-
-
-def curve(lets):
-    return 1e-8 * stats.weibull_min.cdf(lets, 1.6, loc=1.8, scale=14)
 
 
 def test_dead_time_takes_fluence_only_from_what_it_hides(tmp_path):
@@ -109,7 +104,7 @@ def test_a_recorder_stopped_as_it_became_ready_has_watched_nothing(tmp_path):
 
 def test_a_run_that_lacks_its_let_is_named(tmp_path):
     runs = [BeamRun("7", write(tmp_path / "a"), 1e6, 5), BeamRun("8", write(tmp_path / "b"), 1e6)]
-    assert analyse(runs).notes[-1] == "Runs with no LET are in no curve: 8."
+    assert analyse(runs).notes[-1] == "Runs with no LET or energy are in no curve: 8."
 
 
 def test_the_weibull_fit_finds_the_curve_behind_counts_with_a_zero_among_them():
@@ -123,6 +118,70 @@ def test_the_weibull_fit_finds_the_curve_behind_counts_with_a_zero_among_them():
     best, true = (stats.poisson.logpmf(counts, sigma * 1e11).sum() for sigma in (fit.at(LETS), curve(LETS)))
     assert best >= true
     assert fit.deviance == pytest.approx(2 * (stats.poisson.logpmf(counts, counts).sum() - best))
+
+
+@pytest.mark.parametrize("errors", [{"own": 0.1}, {"shared": 0.1}])
+def test_the_weibull_limits_cover_the_truth_when_the_fluence_has_an_error(errors):
+    # With a true coverage of 95%, fewer than 34 of 40 has a chance of 0.3%.
+    assert min(covered(40, stated=0.1, **errors).values()) >= 34
+
+
+def test_points_that_scatter_more_than_their_errors_explain_widen_the_limits():
+    counts = curve(LETS) * 1e12
+    smooth, rough = (
+        weibull.fit(LETS, np.round(counts * (1 + error * (-1) ** np.arange(8))), [1e12] * 8).saturation
+        for error in (0, 0.1)
+    )
+    assert rough.high - rough.low > 4 * (smooth.high - smooth.low)
+    assert rough.low < 1e-8 < rough.high
+
+
+def test_with_many_events_the_saturation_is_as_uncertain_as_the_fluence():
+    fit = weibull.fit(LETS, np.round(curve(LETS) * 1e14), [1e14] * 8, 0.1)
+    assert (fit.saturation.low, fit.saturation.high) == pytest.approx((0.9e-8, 1.1e-8), rel=0.01, abs=0)
+
+
+def test_a_run_with_no_times_is_the_run_from_the_logs_first_line_to_its_last(tmp_path):
+    middle = [(5, "error", {}), upset(35), (71, "hang", {}), (102, "stop", {})]
+    path = write(tmp_path / "a", middle, loading=48)
+    first, *_, last = (entry.time for entry in read_log(path))
+    untimed = analyse([BeamRun("1", path, 1.5e6)])
+    assert untimed == analyse([BeamRun("1", path, 1.5e6, start=first, end=last)])
+    assert untimed.runs[0].cross_sections["memory"].fluence == pytest.approx(1e6)
+
+
+def sheet_of(folder, heading, rows):
+    """A run sheet, and a log for each row. A row is its number of upsets, then its cells."""
+    lines = [f"log,{heading}"]
+    for number, (upsets, *cells) in enumerate(rows):
+        write(folder / f"{number}.jsonl", [upset(5)] * upsets)
+        lines.append(",".join(map(str, [f"{number}.jsonl", *cells])))
+    (folder / "runs.csv").write_text("\n".join(lines))
+    return folder / "runs.csv"
+
+
+def test_a_tilt_raises_an_ions_let_and_lowers_its_fluence_but_not_a_protons(cli, tmp_path):
+    rows = [(10, 1e6, 20, ""), (10, 2e6, 10, 60), (10, 2e6, "", 60), (10, 2e6, "", 0)]
+    points = cli("beam", "analyse", sheet_of(tmp_path, "fluence,let,Angle", rows), "--json").json["points"]
+    found = {point["name"]: (point["let"], point["cross_sections"]["memory"]["fluence"]) for point in points}
+    assert found == {"1": (20, 1e6), "2": pytest.approx((20, 1e6)), "3": (None, 2e6), "4": (None, 2e6)}
+    alone = cli("beam", "analyse", tmp_path / "1.jsonl", "--fluence=2e6", "--let=10", "--angle=60", "--json")
+    assert alone.json["points"][0]["let"] == pytest.approx(20)
+
+
+def test_energies_are_kept_apart_and_fitted(cli, tmp_path):
+    energies = [10, 30, 30, 60, 100, 200]
+    rows = [(round(200 * curve(energy / 3) / 1e-8), 2e7, energy) for energy in energies]
+    sheet = sheet_of(tmp_path, "fluence,energy", rows)
+    found = cli(
+        "beam", "analyse", sheet, "--fluence-error", 0.2, "--report", tmp_path / "p.html", "--json"
+    ).json
+    assert [point["name"] for point in found["points"]] == ["1", "2, 3", "4", "5", "6"]
+    assert found["weibull"] == {}
+    fit = found["weibull_energy"]["memory"]
+    assert fit["width"]["value"] == pytest.approx(3 * 14, rel=0.05)
+    assert fit["saturation"]["high"] > 1.2 * fit["saturation"]["value"]
+    assert "against energy" in (tmp_path / "p.html").read_text()
 
 
 def test_a_saturation_that_the_data_never_reach_has_no_upper_limit():
@@ -154,6 +213,10 @@ def test_a_run_sheet_gives_a_fit_and_a_page(cli, tmp_path):
         ("log,fluence,start,end\na,1e6,noon,dusk", "not a time"),
         ("log,fluence,start\na,1e6,2026-03-01T00:00:10Z", "both a start and an end"),
         ("log,fluence,Effective LET\na,1e6,3", "Effective LET"),
+        ("log,fluence,Tilt\na,1e6,30", "just 'angle'"),
+        ("log,fluence,Beam energy\na,1e6,30", "just 'energy'"),
+        ("log,fluence,let,angle\na,1e6,3,90", "no effective LET"),
+        ("log,fluence,energy\na,1e6,-3", "energy of run 1"),
     ],
 )
 def test_a_bad_run_sheet_is_refused_with_its_cause(cli, tmp_path, sheet, cause):

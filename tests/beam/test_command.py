@@ -29,7 +29,7 @@ def test_without_a_device_it_simulates_and_says_what_is_not_covered(cli, model_f
         (["--flux", "nan"], "flux"),
         (["--flux", "1e15"], "upsets a step"),
         (["--sigma-ff", "0", "--sigma-ram", "0"], "both cross-sections"),
-        (["--sigma-ram", "-1"], "memory bit"),
+        (["--sigma-ram", "-1"], "--sigma-ram"),
     ],
 )
 def test_an_impossible_beam_is_refused(cli, model_file, more, cause):

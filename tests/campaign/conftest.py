@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hwres
@@ -10,6 +11,20 @@ from hwres.campaign.options import Options
 from hwres.campaign.runner import workload_for
 from hwres.campaign.simulation import Simulation
 from hwres.data.tasks import task
+
+SMALL = ("--steps", 36, "--window", 6, "--protection", "none")
+
+
+def results(folder):
+    return pd.read_parquet(folder / "results")
+
+
+@pytest.fixture
+def campaign(cli, model_file, tmp_path):
+    """Runs `hwres campaign` on the small model, with more options."""
+    return lambda *options, out="out": cli(
+        "campaign", model_file, "henon", "-o", tmp_path / out, *SMALL, *options
+    )
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,5 @@
 """`hwres campaign` and `hwres replay`, as a user runs them."""
 
-import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,23 +12,7 @@ import pytest
 
 from hwres.campaign.options import Options
 from hwres.campaign.runner import run_campaign
-from hwres.campaign.summary import summarise
-from hwres.errors import BadInput
-from hwres.report.campaign import campaign_page
-
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1" / "campaign"
-SMALL = ("--steps", 36, "--window", 6, "--protection", "none")
-
-
-def results(folder):
-    return pd.read_parquet(folder / "results")
-
-
-@pytest.fixture
-def campaign(cli, model_file, tmp_path):
-    return lambda *options, out="out": cli(
-        "campaign", model_file, "henon", "-o", tmp_path / out, *SMALL, *options
-    )
+from tests.campaign.conftest import SMALL, results
 
 
 def test_the_summary_counts_the_rows_that_were_written(campaign, tmp_path):
@@ -44,24 +26,11 @@ def test_the_summary_counts_the_rows_that_were_written(campaign, tmp_path):
     assert found["silent"] == (failed & ~rows["alarm"] & ~rows["rejected"]).sum() > 0
     assert rows["max_error"][rows["outcome"] == "tolerable"].between(1e-9, 0.05).all()
 
-    halves = [found["strata"][name] for name in ("flip-flop", "memory")]
-    weighted = sum(half["bits"] * half["silent"] / half["faults"] for half in halves)
-    assert found["weighted"]["silent"]["value"] == pytest.approx(
-        weighted / sum(half["bits"] for half in halves)
-    )
     page = Path(found["report"]).read_text()
     worst = rows[rows["silent"]].sort_values(["max_error", "id"], ascending=[False, True])["id"].iloc[0]
     assert f"hwres replay {tmp_path / 'out'} {worst} --waves" in page
     assert "configuration memory" in page
     assert "--faults 300 --kinds flip,mbu,crash" in page
-
-
-def test_a_threshold_makes_a_gate_and_needs_no_new_run(campaign, tmp_path):
-    failed = campaign("--faults", 64, "--max-silent", 0, "--json")
-    assert (failed.code, failed.json["faults"]) == (1, 64)
-    assert "were silent, and the limit is 0" in failed.stderr
-    passed = campaign("--faults", 64, "--max-silent", 0.9, "--max-corrupt", 0.9, "--json")
-    assert (passed.code, passed.json["seconds"]) == (0, failed.json["seconds"])
 
 
 def test_a_changed_configuration_is_refused_and_a_damaged_part_is_run_again(campaign, tmp_path):
@@ -88,7 +57,9 @@ def test_options_come_from_a_file_and_the_command_line_wins(campaign, tmp_path):
     ("options", "complaint"),
     [
         (("--kinds", "flop"), "did you mean 'flip'"),
-        (("--faults", 0), "--faults must be from 1"),
+        (("--faults", 0), "--faults must be a whole number from 1"),
+        (("--spares", 2**63), "--spares"),
+        (("--spares", 300, "--board", "icebreaker"), "this model leaves the design"),
         (("--tolerance", "nan"), "--tolerance must be"),
         (("--faults", 5, "--exhaustive"), "only one of"),
         (("--window", 37), "a window of 37 steps"),
@@ -202,29 +173,6 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(
     run_campaign(small_model, small_codes, tmp_path / "alone", Options(jobs=1, **settings))
     assert not victims
     pd.testing.assert_frame_equal(results(tmp_path / "dask"), results(tmp_path / "alone"))
-
-
-def test_a_folder_of_format_1_still_opens_and_can_be_compared(campaign, tmp_path):
-    summary, rows = summarise(FIXTURE), results(FIXTURE)
-    assert summary.total["faults"] == len(rows) == summary.manifest.faults == 24
-    assert summary.total["corrupt"] == (rows["outcome"] == "corrupt").sum() > 0
-    assert summary.folder.row(7)["spec"] == rows["spec"][7]
-    assert "Detection" in campaign_page(summary).html()
-    campaign("--faults", 20, "--compare", FIXTURE, out="<b>&")
-    page = (tmp_path / "<b>&" / "report.html").read_text()
-    assert "Side by side" in page
-    assert "<b>&" not in page
-
-
-@pytest.mark.parametrize(
-    ("change", "complaint"),
-    [({"format": 2}, "it has format 2"), ({"record": "other"}, "hwres did not write it")],
-)
-def test_a_newer_or_foreign_folder_is_refused(tmp_path, change, complaint):
-    manifest = shutil.copytree(FIXTURE, tmp_path / "copy") / "campaign.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
-    with pytest.raises(BadInput, match=complaint):
-        summarise(manifest.parent)
 
 
 def test_a_marker_for_missing_values_gives_the_campaign_of_the_clean_file(cli, model_file, tmp_path):

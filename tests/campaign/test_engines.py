@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import hwres
 from hwres.campaign.engines import RtlEngine
 from hwres.campaign.golden_engines import AutoEngine, ModelEngine
 from hwres.campaign.in_cocotb import CocotbEngine
@@ -13,6 +14,7 @@ from hwres.campaign.options import KINDS, Options
 from hwres.campaign.population import Population
 from hwres.campaign.runner import workload_for
 from hwres.campaign.simulation import Method, Simulation
+from hwres.data.tasks import task
 from hwres.device.transports.simulator import Simulator
 from hwres.errors import CheckFailed
 from hwres.faults.device import connect
@@ -102,6 +104,26 @@ def test_shortcuts_change_no_column(simulate, verdicts, protection):
         assert verdicts(RtlEngine(simulation, method), faults[::3]) == expected[::3]
 
 
+@pytest.fixture(scope="module")
+def larger_job():
+    u, y = task("henon", 1000)
+    model = hwres.train(u, y, neurons=40, washout=10)
+    return model, model.encode(u)[0][:80]
+
+
+@pytest.mark.parametrize("protection", PROTECTIONS)
+def test_the_engines_agree_on_40_neurons_over_a_window_of_several_requests(larger_job, verdicts, protection):
+    simulation = Simulation(workload_for(*larger_job, Options(protection=protection, window=48)))
+    restart = RtlEngine(simulation, Method.RESTART)
+    faults = drawn(simulation, 66, kinds=KINDS) + drawn(simulation, 120, kinds=("flip", "mbu"), seed=1)
+    expected = verdicts(restart, faults)
+    assert verdicts(AutoEngine(simulation), faults) == expected
+    assert {"masked", "tolerable", "corrupt"} <= {row["outcome"] for row in expected}
+    faults = drawn(simulation, 44, engine="model", kinds=KINDS)
+    untimed = ["latency_cycles"]
+    assert verdicts(ModelEngine(simulation), faults, untimed) == verdicts(restart, faults, untimed)
+
+
 def test_shortcuts_hold_for_several_inputs_outputs_and_free_feedback(verdicts):
     model = random_model(3, neurons=10, terms=3, inputs=3, outputs=2, feedback="free").pruned([4])
     codes = np.random.default_rng(0).integers(-20_000, 20_000, (20, 3), np.int32)
@@ -166,8 +188,16 @@ def test_protection_covers_a_flip_in_every_flip_flop(simulate, verdicts, protect
     rows = verdicts(AutoEngine(simulation), faults)
     assert len(rows) > 1500
     if protection == "correct":
-        assert [row for row in rows if row["wrong"] or row["silent"]] == []
+        assert [row for row in rows if row["outcome"] != "masked"] == []
     else:
         failed = [row for row in rows if row["outcome"] in ("corrupt", "hang")]
         assert sum(row["silent"] for row in failed) <= 0.01 * len(failed)
         assert len(failed) > 50
+
+
+def test_at_correct_a_flip_in_any_memory_bit_in_use_is_masked(simulate, verdicts):
+    simulation = simulate("correct")
+    population = Population(simulation, Options(exhaustive=True, sites=("mem",)))
+    rows = verdicts(AutoEngine(simulation), population.draw(next(population.parts(10**6))).faults)
+    assert len(rows) > 10_000
+    assert [row for row in rows if row["outcome"] != "masked"] == []

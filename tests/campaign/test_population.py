@@ -19,6 +19,7 @@ from hwres.faults.spec import parse
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import PROTECTIONS
 from hwres.toolchain.rtl import Rtl
+from tests.campaign.conftest import results
 
 
 def columns(simulation, **options):
@@ -69,7 +70,7 @@ def test_rtl_whose_state_cannot_be_found_by_name_is_refused(
         Simulation(workload_for(small_model, small_codes, Options(window=6, rtl=top.parents[1])))
 
 
-def test_half_the_faults_go_to_flip_flops_and_half_to_words_in_use(simulate):
+def test_flip_flops_and_words_in_use_get_equal_numbers_of_faults(simulate):
     drawn = columns(simulate("detect"), faults=4000)
     assert Counter(drawn["stratum"]) == {"flip-flop": 2000, "memory": 2000}
     assert {"w", "wout", "state", "tanh", "program", "request"} <= set(drawn["holds"])
@@ -98,6 +99,33 @@ def test_a_multi_bit_upset_takes_adjacent_bits_or_words(simulate):
     assert {(fault.words, len(fault.bits)) for fault in faults} == {(1, 2), (1, 3), (2, 1), (2, 2)}
 
 
+@pytest.mark.parametrize("protection", ["detect", "correct"])
+def test_an_mbu_can_take_two_copies_of_every_protected_register(simulate, protection):
+    simulation = simulate(protection)
+    population = Population(simulation, Options(kinds=("mbu",), sites=("*_q",)))
+    pairs = [fault.parts for fault in population.draw(np.arange(30_000)).faults if fault.also]
+
+    def instance(name):
+        return re.sub(r"\.(g_\w+\.)?(a|b|c|parity)_q$", "", name)
+
+    sites = Counter(instance(site.name) for site in simulation.sites.all)
+    assert {instance(one.site) for one, _ in pairs} == {name for name, copies in sites.items() if copies > 1}
+    for one, other in pairs:
+        assert (instance(one.site), one.step, one.cycle) == (instance(other.site), other.step, other.cycle)
+        assert one.site != other.site
+        assert one.bits == other.bits or "parity_q" in one.site + other.site
+
+
+def test_an_mbu_across_copies_defeats_tmr_and_replays(campaign, cli, tmp_path):
+    campaign("--protection", "correct", "--kinds", "mbu", "--sites", "u_config.u_leak", "--faults", 40)
+    rows = results(tmp_path / "out")
+    across = rows["spec"].str.contains(r"\+.*@")
+    assert set(rows[~across]["outcome"]) == {"masked"}
+    worst = rows.loc[rows["max_error"].idxmax()]
+    assert (worst["outcome"], across[worst["id"]]) == ("corrupt", True)
+    assert cli("replay", tmp_path / "out", worst["id"], "--json").json["max_error"] == worst["max_error"]
+
+
 def test_an_id_is_the_same_fault_whatever_the_engine_the_count_or_the_part(simulate):
     simulation = simulate("detect")
     every = columns(simulation, faults=3000, kinds=KINDS)["spec"]
@@ -115,8 +143,13 @@ def test_an_exhaustive_campaign_takes_each_bit_once(simulate, small_model):
     assert sorted(zip(drawn["site"], drawn["word"], drawn["bit"], strict=True)) == wanted
 
 
-def test_a_margin_of_one_percent_takes_9604_faults_in_each_half(simulate):
+def test_a_margin_of_one_percent_takes_9604_faults_in_each_stratum(simulate):
     assert Population(simulate("none"), Options(margin=0.01)).count == 2 * 9604
+
+
+def test_a_margin_holds_in_each_stratum_that_an_engine_reaches(simulate):
+    drawn = columns(simulate("none"), margin=0.1, engine="model", kinds=("flip", "crash"))
+    assert min(Counter(drawn["stratum"]).values()) == 97
 
 
 def test_a_pattern_takes_brackets_as_they_are_and_fits_whole_parts(simulate):

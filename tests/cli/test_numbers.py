@@ -22,6 +22,11 @@ COMMANDS = [
     "flash --board ulx3s --rtl absent --dry-run",
     "doctor absent",
     "fleet run absent",
+    "campaign m.npz henon -o out --board absent",
+    "replay absent 0",
+    "beam simulate m.npz henon --flux 1 --sigma-ff 1e-14 --sigma-ram 1e-14 --rtl absent",
+    "beam record m.npz henon --device absent",
+    "beam analyse absent.jsonl --fluence 1",
     "forecast table.csv --target y",
 ]
 
@@ -36,7 +41,7 @@ def numeric_options(words):
         command = typer.main.get_command(app)
     for parameter in command.params:
         annotation = parameter.type_descriptor.annotation
-        if {annotation, *get_args(annotation)} & {int, float}:
+        if {annotation, *get_args(annotation)} & {int, float} and parameter.opts[0].startswith("-"):
             yield max(parameter.opts, key=len)
 
 
@@ -53,8 +58,10 @@ def test_every_numeric_option_has_bounds(cli, tmp_path, monkeypatch, command):
         values = ["-1", str(10**30), "nan", "inf"]
         if option in ("--bits", "--baud", "--neurons", "--repeats", "--jobs", "--split", "--pace"):
             values.append("0")
+        if option == "--angle":
+            values[0] = "-181"
         for value in values:
             done = cli(*words, f"{option}={value}")
-            if done.code != 2 or option.lstrip("-") not in done.stderr.replace("_", "-"):
+            if done.code != 2 or option.lstrip("-") not in done.stderr.lower().replace("_", "-"):
                 accepted.append((option, value, done.stderr))
     assert accepted == []

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from hwres.records.statistics import count, rate, sample_size, weighted_rate
+from hwres.records.statistics import Sample, count, rate, sample_size, weighted_rate, weighted_share
 
 
 def test_sample_sizes_are_the_textbooks():
@@ -34,3 +34,17 @@ def test_a_weighted_rate_covers_the_truth_at_least_as_often_as_it_says():
     ]
     assert np.mean([each.low <= truth <= each.high for each in found]) >= 0.95
     assert np.mean([each.value for each in found]) == pytest.approx(truth, abs=0.002)
+
+
+@pytest.mark.parametrize(("own", "others"), [(0.01, 0.05), (0.002, 0.3), (0.4, 0.01)])
+def test_a_share_of_the_whole_covers_the_truth(own, others):
+    """The part lies in a small stratum, beside one that is 28 times as large."""
+    rng = np.random.default_rng(0)
+    truth = own / (own + others + 28 * 0.02)
+    covered = []
+    for _ in range(400):
+        hits, rest, _ = rng.multinomial(1000, [own, others, 1 - own - others])
+        strata = [Sample(hits + rest, 1000, 1), Sample(rng.binomial(1000, 0.02), 1000, 28)]
+        share = weighted_share([hits, 0], strata)
+        covered.append(share.low <= truth <= share.high)
+    assert np.mean(covered) >= 0.95
