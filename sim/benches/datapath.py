@@ -15,7 +15,7 @@ from sim.benches.codes import code_word
 from sim.benches.storage import adjacent_bits
 from sim.ports import Ports, instances, unit
 from sim.session import internal_names
-from sim.upsets import Upset, find
+from sim.upsets import StoredBitFault, find
 
 BITS = 16
 _LONGEST = 16  # cycles of latency
@@ -90,7 +90,7 @@ async def multiply_is_exact_and_notices_any_adjacent_wrong_product_bits(dut: Han
     for bits in adjacent_bits(len(product)):
         multiply.drive(a=_number(BITS), b=_number(BITS))
         assert not await _raises_err(multiply), "err_o rose with no fault"
-        await Upset(product, bits).begin()
+        await StoredBitFault(product, bits).begin()
         assert await _raises_err(multiply), f"an upset in bits {list(bits)} of the product went unnoticed"
 
 

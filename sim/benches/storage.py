@@ -12,7 +12,7 @@ from sim.benches.codes import code_word
 from sim.flip_flops import flip_flops
 from sim.ports import Ports, instances, unit
 from sim.session import internal_names
-from sim.upsets import Upset, find
+from sim.upsets import StoredBitFault, find
 
 
 @cocotb.test()
@@ -43,7 +43,7 @@ async def reg_notices_or_outvotes_a_flip_of_any_adjacent_bits(dut: Handle) -> No
                 reg.expect("a cycle after a load", q=value, err=0)
 
                 cause = f"after an upset in bits {list(bits)} of {flip_flop.name}"
-                await Upset(flip_flop.handle, bits).begin()
+                await StoredBitFault(flip_flop.handle, bits).begin()
                 reg.expect(cause, err=protection != NONE)
                 upset_value = value if protection == CORRECT else reg.q
                 reg.expect(cause, q=upset_value)
@@ -75,7 +75,7 @@ async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
     for flip_flop in flip_flops(pipe.handle):
         for bits in adjacent_bits(len(flip_flop.handle)):
             await pipe.apply(run=0)
-            await Upset(flip_flop.handle, bits).begin()
+            await StoredBitFault(flip_flop.handle, bits).begin()
             pipe.expect("while it stands still", err=0)
             await pipe.apply(run=1)
             errors = 0
@@ -145,7 +145,7 @@ async def _check_read(ram: Ports, parameters: dict[str, int], address: int, wron
         code = code_word(data, width, protection)
         await ram.pulse("write", write_address=address, write_code=code)
         bits = random.sample(range(len(word)), wrong_bits)
-        await Upset(word, bits).begin()
+        await StoredBitFault(word, bits).begin()
         stored = code ^ sum(1 << bit for bit in bits)
         stored_data = stored % (1 << width)
         corrected = protection == CORRECT and wrong_bits == 1
