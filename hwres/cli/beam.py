@@ -63,7 +63,7 @@ def simulate(
         int | None, typer.Option(help="The link's rate.  [default: the board's, or 1000000]")
     ] = None,
     restart: Annotated[float, typer.Option(help="Seconds to power-cycle a failed device.")] = 1.0,
-    check: Annotated[Literal["all", "audit"], typer.Option(help="As for hwres run.")] = "all",
+    check: Annotated[Literal["all", "states", "audit"], typer.Option(help="As for hwres run.")] = "all",
     seed: Annotated[int, typer.Option(help="Decides where and when the upsets come.")] = 0,
     report: ReportOption = None,
     missing: MissingOption = None,
