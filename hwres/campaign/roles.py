@@ -19,7 +19,7 @@ class Role(IntEnum):
     SETTING = 3  # a register that the golden model can take into account
     STATE = 4
     MODEL = 5  # a memory that steps only read
-    BUFFER = 6  # of requests: each rewrites all that it reads
+    BUFFER = 6  # of the link: each request rewrites all that it reads
     INTAKE = 7  # as CONTROL, but between requests it holds only noise, which the next one flushes
 
     @property
@@ -34,14 +34,15 @@ _REGISTER_ROLES = {
     r"u_config\.u_(start|leak|lane_mask|input_index|output_cell)\.": Role.SETTING,
     r"u_injector\.u_(key|noise|no_scrub)\.|u_sequencer\.u_current\.": Role.SETTING,
     r"u_engine\.|u_core\.u_answer\.|u_sequencer\.u_pc\.|u_bridge\.u_word\.|\.reported_q$": Role.FLOW,
-    r"u_frame\.u_(octet|crc)\.|u_deframe\.u_crc\.|^u_[rt]x\.u_shift\.|^u_fifo\.": Role.FLOW,
+    r"u_frame\.u_(octet|crc)\.|u_deframe\.u_crc\.|^u_[rt]x\.u_shift\.": Role.FLOW,
+    r"^u_queue\.u_(octet|bytes)\.|\.u_signature\.|\.u_history\.": Role.FLOW,
     r"u_deframe\.": Role.INTAKE,
 }
 
 
 @cache
 def role_of(site: Site) -> Role:
-    if site.name.endswith("u_deframe.u_buffer.mem"):
+    if site.name.endswith(("u_deframe.u_buffer.mem", "u_queue.u_bytes.mem", "u_history.u_bytes.mem")):
         return Role.BUFFER
     if site.column == Column.RAW:
         return Role.STATE

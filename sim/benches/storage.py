@@ -5,6 +5,7 @@ from collections import deque
 
 import cocotb
 
+from hwres.protocol.signature import HISTORY_BITS, HISTORY_MASK
 from hwres.verify.units import CORRECT, NONE
 from sim.bench import Handle
 from sim.benches.codes import code_word
@@ -24,20 +25,25 @@ async def flag_holds_an_error_for_one_cycle(dut: Handle) -> None:
     flag.expect("in reset", err=0)
 
 
+def adjacent_bits(width: int) -> list[range]:
+    """Every SEU, and every MBU of two or three adjacent bits."""
+    return [range(first, first + count) for count in (1, 2, 3) for first in range(width - count + 1)]
+
+
 @cocotb.test()
-async def reg_notices_or_outvotes_a_flip_of_any_stored_bit(dut: Handle) -> None:
+async def reg_notices_or_outvotes_a_flip_of_any_adjacent_bits(dut: Handle) -> None:
     for reg, parameters in await instances(dut, "reg"):
         protection = parameters["PROTECTION"]
         reg.expect("after a reset", q=parameters["RESET"], err=0)
         for flip_flop in flip_flops(reg.handle):
-            for bit in range(len(flip_flop.handle)):
+            for bits in adjacent_bits(len(flip_flop.handle)):
                 value = random.getrandbits(parameters["WIDTH"])
                 await reg.tick(load=1, d=value)
                 await reg.tick(load=0, d=~value)
                 reg.expect("a cycle after a load", q=value, err=0)
 
-                cause = f"after an SEU in bit {bit} of {flip_flop.name}"
-                await StoredBitFault(flip_flop.handle, [bit]).begin()
+                cause = f"after an upset in bits {list(bits)} of {flip_flop.name}"
+                await StoredBitFault(flip_flop.handle, bits).begin()
                 reg.expect(cause, err=protection != NONE)
                 upset_value = value if protection == CORRECT else reg.q
                 reg.expect(cause, q=upset_value)
@@ -67,38 +73,65 @@ async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
         pipe.expect(f"in cycle {cycle}", q=stages[-1], taps=taps, err=0)
 
     for flip_flop in flip_flops(pipe.handle):
-        for bit in range(len(flip_flop.handle)):
+        for bits in adjacent_bits(len(flip_flop.handle)):
             await pipe.apply(run=0)
-            await StoredBitFault(flip_flop.handle, [bit]).begin()
+            await StoredBitFault(flip_flop.handle, bits).begin()
             pipe.expect("while it stands still", err=0)
             await pipe.apply(run=1)
             errors = 0
             for _ in range(depth + 1):
                 errors += pipe.err
                 await pipe.tick()
-            assert errors == 1, f"an SEU in bit {bit} of {flip_flop.name} was reported {errors} times"
+            upset_stages = {bit * depth // len(flip_flop.handle) for bit in bits}
+            assert errors == len(upset_stages), f"bits {list(bits)} of {flip_flop.name} gave {errors} errors"
 
 
 @cocotb.test()
-async def fifo_keeps_order_under_back_pressure(dut: Handle) -> None:
-    for fifo, parameters in await instances(dut, "fifo"):
-        depth = parameters["DEPTH"]
+async def queue_keeps_order_under_back_pressure(dut: Handle) -> None:
+    for queue, parameters in await instances(dut, "queue"):
         held: deque[int] = deque()
         fills = set()
-        for cycle in range(300):
-            push_rate = 0.8 if cycle // 30 % 2 else 0.2
-            push = random.random() < push_rate
-            pop = random.random() > push_rate
+        for cycle in range(600):
+            filling = cycle // 60 % 2 == 0
+            push = (
+                cycle % 4 == 0 and len(held) < parameters["DEPTH"] - 1 and (filling or random.random() < 0.2)
+            )
+            ready = not filling or random.random() < 0.05
             byte = random.getrandbits(8)
-            await fifo.apply(in_valid=push, in_data=byte, out_ready=pop)
-            fifo.expect(f"with {len(held)} held", in_ready=len(held) < depth, out_valid=len(held) > 0, err=0)
+            await queue.apply(push=push, data=byte, ready=ready)
+            assert (queue.idle, queue.err) == (not held, 0)
             fills.add(len(held))
-            if pop and fifo.out_valid:
-                fifo.expect(f"in cycle {cycle}", out_data=held.popleft())
-            if push and fifo.in_ready:
+            if ready and queue.valid:
+                assert queue.data == held.popleft()
+            if push:
                 held.append(byte)
-            await fifo.tick()
-        assert {0, depth} <= fills, "the stimulus must both fill and empty it"
+            await queue.tick()
+        assert {0, parameters["DEPTH"] - 1} <= fills
+
+
+@cocotb.test()
+async def history_gives_back_what_it_recorded_and_the_signature(dut: Handle) -> None:
+    history = await unit(dut, "history")
+
+    async def recall(row: int, size: int) -> int:
+        word = 0
+        for byte in range(size):
+            await history.tick(read=1, row=row + 1, byte=byte)
+            await history.tick()
+            word |= history.data << 8 * byte
+        return word
+
+    expected = []
+    for row in range(8):
+        signature = random.getrandbits(32)
+        alarms = random.getrandbits(8)
+        expected.append(alarms << HISTORY_BITS | signature & HISTORY_MASK)
+        for byte in range(4):
+            await history.tick(record=1, row=row + 1, byte=byte, signature=signature, alarms=alarms)
+    history.drive(record=0)
+    assert [await recall(row, 5) for row in range(8)] == expected
+    history.drive(at_signature=1)
+    assert [await recall(row, 4) for row in range(4)] == [*divmod(signature, 1 << 16)] * 2
 
 
 async def _check_read(ram: Ports, parameters: dict[str, int], address: int, wrong_bits: int) -> None:

@@ -9,6 +9,7 @@
 
 constexpr int kSettled = 16;  // cycles for which the device is idle before the next request starts
 constexpr uint8_t kEnd = 0xC0, kEsc = 0xDB, kEscEnd = 0xDC, kEscEsc = 0xDD, kMore = 0x80;
+constexpr uint8_t kCan = 0x18, kEscCan = 0xDE;
 constexpr int kTrailer = 5, kCrc = 4;
 
 // As _Shape in hwres/campaign/simulation.py.
@@ -125,8 +126,8 @@ struct Host : Position {
       uint8_t byte = frame[at];
       if (byte == kEsc) {
         const uint8_t code = frame[++at];
-        if (code != kEscEnd && code != kEscEsc) return false;
-        byte = code == kEscEnd ? kEnd : kEsc;
+        if (code != kEscEnd && code != kEscEsc && code != kEscCan) return false;
+        byte = code == kEscEnd ? kEnd : code == kEscEsc ? kEsc : kCan;
       }
       frame[size++] = char(byte);
     }
