@@ -3,14 +3,15 @@
 
 #include "hwres_arithmetic.h"
 
-// Each kind of word has this many values. Its parity bit, if it has one, is worth as much.
+// Each kind of word has this many values. Its parity bits, if it has any, lie above them.
+#define CHECK_BITS (2 * HWRES_PROTECTION)
 #define VALUE_SPAN (UINT32_C(1) << HWRES_BITS)
 #define TANH_SPAN (UINT32_C(1) << (2 * HWRES_BITS - 6))
 #define PROGRAM_SPAN (UINT32_C(64) * HWRES_CELLS)
 #define TERM_SPAN (VALUE_SPAN * HWRES_DEPTH)
-#define RAW_SPAN (VALUE_SPAN << HWRES_PROTECTION)
+#define RAW_SPAN (VALUE_SPAN << CHECK_BITS)
 #define FAULT_SPAN (8 * RAW_SPAN)
-#define CODE(word, span) ((word) & (((span) << HWRES_PROTECTION) - 1))
+#define CODE(word, span) ((word) & (((span) << CHECK_BITS) - 1))
 
 #define ALARM(name) (1u << HWRES_ALARM_##name)
 #define UNKNOWN_ROW 0xFFFF
@@ -41,11 +42,13 @@ static uint32_t next_address(uint32_t address, uint32_t word) {
 
 // ---- Checks
 
+// Bit 0 is the parity of the even bits of a word, and bit 1 that of the odd ones.
 static uint32_t parity(uint32_t word) {
   word ^= word >> 16;
   word ^= word >> 8;
   word ^= word >> 4;
-  return UINT32_C(0x6996) >> (word & 15) & 1;
+  word ^= word >> 2;
+  return word & 3;
 }
 
 static uint32_t encoded(uint32_t value) {
@@ -71,7 +74,7 @@ static inline uint32_t checked(hwres_core *core, uint32_t word, uint32_t span, u
 static void add(uint32_t *checksum, uint32_t word) { *checksum = *checksum * UINT32_C(0x9E3779B1) + word; }
 
 // Sums the configuration and the program's words, column by column, and keeps the sums. With `compare`,
-// a sum that has changed raises the alarm: that catches the even numbers of flips that parity misses.
+// a sum that has changed raises the alarm: that catches the combinations of flips that parity misses.
 // Retired words and lanes are left out, since they may be faulty.
 static void sum_model(hwres_core *core, bool compare) {
   if (!HWRES_PROTECTION) return;

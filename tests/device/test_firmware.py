@@ -29,7 +29,7 @@ MODEL = random_model(3, neurons=10)
 
 
 @pytest.mark.parametrize(
-    ("column", "bits"), [(Column.CONFIG, 0b11), (Column.PROGRAM, 0b11), (Column.TERMS + 1, 0b101)]
+    ("column", "bits"), [(Column.CONFIG, 0b11), (Column.PROGRAM, 0b101), (Column.TERMS + 1, 0b101)]
 )
 def test_checksums_catch_the_double_flips_that_parity_misses(column, bits, need_tool):
     need_tool("cc")
