@@ -40,6 +40,9 @@ UNITS: dict[str, list[Parameters]] = {
     "reg": [
         *_each_protection(WIDTH=5, RESET=7),
         {"WIDTH": 5, "RESET": 7, "GUARD": _GUARD_PARITY, "PROTECTION": DETECT},
+        {"WIDTH": 5, "RESET": 7, "GUARD": _GUARD_PARITY, "PROTECTION": DETECT, "STRICT": 1},
+        {"WIDTH": 5, "RESET": 7, "PROTECTION": DETECT, "STRICT": 1},
+        {"WIDTH": 1, "RESET": 1, "PROTECTION": DETECT, "STRICT": 1},
     ],
     "pipe": [{"WIDTH": 6, "DEPTH": 3, "PROTECTION": DETECT}],
     "queue": _each_protection(DEPTH=8),

@@ -33,46 +33,46 @@ module hwres_config #(
   } err;
 
   logic committed, committed_d;
-  hwres_reg #(.PROTECTION(PROTECTION)) u_committed (
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_committed (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(committed_d), .q_o(committed), .err_o(err.committed)
   );
 
   logic [ADDRESS-1:0] start;
-  hwres_reg #(.WIDTH(ADDRESS), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_start (
+  hwres_reg #(.WIDTH(ADDRESS), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_start (
     .clk_i, .rst_i, .load_i(write[hwres_pkg::CONFIG_START]), .d_i(data_i[ADDRESS-1:0]), .q_o(start), .err_o(err.start)
   );
 
   logic [BITS-2:0] leak;
-  hwres_reg #(.WIDTH(BITS - 1), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_leak (
+  hwres_reg #(.WIDTH(BITS - 1), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_leak (
     .clk_i, .rst_i, .load_i(write[hwres_pkg::CONFIG_LEAK]), .d_i(data_i[BITS-2:0]), .q_o(leak), .err_o(err.leak)
   );
 
   logic [LANES-1:0] lane_mask;
-  hwres_reg #(.WIDTH(LANES), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_lane_mask (
+  hwres_reg #(.WIDTH(LANES), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_lane_mask (
     .clk_i, .rst_i, .load_i(write[hwres_pkg::CONFIG_LANE_MASK]), .d_i(data_i[LANES-1:0]), .q_o(lane_mask),
     .err_o(err.lane_mask)
   );
 
   logic [INDEX-1:0] input_index;
-  hwres_reg #(.WIDTH(INDEX), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_input_index (
+  hwres_reg #(.WIDTH(INDEX), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_input_index (
     .clk_i, .rst_i, .load_i(write[hwres_pkg::CONFIG_INPUT_INDEX]), .d_i(data_i[INDEX-1:0]), .q_o(input_index),
     .err_o(err.input_index)
   );
 
   logic [INDEX-1:0] input_last;
-  hwres_reg #(.WIDTH(INDEX), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_input_last (
+  hwres_reg #(.WIDTH(INDEX), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_input_last (
     .clk_i, .rst_i, .load_i(write[hwres_pkg::CONFIG_INPUT_LAST]), .d_i(data_i[INDEX-1:0]), .q_o(input_last),
     .err_o(err.input_last)
   );
 
   logic [CELL-1:0] output_cell;
-  hwres_reg #(.WIDTH(CELL), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_output_cell (
+  hwres_reg #(.WIDTH(CELL), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_output_cell (
     .clk_i, .rst_i, .load_i(write[hwres_pkg::CONFIG_OUTPUT_CELL]), .d_i(data_i[CELL-1:0]), .q_o(output_cell),
     .err_o(err.output_cell)
   );
 
   logic [INDEX-1:0] output_last;
-  hwres_reg #(.WIDTH(INDEX), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_output_last (
+  hwres_reg #(.WIDTH(INDEX), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_output_last (
     .clk_i, .rst_i, .load_i(write[hwres_pkg::CONFIG_OUTPUT_LAST]), .d_i(data_i[INDEX-1:0]), .q_o(output_last),
     .err_o(err.output_last)
   );

@@ -135,7 +135,7 @@ module hwres_core #(
   );
 
   struct packed {
-    logic asked, answer;
+    logic asked, answer, answer_high;
   } answer_err;
 
   logic asked;  // the bus was reading in the last cycle
@@ -145,9 +145,16 @@ module hwres_core #(
 
   // This has a second copy, since there is no time for a parity tree after the memories' multiplexer.
   logic [BUS-1:0] answer;
-  hwres_reg #(.WIDTH(BUS), .PROTECTION(PROTECTION)) u_answer (
-    .clk_i, .rst_i, .load_i(capture || bus_read_i && asked), .d_i(engine_data), .q_o(answer),
-    .err_o(answer_err.answer)
+  logic answered;
+  assign answered = capture || bus_read_i && asked;
+  hwres_reg #(.WIDTH(BITS), .PROTECTION(PROTECTION)) u_answer (
+    .clk_i, .rst_i, .load_i(answered), .d_i(engine_data[BITS-1:0]), .q_o(answer[BITS-1:0]), .err_o(answer_err.answer)
+  );
+
+  // No output or state reaches the bits above. They belong to code words, which the host checks.
+  hwres_reg #(.WIDTH(BUS - BITS), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_NONE)) u_answer_high (
+    .clk_i, .rst_i, .load_i(answered), .d_i(engine_data[BUS-1:BITS]), .q_o(answer[BUS-1:BITS]),
+    .err_o(answer_err.answer_high)
   );
   assign bus_data_o = answer;
   assign out_data_o = answer[BITS-1:0];

@@ -48,10 +48,10 @@ module hwres_sequencer #(
   } err;
 
   logic run, run_d;  // the pipeline is moving
-  hwres_reg #(.PROTECTION(PROTECTION)) u_run (.clk_i, .rst_i, .load_i(1'b1), .d_i(run_d), .q_o(run), .err_o(err.run));
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_run (.clk_i, .rst_i, .load_i(1'b1), .d_i(run_d), .q_o(run), .err_o(err.run));
 
   logic moving, moving_d;  // `run` again, for the thousands of flip-flops that it enables
-  hwres_reg #(.PROTECTION(PROTECTION)) u_moving (
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_moving (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(moving_d), .q_o(moving), .err_o(err.moving)
   );
 
@@ -61,7 +61,7 @@ module hwres_sequencer #(
   );
 
   logic issue, issue_d;  // a program word is issued; while `run` without it, the pipeline drains
-  hwres_reg #(.PROTECTION(PROTECTION)) u_issue (
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_issue (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(issue_d), .q_o(issue), .err_o(err.issue)
   );
 
@@ -71,7 +71,7 @@ module hwres_sequencer #(
   );
 
   logic second, second_d;  // second cycle of an input, or an output has been read
-  hwres_reg #(.PROTECTION(PROTECTION)) u_second (
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_second (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(second_d), .q_o(second), .err_o(err.second)
   );
 
@@ -81,12 +81,12 @@ module hwres_sequencer #(
   );
 
   logic readout, readout_d;  // the neurons are done
-  hwres_reg #(.PROTECTION(PROTECTION)) u_readout (
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_readout (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(readout_d), .q_o(readout), .err_o(err.readout)
   );
 
   logic current, current_d;
-  hwres_reg #(.PROTECTION(PROTECTION)) u_current (
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_current (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(current_d), .q_o(current), .err_o(err.current)
   );
 
@@ -96,7 +96,7 @@ module hwres_sequencer #(
   );
 
   logic [ADDRESS-1:0] pc, pc_d;
-  hwres_reg #(.WIDTH(ADDRESS), .PROTECTION(PROTECTION)) u_pc (
+  hwres_reg #(.WIDTH(ADDRESS), .PROTECTION(PROTECTION), .STRICT(1)) u_pc (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(pc_d), .q_o(pc), .err_o(err.pc)
   );
 

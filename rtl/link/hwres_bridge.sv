@@ -99,12 +99,12 @@ module hwres_bridge #(
   );
 
   logic writing, writing_d;  // these two decode Store a cycle early, as they reach all of the core
-  hwres_reg #(.PROTECTION(PROTECTION)) u_writing (
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_writing (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(writing_d), .q_o(writing), .err_o(err.writing)
   );
 
   logic sampling, sampling_d;
-  hwres_reg #(.PROTECTION(PROTECTION)) u_sampling (
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_sampling (
     .clk_i, .rst_i, .load_i(1'b1), .d_i(sampling_d), .q_o(sampling), .err_o(err.sampling)
   );
 
@@ -136,13 +136,13 @@ module hwres_bridge #(
   );
 
   logic [15:0] row;
-  hwres_reg #(.WIDTH(16), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_row (
+  hwres_reg #(.WIDTH(16), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_row (
     .clk_i, .rst_i(rst_i || rewind), .load_i(header[3] || header[4] || bus_write_o || fetched),
     .d_i(state == Header ? {row[7:0], request_data_i} : row + 1'b1), .q_o(row), .err_o(err.row)
   );
 
   logic [15:0] stop;
-  hwres_reg #(.WIDTH(16), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY)) u_stop (
+  hwres_reg #(.WIDTH(16), .PROTECTION(PROTECTION), .GUARD(hwres_pkg::GUARD_PARITY), .STRICT(1)) u_stop (
     .clk_i, .rst_i, .load_i(header[5] || header[6]), .d_i({stop[7:0], request_data_i}), .q_o(stop), .err_o(err.stop)
   );
 

@@ -4,13 +4,17 @@
 // wrong, and only then: copies and parity are made afresh in every cycle. So at `correct` an upset
 // lasts one cycle and never shows. `keep` stops synthesis from merging the copies.
 //
+// At `detect`, any three adjacent bits may flip. An MBU that takes a bit and its check together can still
+// pass, unless STRICT is set. That costs a few cells, and is for registers whose errors would be silent.
+//
 // Give an enable as load_i and a clear as rst_i, and not through d_i. Synthesis can then use a
 // flip-flop's own enable and reset in spite of the parity bits.
 module hwres_reg #(
   parameter int WIDTH = 1,
   parameter logic [WIDTH-1:0] RESET = '0,
   parameter int PROTECTION = hwres_pkg::PROTECTION_DETECT,
-  parameter int GUARD = hwres_pkg::GUARD_COPY  // at `detect`
+  parameter int GUARD = hwres_pkg::GUARD_COPY,  // at `detect`
+  parameter bit STRICT = 0
 ) (
   input  logic             clk_i,
   input  logic             rst_i,
@@ -32,22 +36,33 @@ module hwres_reg #(
     (* keep *) always_ff @(posedge clk_i) c_q <= rst_i ? RESET : load_i ? d_i : q_o;
     hwres_voter #(.WIDTH(WIDTH)) u_voter (.a_i(a_q), .b_i(b_q), .c_i(c_q), .vote_o(q_o), .differ_o(err_o));
   end else if (Copied) begin : g_twin
-    logic [WIDTH-1:0] b_q;
+    // A strict copy holds the differences of neighbouring bits, so each bit has two checks.
+    localparam int Copy = STRICT ? WIDTH + 1 : WIDTH;
+    function automatic logic [Copy-1:0] copy_of(input logic [WIDTH-1:0] word);
+      copy_of = STRICT ? Copy'({word, 1'b0} ^ {1'b0, word}) : Copy'(word);
+    endfunction
+
+    logic [Copy-1:0] b_q;
     (* keep *) always_ff @(posedge clk_i) a_q <= rst_i ? RESET : load_i ? d_i : q_o;
-    (* keep *) always_ff @(posedge clk_i) b_q <= rst_i ? RESET : load_i ? d_i : q_o;
+    (* keep *) always_ff @(posedge clk_i) b_q <= rst_i ? copy_of(RESET) : load_i ? copy_of(d_i) : copy_of(q_o);
     assign q_o = a_q;
-    assign err_o = a_q != b_q;
+    assign err_o = b_q != copy_of(a_q);
   end else if (Guarded) begin : g_parity
-    logic [1:0] parity_q, parity;
+    // The third bit of strict parity covers the whole word, so each bit has two checks.
+    localparam int Checks = STRICT ? 3 : 2;
+    function automatic logic [Checks-1:0] parity_of(input logic [WIDTH-1:0] word);
+      logic [1:0] interleaved;
+      interleaved = hwres_pkg::interleaved_parity(64'(word));
+      parity_of = Checks'({^interleaved, interleaved});
+    endfunction
+
+    logic [Checks-1:0] parity_q, parity;
     always_ff @(posedge clk_i) begin
       if (rst_i) a_q <= RESET;
       else if (load_i) a_q <= d_i;
     end
-    always_ff @(posedge clk_i) begin
-      if (rst_i) parity_q <= hwres_pkg::interleaved_parity(64'(RESET));
-      else parity_q <= load_i ? hwres_pkg::interleaved_parity(64'(d_i)) : parity;
-    end
-    assign parity = hwres_pkg::interleaved_parity(64'(a_q));
+    always_ff @(posedge clk_i) parity_q <= rst_i ? parity_of(RESET) : load_i ? parity_of(d_i) : parity;
+    assign parity = parity_of(a_q);
     assign q_o = a_q;
     assign err_o = parity_q != parity;
   end else begin : g_bare

@@ -2,6 +2,7 @@
 
 import random
 from collections import deque
+from itertools import product
 
 import cocotb
 
@@ -54,6 +55,19 @@ async def reg_notices_or_outvotes_a_flip_of_any_adjacent_bits(dut: Handle) -> No
             await reg.tick(rst=1, load=load)
             reg.expect("after one cycle of reset", q=parameters["RESET"], err=0)
             reg.drive(rst=0)
+
+
+@cocotb.test()
+async def reg_if_strict_notices_a_flip_of_any_bit_together_with_any_check(dut: Handle) -> None:
+    for reg, parameters in await instances(dut, "reg"):
+        if not parameters.get("STRICT"):
+            continue
+        first, second = (flip_flop.handle for flip_flop in flip_flops(reg.handle))
+        for one, other in product(range(len(first)), range(len(second))):
+            await reg.tick(load=1, d=random.getrandbits(parameters["WIDTH"]))
+            await StoredBitFault(first, [one]).begin()
+            await StoredBitFault(second, [other]).begin()
+            reg.expect(f"after an MBU in bit {one} and check {other}", err=1)
 
 
 @cocotb.test()

@@ -27,10 +27,10 @@ module queue (input logic clk_i, rst_i, push_i, ready_i, input logic [7:0] data_
   end
 endmodule
 
-// Bare, with parity, duplicated and voted.
+// Bare, with parity, duplicated and voted, and each of those strict.
 module register (input logic clk_i, rst_i, load_i, input logic [4:0] d_i);
-  for (genvar i = 0; i < 4; i++) begin : g_register
-    hwres_reg #(.WIDTH(5), .RESET(5'd11), .PROTECTION(i < 3 ? 1 : 2), .GUARD(i % 3)) u_reg (
+  for (genvar i = 0; i < 8; i++) begin : g_register
+    hwres_reg #(.WIDTH(5), .RESET(5'd11), .PROTECTION(i < 6 ? 1 : 2), .GUARD(i % 3), .STRICT(i % 2)) u_reg (
       .clk_i, .rst_i, .load_i, .d_i
     );
   end

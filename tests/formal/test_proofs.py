@@ -54,7 +54,7 @@ def test_the_properties_hold(sby, tmp_path, task):
     [
         ("secded_prove", "hwres_pkg.sv", "if (^candidate && ", "if ("),  # a Hamming code: not SECDED
         ("queue_prove", "link/hwres_queue.sv", "head == tail && !push_i", "head == tail"),
-        ("register_prove", "prim/hwres_reg.sv", "64'(RESET)", "64'(0)"),
+        ("register_prove", "prim/hwres_reg.sv", "parity_of(RESET)", "'0"),
         ("ram_prove", "prim/hwres_ram.sv", "bad_address_q <= address_q", "bad_address_q <= read_address_i"),
         ("sequencer_prove", "core/hwres_sequencer.sv", "busy_d = run_d || offer_d", "busy_d = offer_d"),
         ("bridge_prove", "link/hwres_bridge.sv", "gathered && !stepping", "gathered"),
