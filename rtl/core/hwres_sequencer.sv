@@ -48,7 +48,9 @@ module hwres_sequencer #(
   } err;
 
   logic run, run_d;  // the pipeline is moving
-  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_run (.clk_i, .rst_i, .load_i(1'b1), .d_i(run_d), .q_o(run), .err_o(err.run));
+  hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_run (
+    .clk_i, .rst_i, .load_i(1'b1), .d_i(run_d), .q_o(run), .err_o(err.run)
+  );
 
   logic moving, moving_d;  // `run` again, for the thousands of flip-flops that it enables
   hwres_reg #(.PROTECTION(PROTECTION), .STRICT(1)) u_moving (
