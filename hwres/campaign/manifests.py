@@ -33,7 +33,7 @@ _UNREACHED = {
 
 
 def settings(workload: Workload, options: Options, device: Device | None) -> CampaignSettings:
-    """All that decides the results."""
+    """Everything that decides the results. A campaign is resumed only if these are the same."""
     sampled = not (options.exhaustive or options.margin)
     hardware = {name: value for name, value in asdict(workload.hardware).items() if name != "build"}
     chosen = {

@@ -116,12 +116,12 @@ class Summary:
             return {}
         tallies = kind.by(lambda category: (key(category), category.stratum))
         samples = kind._samples(count)
-        return {
-            name: statistics.weighted_share(
-                [tallies.get((name, size.stratum), Tally())[count] for size in kind.sampled], samples
-            )
-            for name in dict.fromkeys(name for name, _ in tallies)
-        }
+        shares = {}
+        for name in dict.fromkeys(name for name, _ in tallies):
+            found = [tallies.get((name, size.stratum)) for size in kind.sampled]
+            hits = [None if tally is None else tally[count] for tally in found]
+            shares[name] = statistics.weighted_share(hits, samples)
+        return shares
 
     def left_out(self) -> list[str]:
         """The selected places for which the rates do not stand, with the reason for each."""

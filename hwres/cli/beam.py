@@ -175,10 +175,11 @@ def record(
             recorder.run(file, seconds)
     events = {name: recorder.counts[name] for name in CLASSES}
     facts = {"log": log, "steps": recorder.steps, "seconds": recorder.seconds, "dead_seconds": recorder.dead}
+    counted = ", ".join(f"{count:,} {name}" for name, count in events.items())
     summary = (
-        f"{recorder.steps:,} steps in {recorder.seconds:.1f} s, {recorder.dead:.1f} s of it dead. Events: "
+        f"{recorder.steps:,} steps in {recorder.seconds:.1f} s, {recorder.dead:.1f} s of it dead. "
+        f"Events: {counted}"
     )
-    summary += ", ".join(f"{count:,} {name}" for name, count in events.items())
     emit(as_json, {**facts, "events": events, "failure": recorder.failure}, summary)
     if recorder.failure:
         raise DeviceFailed(f"the device was down at the end: {recorder.failure}")

@@ -53,11 +53,12 @@ class Entry:
         values = "" if self.read is None else f"expected {self.expected:#x}, read {self.read:#x}"
         step = "" if self.step is None else f"step {self.step}"
         parts = ", ".join(filter(None, [step, self.address, values, self.detail]))
-        return f"{self.time:%H:%M:%S} {self.kind}{parts and f': {parts}'}"
+        heading = f"{self.time:%H:%M:%S} {self.kind}"
+        return f"{heading}: {parts}" if parts else heading
 
 
 class BeamLog:
-    """Use `open_log`."""
+    """A log that is open for appending. `open_log` makes one."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -83,6 +84,7 @@ def open_log(path: PathLike) -> Iterator[BeamLog]:
         except BlockingIOError:
             raise BadInput(f"another recorder is writing {path}") from None
         if size := file.tell():
+            # Reading it through refuses a file that is not a beam log.
             for _ in read_log(path):
                 pass
             if os.pread(file.fileno(), 1, size - 1) != b"\n":
@@ -92,7 +94,8 @@ def open_log(path: PathLike) -> Iterator[BeamLog]:
 
 def read_log(path: PathLike) -> Iterator[Entry]:
     """A log's entries. A line that a kill cut short, at the end or before a new start, is left out."""
-    started, torn = False, None
+    started = False
+    torn: BadInput | None = None  # the error to raise if no start entry follows a line that was cut short
     with Path(path).open("rb") as file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
             if not (text := line.removeprefix(b"\xef\xbb\xbf").strip()):
@@ -100,15 +103,16 @@ def read_log(path: PathLike) -> Iterator[Entry]:
             try:
                 entry = _entry(text)
             except (ValueError, RecursionError) as error:
-                fault = BadInput(f"{path} line {number} is not from an hwres beam log: {error}")
+                refusal = BadInput(f"{path} line {number} is not from an hwres beam log: {error}")
                 cut = isinstance(error, json.JSONDecodeError) and _OPENING.startswith(text[: len(_OPENING)])
                 if torn or not cut:
-                    raise torn or fault from None
-                torn = fault
+                    raise torn or refusal from None
+                torn = refusal
                 continue
             if entry.kind != "start" and (torn or not started):
                 raise torn or BadInput(f"{path} line {number} comes before any start entry")
-            started, torn = True, None
+            started = True
+            torn = None
             yield entry
 
 

@@ -12,6 +12,7 @@ from hwres.errors import BadInput
 
 FORMAT = 1
 LOG_NAME = "events.jsonl"
+_OPENING = b'{"format"'  # of every line
 
 
 def _now() -> str:
@@ -30,14 +31,12 @@ class Event:
     time: str = field(default_factory=_now, compare=False)  # UTC
 
     def __str__(self) -> str:
-        who = (
-            f" (neuron{'s' * (len(self.neurons) > 1)} {', '.join(map(str, self.neurons))})"
-            if self.neurons
-            else ""
-        )
-        return f"step {self.step}: {self.diagnosis}{who}, {self.action}" + (
-            f": {self.detail}" if self.detail else ""
-        )
+        text = f"step {self.step}: {self.diagnosis}"
+        if self.neurons:
+            noun = "neurons" if len(self.neurons) > 1 else "neuron"
+            text += f" ({noun} {', '.join(map(str, self.neurons))})"
+        text += f", {self.action}"
+        return f"{text}: {self.detail}" if self.detail else text
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})
@@ -48,11 +47,14 @@ class Event:
         stored: dict[str, Any] = json.loads(line)
         if stored["format"] > FORMAT:
             raise ValueError(f"it has format {stored['format']}, from a newer hwres")
-        neurons = [int(neuron) for neuron in stored["neurons"]]
-        diagnosis, action, detail, time = (
-            str(stored[key]) for key in ("diagnosis", "action", "detail", "time")
+        return cls(
+            step=int(stored["step"]),
+            diagnosis=str(stored["diagnosis"]),
+            neurons=[int(neuron) for neuron in stored["neurons"]],
+            action=str(stored["action"]),
+            detail=str(stored["detail"]),
+            time=str(stored["time"]),
         )
-        return cls(int(stored["step"]), diagnosis, neurons, action, detail, time)
 
 
 def read_events(path: str | os.PathLike[str]) -> Iterator[Event]:
@@ -64,7 +66,8 @@ def read_events(path: str | os.PathLike[str]) -> Iterator[Event]:
                 if line.strip():
                     yield Event.from_json(line)
             except (ValueError, KeyError, TypeError, RecursionError) as error:
-                if line.endswith(b"\n") or not line.startswith(b'{"format"'[: len(line)]):
+                cut_short = not line.endswith(b"\n") and line.startswith(_OPENING[: len(line)])
+                if not cut_short:
                     cause = f"it has no {error}" if isinstance(error, KeyError) else error
                     raise BadInput(f"{path} line {number} is not an hwres event: {cause}") from None
 

@@ -80,16 +80,16 @@ def weighted_rate(strata: Sequence[Sample], confidence: float = CONFIDENCE) -> E
     )
 
 
-def weighted_share(hits: Sequence[int], strata: Sequence[Sample]) -> Estimate:
+def weighted_share(hits: Sequence[int | None], strata: Sequence[Sample]) -> Estimate:
     """The share of all hits that belongs to one part of a design, which has `hits` in each stratum.
 
+    `hits` is None for a stratum in which the part does not lie.
     The share is a / (a + b), for the weighted rates a of the part and b of the rest. Its limits combine
     theirs in quadrature on a logarithmic scale (Zou and Donner's method of variance estimates recovery).
     """
     pairs = list(zip(hits, strata, strict=True))
-    # A part lies in the strata in which it was hit, and the others add nothing to its limits.
-    own = [stratum._replace(hits=count) for count, stratum in pairs if count or not any(hits)]
-    others = [stratum._replace(hits=stratum.hits - count) for count, stratum in pairs]
+    own = [stratum._replace(hits=found) for found, stratum in pairs if found is not None]
+    others = [stratum._replace(hits=stratum.hits - (found or 0)) for found, stratum in pairs]
     part = weighted_rate(own).scaled(sum(stratum.weight for stratum in own))
     rest = weighted_rate(others).scaled(sum(stratum.weight for stratum in others))
     if part.value and rest.value:

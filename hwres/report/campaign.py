@@ -76,11 +76,12 @@ def _headline(page: Page, summary: Summary, gates: Sequence[Gate]) -> None:
             harm("Hang (SEFI)", "hang", "the stream stopped", "warn"),
             harm("Silent", "silent", "corrupt or hung, with no sign", "bad"),
             harm("Undetected (SDC)", "undetected", "silent, or any unflagged error", "bad"),
-            Tile("Corrected", total["corrected"], "on chip, by ECC or TMR"),
         ]
     )
     for gate in gates:
         page.notice(f"{gate}.", "good" if gate.passed else "bad")
+        if others := gate.reasons[1:]:
+            page.table([f"{gate.option} also fails because"], [[reason] for reason in others])
     page.notice("Injection into flip-flops and RAM does not cover an FPGA's configuration memory.")
 
 

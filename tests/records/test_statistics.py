@@ -45,6 +45,6 @@ def test_a_share_of_the_whole_covers_the_truth(own, others):
     for _ in range(400):
         hits, rest, _ = rng.multinomial(1000, [own, others, 1 - own - others])
         strata = [Sample(hits + rest, 1000, 1), Sample(rng.binomial(1000, 0.02), 1000, 28)]
-        share = weighted_share([hits, 0], strata)
+        share = weighted_share([hits, None], strata)
         covered.append(share.low <= truth <= share.high)
     assert np.mean(covered) >= 0.95
