@@ -145,9 +145,10 @@ def _check_folder(folder: Folder, settings: CampaignSettings) -> bool:
     manifest = folder.manifest()
     for name, value in settings.items():
         if (stored := manifest.settings.get(name)) != value:
+            or_sources = ", or name the sources that it began with in --rtl" if name == "rtl" else ""
             raise BadInput(
                 f"{folder.path} holds a campaign with {name} = {stored}, and this one has {value}; "
-                "give it another folder"
+                f"give it another folder{or_sources}"
             )
     return manifest.mbus_cross_copies
 
