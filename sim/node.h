@@ -4,23 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "Vtop.h"
-#include "clock.h"
-#include "verilated.h"
+#include "harness.h"
 
-struct Node {
-  VerilatedContext context;
-  Vtop top{&context};
-  uint64_t cycles = 0;
+struct Node : Harness {
+  int64_t cycle = 0;
 
-  Node() {
-    top.eval();
-    reset();
-  }
+  Node() { reset(); }
 
   void tick() {
-    clock_once(top);
-    ++cycles;
+    Harness::tick();
+    ++cycle;
   }
 
   void reset() {
@@ -43,8 +36,10 @@ struct Node {
       between();
       top.rx_valid_i = used < size;
       if (used < size) top.rx_data_i = in[used];
-      if (used < size && top.rx_ready_o) ++used, quiet = 0;
-      if (top.tx_valid_o) out[written++] = top.tx_data_o, quiet = 0;
+      const bool takes = used < size && top.rx_ready_o;
+      used += takes;
+      if (top.tx_valid_o) out[written++] = top.tx_data_o;
+      if (takes || top.tx_valid_o) quiet = 0;
       tick();
     }
     return written;

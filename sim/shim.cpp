@@ -1,86 +1,55 @@
-// The C interface that hwres/device/transports/simulator.py loads: a node, and faults in its registers.
-#include <algorithm>
-#include <map>
-
+// A node and the faults in it, as NodeApi in hwres/device/transports/simulator.py describes them.
 #include "node.h"
 #include "probe.h"
 
-namespace {
+class Simulator : Node, public Probe {
+ public:
+  Simulator() : Probe(static_cast<Harness&>(*this)) {}
 
-struct Pending {
-  BitFault fault;
-  int64_t tag;
-  int64_t delay;  // cycles after the core next becomes busy; negative once the fault has begun
-  bool counting;
-};
+  int64_t cycles() const { return cycle; }
 
-struct Simulator : Node {
-  std::vector<Site> sites = find_sites(context);
-  std::string listing = describe_sites(sites);
-  std::vector<Pending> faults;
-  std::multimap<uint64_t, BitFault> flips;  // by the cycle in which they are due
+  void reset() {
+    input_.clear();
+    Node::reset();
+  }
 
-  void inject() {
-    bool changed = false;
-    for (; !flips.empty() && flips.begin()->first <= cycles; flips.erase(flips.begin())) {
-      flips.begin()->second.apply();
-      changed = true;
-    }
-    for (auto each = faults.begin(); each != faults.end();) {
-      each->counting |= top.busy_o;
-      if (each->delay >= 0 && (!each->counting || each->delay-- > 0)) {
-        ++each;
-        continue;
+  void write(std::string_view data) { input_ += data; }
+
+  int64_t read(Span<uint8_t> out, int64_t patience_cycles) {
+    size_t used = 0;
+    const size_t written = run(reinterpret_cast<const uint8_t*>(input_.data()), input_.size(), used, out.data,
+                               out.size, patience_cycles, [this] { inject_due(); });
+    // A hung device loses what it is sent, as it would behind a UART.
+    input_.erase(0, written ? used : input_.size());
+    return written;
+  }
+
+  void force(const TimedForce& force) { forces_.add(sites[force.site], force); }
+
+  void force_in_next_step(const TimedForce& force) { before_step_.push_back(force); }
+
+  void release(int64_t tag) {
+    const auto tagged = [tag](const TimedForce& force) { return force.tag == tag; };
+    before_step_.erase(std::remove_if(before_step_.begin(), before_step_.end(), tagged), before_step_.end());
+    forces_.release(tag);
+  }
+
+ private:
+  std::string input_;
+  Forces forces_;
+  std::vector<TimedForce> before_step_;  // whose cycles count from when the core next becomes busy
+
+  void inject_due() {
+    if (!before_step_.empty() && top.busy_o) {
+      for (TimedForce& each : before_step_) {
+        each.begin += cycle;
+        each.end += cycle;
+        force(each);
       }
-      const uint8_t before = *each->fault.byte;
-      each->fault.apply();
-      changed |= before != *each->fault.byte;
-      each = each->fault.kind == kFlip ? faults.erase(each) : each + 1;
+      before_step_.clear();
     }
-    if (changed) settle(top);
+    if (forces_.apply(cycle)) settle();
   }
 };
 
-}  // namespace
-
-extern "C" {
-
-Simulator* hwres_open() { return new Simulator; }
-
-void hwres_close(Simulator* sim) {
-  // A model's scopes deregister from the thread's context, which may by now be another model's.
-  Verilated::threadContextp(&sim->context);
-  delete sim;
-}
-
-void hwres_reset(Simulator* sim) { sim->reset(); }
-
-int64_t hwres_cycles(Simulator* sim) { return sim->cycles; }
-
-int64_t hwres_run(Simulator* sim, const uint8_t* in, int64_t size, size_t* used, uint8_t* out, int64_t room,
-                  int64_t patience) {
-  return sim->run(in, size, *used, out, room, patience, [sim] { sim->inject(); });
-}
-
-const char* hwres_sites(Simulator* sim) { return sim->listing.c_str(); }
-
-int64_t hwres_peek(Simulator* sim, int64_t site, int64_t word, int64_t bit) {
-  return *sim->sites[site].byte(word, bit) >> bit % 8 & 1;
-}
-
-void hwres_inject(Simulator* sim, int64_t site, int64_t word, int64_t bit, int64_t kind, int64_t seed, int64_t delay,
-                  int64_t tag) {
-  sim->faults.push_back({BitFault(sim->sites[site], word, bit, kind, seed), tag, delay, false});
-}
-
-void hwres_flip(Simulator* sim, int64_t site, int64_t word, int64_t bit, int64_t cycle) {
-  sim->flips.emplace(cycle, BitFault(sim->sites[site], word, bit, kFlip, 0));
-}
-
-void hwres_release(Simulator* sim, int64_t tag) {
-  auto& faults = sim->faults;
-  faults.erase(std::remove_if(faults.begin(), faults.end(), [tag](const Pending& each) { return each.tag == tag; }),
-               faults.end());
-}
-
-}  // extern "C"
+HWRES_EXPORT(Simulator)

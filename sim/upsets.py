@@ -14,6 +14,8 @@ from cocotb.handle import HierarchyArrayObject, HierarchyObject
 from cocotb.task import Task
 from cocotb.types import LogicArray
 
+from hwres.device.bits import BitFault, apply_bit_fault
+from hwres.faults.kinds import BIT_KINDS
 from sim.bench import Handle, cycles, settle
 
 
@@ -48,7 +50,7 @@ async def scramble(root: Handle) -> None:
 
 
 class StoredBitFault:
-    """A fault of a kind in `RAW_KINDS` in some bits of a register, or of a memory's word (`mem[word]`).
+    """A fault of a kind in `BIT_KINDS` in some bits of a register, or of a memory's word (`mem[word]`).
 
     `changes` counts the times that it has altered the word. Each was read back from the simulator.
     """
@@ -57,14 +59,16 @@ class StoredBitFault:
         if not all(0 <= bit < len(word) for bit in bits):
             raise IndexError(f"{word._path} has {len(word)} bits")
         self.changes = 0
-        self._word, self._kind, self._noise = word, kind, seed | 1
+        self._word = word
+        self._kind = BIT_KINDS[kind]
+        self._noise = seed | 1
         self._places = [len(word) - 1 - bit for bit in bits]
         self._task: Task[None] | None = None
 
     async def begin(self) -> None:
         """Call it after a falling edge. The next rising edge sees the fault."""
         await self._apply()
-        if self._kind != "flip":
+        if self._kind != BitFault.FLIP:
             self._task = cocotb.start_soon(self._persist())
 
     def end(self) -> None:
@@ -74,18 +78,18 @@ class StoredBitFault:
 
     async def _persist(self) -> None:
         while True:
-            if self._kind != "intermittent":
+            if self._kind != BitFault.INTERMITTENT:
                 await self._word.value_change
             await cycles()
             await self._apply()
 
     async def _apply(self) -> None:
-        if self._kind == "intermittent" and not self._fires():
+        if self._kind == BitFault.INTERMITTENT and not self._recurs():
             return
         old = str(self._word.value)  # as text, since Icarus has X in words that were never written
         digits = list(old)
         for place in self._places:
-            digits[place] = {"stuck0": "0", "stuck1": "1"}.get(self._kind, "0" if old[place] == "1" else "1")
+            digits[place] = str(apply_bit_fault(int(old[place] == "1"), self._kind, 1))
         if (wanted := "".join(digits)) == old:
             return
         self._word.value = LogicArray(wanted)
@@ -93,7 +97,7 @@ class StoredBitFault:
         assert str(self._word.value) == wanted, f"the simulator ignored a write to {self._word._path}"
         self.changes += 1
 
-    def _fires(self) -> bool:
+    def _recurs(self) -> bool:
         """In one cycle of 256, by the xorshift of sim/probe.h."""
         self._noise ^= self._noise << 13 & 0xFFFFFFFF
         self._noise ^= self._noise >> 17

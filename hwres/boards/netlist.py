@@ -1,21 +1,41 @@
 """A board's synthesised netlist, simulated with Yosys's cell models, as a transport on its UART pins."""
 
-import ctypes
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hwres.boards.families import TOP
 from hwres.boards.synthesis import BoardDesign, synthesise
 from hwres.errors import BadInput
+from hwres.protocol.table import Link
 from hwres.protocol.transport import Transport
-from hwres.toolchain.library import Instance
+from hwres.toolchain.library import Interface
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library
 
 _DIVISOR = 4
 # Memories start with seeded noise, as they may on a board. Optimising such code takes longer than running it.
 _FLAGS = ("--x-initial", "unique", "--x-assign", "unique", "-Wno-lint", "-Wno-style", "-CFLAGS", "-O1")
+
+
+class PinsApi(Protocol):
+    """The class in sim/netlist/pins.cpp."""
+
+    def reset(self) -> None: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, out: NDArray[np.uint8], patience_cycles: int) -> int:
+        """Run until a frame has ended, `out` is full or no byte comes for that long. Returns the count."""
+
+    def close(self) -> None: ...
+
+
+_INTERFACE = Interface[PinsApi](PinsApi, enums=[Link], open_arguments=1)
 
 
 class Netlist(Transport):
@@ -40,16 +60,17 @@ class Netlist(Transport):
             parameters={},
             include_dirs=[models[board.family][-1].parent],
             flags=_FLAGS,
+            interface=_INTERFACE.header(),
         )
-        self._pins = Instance(path, "pins", {"write": "-pi", "read": "ipii", "reset": "-"}, _DIVISOR)
+        self._pins = _INTERFACE.open(path, _DIVISOR)
         self._patience = design.hardware.longest_silence
 
     def write(self, data: bytes) -> None:
-        self._pins.write(data, len(data))
+        self._pins.write(data)
 
     def read(self, limit: int) -> bytes:
-        out = ctypes.create_string_buffer(limit)
-        return ctypes.string_at(out, self._pins.read(out, limit, self._patience))
+        out = np.zeros(limit, np.uint8)
+        return out[: self._pins.read(out, self._patience)].tobytes()
 
     def reset(self) -> None:
         self._pins.reset()

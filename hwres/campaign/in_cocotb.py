@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from hwres.campaign.engines import Engine
-from hwres.campaign.forces import pokes_of
+from hwres.campaign.interface import DIVISOR, SETTLED_CYCLES
 from hwres.campaign.roles import TOP, role_of
-from hwres.campaign.simulation import DIVISOR, Simulation
-from hwres.campaign.verdicts import Observations, Seen
+from hwres.campaign.simulation import Simulation
+from hwres.campaign.verdicts import Observation, Observations
 from hwres.errors import CheckFailed
 from hwres.faults.lowering import seed_of
 from hwres.faults.spec import Fault
@@ -26,7 +26,8 @@ class CocotbEngine(Engine):
 
     def __init__(self, simulation: Simulation, simulator: str, bench: Path | None = None) -> None:
         super().__init__(simulation)
-        rtl, self._bench = self.workload.rtl, bench
+        self._bench = bench
+        rtl = self.workload.rtl
         design = cocotb.BenchDesign(TOP, rtl.sources, self.workload.parameters, [rtl.folder])
         self._compiled = cocotb.build(design, "icarus" if simulator == "icarus" else "verilator")
 
@@ -34,6 +35,7 @@ class CocotbEngine(Engine):
         workload = self.workload
         settings = {
             "divisor": DIVISOR,
+            "settled_cycles": SETTLED_CYCLES,
             "bits": workload.model.bits,
             "block": workload.block,
             "patience": workload.patience,
@@ -43,7 +45,8 @@ class CocotbEngine(Engine):
             "trials": [self._trial(fault) for fault in faults],
         }
         with TemporaryDirectory() as scratch:
-            folder, module = Path(scratch), "sim.campaign.reference"
+            folder = Path(scratch)
+            module = "sim.campaign.reference"
             if self._bench:
                 module = "users_bench"
                 shutil.copy(self._bench, folder / f"{module}.py")
@@ -53,26 +56,36 @@ class CocotbEngine(Engine):
             if not (folder / "seen.json").exists():
                 raise CheckFailed(f"{self._bench} has no test that awaits Bench.run")
             for number, seen in enumerate(json.loads((folder / "seen.json").read_text())):
-                into.seen[number] = [seen[column.name.lower()] for column in Seen]
+                into.seen[number] = [seen[column.name.lower()] for column in Observation]
                 into.errors[number] = seen["errors"]
 
     def _trial(self, fault: Fault) -> dict[str, Any]:
-        simulation, sites = self.simulation, self.simulation.sites
-        cycle, last = simulation.cycle_of(fault), simulation.last_request(fault)
-        first = simulation.request_at(cycle)
+        simulation = self.simulation
+        plan = simulation.plan(fault)
+        first = simulation.request_at(plan.cycle)
+        forces = [
+            {
+                "site": simulation.sites.all[force.site].name,
+                "word": force.word,
+                "bit": force.bit,
+                "kind": force.kind.name.lower(),
+                "begin": force.begin - plan.cycle,
+                "end": force.end - plan.cycle,
+                "seed": force.seed,
+            }
+            for force in plan.forces
+        ]
         return {
             "spec": str(fault),
             "first_request": first,
-            "last_request": last,
-            "cycle": cycle - int(simulation.requests[first]),
-            "horizon": fault.step + self.workload.window,
+            "last_request": plan.last_request,
+            "cycle": plan.cycle - int(simulation.requests[first]),
+            "horizon": plan.horizon,
+            "lasting": plan.lasting,
             "seed": seed_of(fault),
-            "pokes": [
-                (sites.all[poke.site].name, poke.word, poke.bit, poke.kind.name.lower(), bool(poke.held))
-                for poke in pokes_of(fault, self.workload.image, sites)
-            ],
+            "forces": forces,  # their cycles count from the fault's
             "before": self._contents(first, every=True),
-            "after": self._contents(last + 1, every=False),
+            "after": self._contents(plan.last_request + 1, every=False),
         }
 
     def _contents(self, request: int, every: bool) -> dict[str, list[int]]:
@@ -80,5 +93,7 @@ class CocotbEngine(Engine):
         simulation = self.simulation
         simulation.rewind(simulation.requests[request])
         return {
-            site.name: simulation.peek(site) for site in simulation.sites.all if every or role_of(site).lasts
+            site.name: simulation.probe.peek(site)
+            for site in simulation.sites.all
+            if every or role_of(site).lasts
         }

@@ -7,8 +7,9 @@ import numpy as np
 from hwres.arrays import Codes, Indices, Wide
 from hwres.compiler.program import Program, signed_word
 from hwres.device.injector import apply_neuron_fault, xorshift16
+from hwres.device.transports.interpreter import tanh_from_entry
 from hwres.jit import helper, inline, kernel
-from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
+from hwres.model.arithmetic import Int, argument, leaked, rounded, saturated, segment
 from hwres.protocol.table import Action
 
 BATCH = 64
@@ -24,7 +25,7 @@ class Copies(NamedTuple):
     terms: Wide  # rows of (word, copy, lane, cell, weight), sorted, and one more beyond every word
     segments: Codes  # (TANH_PATCHES, BATCH), or -1
     entries: Wide  # (TANH_PATCHES, BATCH)
-    spoilt_cell: Wide  # the injector's, or -1
+    faulty_cell: Wide  # the injector's, or -1
     table_entry: Wide
     noise: Wide
 
@@ -37,10 +38,14 @@ def run_copies(
 
     The current buffer comes first in both.
     """
-    lanes, bits = program.cells.shape[1], program.bits
-    acc, found = np.zeros(BATCH, np.int64), np.zeros(BATCH, np.int64)
-    own, z = np.zeros(BATCH, np.int32), np.zeros(BATCH, np.int32)
-    injecting, retabled = (copies.spoilt_cell >= 0).any(), (copies.segments >= 0).any()
+    lanes = program.cells.shape[1]
+    bits = program.bits
+    acc = np.zeros(BATCH, np.int64)
+    own = np.zeros(BATCH, np.int32)  # the neuron's old state
+    z = np.zeros(BATCH, np.int32)  # tanh's argument
+    found = np.zeros(BATCH, np.int64)  # and its table entry
+    injecting = (copies.faulty_cell >= 0).any()
+    tanh_patched = (copies.segments >= 0).any()
     for t in range(copies.steps.max()):
         old, new = state[t & 1], state[1 - (t & 1)]
         for b in range(BATCH):
@@ -78,9 +83,9 @@ def run_copies(
                         new[cell, b] = saturated(rounded(acc[b], bits // 2), bits)
             elif action == Action.NEURON.value:
                 _look_up(acc, z, found, program.tanh, bits)
-                if retabled:
+                if tanh_patched:
                     _patch_entries(z, found, copies.segments, copies.entries, bits)
-                _activate(new, np.uint64(target), z, found, own, program.leak, bits)
+                _activate(new, np.uint64(target), acc, z, found, own, program.leak, bits)
             else:
                 new[target] = 0
             if injecting:
@@ -122,18 +127,18 @@ def _patch_entries(z: Codes, found: Wide, segments: Codes, entries: Wide, bits: 
 
 
 @helper
-def _activate(new: Codes, cell: Int, z: Codes, found: Wide, own: Codes, leak: int, bits: int) -> None:
-    shift = (bits - 1) & 31
+def _activate(
+    new: Codes, cell: Int, acc: Wide, z: Codes, found: Wide, own: Codes, leak: int, bits: int
+) -> None:
     for b in range(BATCH):
-        entry = np.int32(found[b])
-        target = interpolated(z[b], np.int32(entry & ((1 << shift) - 1)), np.int32(entry >> shift), bits)
+        target = tanh_from_entry(acc[b], z[b], np.int32(found[b]), bits)
         new[cell, b] = leaked(target, own[b], leak, bits)
 
 
 @inline
 def _inject(new: Codes, cell: int, copies: Copies, bits: int) -> None:
     for b in range(BATCH):
-        if copies.spoilt_cell[b] == cell:
+        if copies.faulty_cell[b] == cell:
             word = apply_neuron_fault(np.int64(new[cell, b]), copies.table_entry[b], copies.noise[b], bits)
             new[cell, b] = signed_word(word, bits)
 

@@ -56,8 +56,8 @@ def replay(
         onset = simulation.cycle_of(fault)
         with atomic_path(waves) as scratch:
             simulation.trace(scratch, range(max(0, onset - _LEAD_CYCLES), onset + cycles))
-            simulation.run(fault, Method.THROUGH, seen, 0)
+            simulation.run(simulation.plan(fault), Method.THROUGH, seen, 0)
     else:
-        simulation.run(fault, Method.THROUGH, seen, 0)
+        simulation.run(simulation.plan(fault), Method.THROUGH, seen, 0)
     verdicts = seen.verdicts(np.array([fault.step]), workload, manifest.settings["tolerance"])
     return Replay(stored, stored | {name: values.tolist()[0] for name, values in verdicts.items()}, same_rtl)

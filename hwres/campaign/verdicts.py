@@ -12,7 +12,7 @@ from hwres.protocol.table import Alarm
 UNKNOWN = -1
 
 
-class Seen(IntEnum):
+class Observation(IntEnum):
     """Columns of `Observations.seen`."""
 
     ALARMS = 0  # every alarm bit that rose
@@ -29,13 +29,15 @@ class Observations:
     """A row for each fault. `errors` has each output's largest error in an accepted frame, in codes."""
 
     def __init__(self, faults: int, outputs: int) -> None:
-        self.seen = np.zeros((faults, len(Seen)), np.int64)
+        self.seen = np.zeros((faults, len(Observation)), np.int64)
         self.errors = np.zeros((faults, outputs), np.int32)
 
     def add_errors(self, number: int, errors: NDArray[np.integer]) -> None:
         """Errors of frames that carry the alarms seen so far."""
         np.maximum(self.errors[number], errors, out=self.errors[number])
-        self.seen[number, Seen.ESCAPED] |= bool(errors.any() and not self.seen[number, Seen.ALARMS])
+        self.seen[number, Observation.ESCAPED] |= bool(
+            errors.any() and not self.seen[number, Observation.ALARMS]
+        )
 
     def verdicts(self, steps: NDArray[np.int64], workload: Workload, tolerance: float) -> dict[str, Any]:
         """Columns of the result format, for faults that began in `steps`. Masked entries are null."""

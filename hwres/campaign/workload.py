@@ -46,7 +46,7 @@ class Workload:
         """Of `hwres_top`."""
         return {**self.hardware.parameters, "DIVISOR_BITS": self.divisor_bits}
 
-    @property
+    @cached_property
     def is_stock(self) -> bool:
         """Whether the RTL is hwres's own, for which the roles of sites are known to be right."""
         return self.hardware.build == Rtl.find().build

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 from hwres.errors import BadInput
 from hwres.protocol.table import Column
@@ -29,15 +28,6 @@ class Site:
     width: int
     words: int
     memory: bool
-
-    @classmethod
-    def listed(cls, listing: bytes, prefix: str = "") -> list[Self]:
-        """`prefix` is the path from `hwres_top` to the module that was simulated."""
-        lines = (line.split() for line in listing.decode().splitlines())
-        return [
-            cls(number, prefix + name, int(width), int(words), memory == "1")
-            for number, (name, width, words, memory) in enumerate(lines)
-        ]
 
     @cached_property
     def lane(self) -> int:

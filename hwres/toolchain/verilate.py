@@ -12,14 +12,17 @@ from pathlib import Path
 
 from hwres.errors import BuildFailed
 from hwres.toolchain.cache import Key, cached_build, is_plain
+from hwres.toolchain.elaboration import Elaboration
+from hwres.toolchain.sources import source_dir
 from hwres.toolchain.tools import Tool, verilator
+from hwres.toolchain.wrapper import TEMPLATE, WRAPPER, wrapper
 
 _VERILATOR_FLAGS = ("--cc", "--exe", "--prefix", "Vtop", "-O3", "--no-MMD", "-Wno-fatal")
 _TWO_STATE_FLAGS = ("--x-assign", "fast", "--x-initial", "fast")
 # No -march=native: a home folder is often shared by machines with different processors.
 _COMPILER_FLAGS = ("-fPIC",) if sys.platform == "darwin" else ("-fPIC", "-fno-semantic-interposition")
-# A parity is two instructions with popcnt, which x86 processors have had since 2008. -O3 gains nothing more.
-_FAST = "-O2 -mpopcnt" if platform.machine() == "x86_64" else "-O2"
+# A parity is two instructions with popcnt, which x86 processors have had since 2008.
+_FAST = "-O3 -mpopcnt" if platform.machine() == "x86_64" else "-O3"
 _OPTIMISATION = (f"OPT_FAST={_FAST}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1")
 
 # One process loads several simulators, and perhaps an older libstdc++ than conda's compiler has. So a
@@ -37,6 +40,18 @@ class _VerilatedSources:
     include_dirs: Sequence[Path]
     defines: Sequence[str]
     flags: Sequence[str]
+    interface: str
+    wrapped: bool
+
+    @property
+    def elaborating(self) -> list[str]:
+        """The options that choose the top module and its parameters."""
+        values = [f"-G{name}={int(value)}" for name, value in sorted(self.parameters.items())]
+        return ["--top-module", self.top, *values]
+
+    @property
+    def defining(self) -> list[str]:
+        return [f"-D{define}" for define in self.defines]
 
 
 def shared_library(
@@ -47,14 +62,18 @@ def shared_library(
     include_dirs: Sequence[Path] = (),
     defines: Sequence[str] = (),
     flags: Sequence[str] = (),
+    interface: str = "",
+    wrapped: bool = False,
 ) -> Path:
     """An optimised library for ctypes, which exports the `extern "C"` functions of its C++ sources.
 
     `sources` are Verilog, .vlt and .cpp files, and the model's class is `Vtop`. Both languages see
     `include_dirs` and `defines` (`NAME` or `NAME=VALUE`). `flags` go to Verilator, after the defaults.
+    The C++ also sees the headers of sim/, and the text of `interface` as `interface.h`. A `wrapped` design
+    is put inside the module of wrapper.py, which can settle it if a .vlt file is among the sources.
     The build is keyed on all of these, by contents, and on the headers beside each C++ source.
     """
-    design = _VerilatedSources(top, sources, parameters, include_dirs, defines, flags)
+    design = _VerilatedSources(top, sources, parameters, include_dirs, defines, flags, interface, wrapped)
     return _cached(design, "Vtop.so", ["-shared", *(() if sys.platform == "darwin" else _PRIVATE_RUNTIME)])
 
 
@@ -66,9 +85,12 @@ def executable(
     include_dirs: Sequence[Path] = (),
     defines: Sequence[str] = (),
     flags: Sequence[str] = (),
+    wrapped: bool = False,
 ) -> Path:
     """Like `shared_library`, for sources of which one has a `main()`."""
-    return _cached(_VerilatedSources(top, sources, parameters, include_dirs, defines, flags), "Vtop", [])
+    return _cached(
+        _VerilatedSources(top, sources, parameters, include_dirs, defines, flags, "", wrapped), "Vtop", []
+    )
 
 
 def _cached(design: _VerilatedSources, product: str, link_flags: list[str]) -> Path:
@@ -79,16 +101,17 @@ def _cached(design: _VerilatedSources, product: str, link_flags: list[str]) -> P
     options = [
         *_VERILATOR_FLAGS,
         *_TWO_STATE_FLAGS,
-        *("--top-module", design.top, "-o", product),
-        *(f"-G{name}={int(value)}" for name, value in sorted(design.parameters.items())),
-        *(f"-D{define}" for define in design.defines),
-        *_each("-CFLAGS", [*_COMPILER_FLAGS, *(f"-D{define}" for define in design.defines)]),
+        *("-o", product),
+        *(("--top-module", WRAPPER, "-CFLAGS", "-DHWRES_WRAPPED") if design.wrapped else design.elaborating),
+        *design.defining,
+        *_each("-CFLAGS", [*_COMPILER_FLAGS, *design.defining]),
         *_each("-LDFLAGS", link_flags),
         *design.flags,
     ]
-    beside = {source.parent for source in design.sources if source.suffix == ".cpp"}
-    headers = [header for folder in sorted(beside) for header in sorted(folder.glob("*.h"))]
+    beside = {source_dir("sim"), *(source.parent for source in design.sources if source.suffix == ".cpp")}
+    headers = sorted((file for folder in beside for file in folder.glob("*.h")), key=lambda file: file.name)
     key: Key = [*_identity(tool), *options, *design.sources, *headers, *design.include_dirs]
+    key = [*key, *design.elaborating, design.interface, TEMPLATE if design.wrapped else ""]
 
     def build(folder: Path) -> None:
         if sys.stderr.isatty():
@@ -116,8 +139,16 @@ def _compile(tool: Tool, design: _VerilatedSources, options: list[str], work: Pa
     includes = [f"-I{reachable(folder)}" for folder in design.include_dirs]
     sources = [reachable(source.parent) / source.name for source in design.sources]
     (work / "exports.map").write_text(_EXPORTS)
+    (work / "interface.h").write_text(design.interface)
+    compiler_includes = _each("-CFLAGS", [*includes, f"-I{reachable(source_dir('sim'))}"])
     try:
-        tool.run([*options, "--Mdir", ".", *includes, *_each("-CFLAGS", includes), *sources], cwd=work)
+        if design.wrapped:
+            verilog = [source for source in sources if source.suffix not in (".cpp", ".vlt")]
+            elaborated = Elaboration(tool, [*design.elaborating, *design.defining, *includes, *verilog], work)
+            settles = any(source.suffix == ".vlt" for source in sources)
+            sources.append(work / f"{WRAPPER}.sv")
+            sources[-1].write_text(wrapper(design.top, design.parameters, elaborated, settles=settles))
+        tool.run([*options, "--Mdir", ".", *includes, *compiler_includes, *sources], cwd=work)
         _make(tool, options, work)
     except BuildFailed as error:
         message = str(error)

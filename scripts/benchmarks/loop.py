@@ -18,7 +18,6 @@ from hwres.device.transports.noise import NoisyLink
 from hwres.device.transports.simulator import Simulator
 from hwres.protocol.hardware import Hardware
 from hwres.toolchain.rtl import Rtl
-from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import executable
 from scripts.timing import Comparison, side_by_side
 
@@ -52,7 +51,8 @@ def bare_loop(tap: Tap, hardware: Hardware, folder: Path) -> partial[None]:
         "hwres_node",
         [*rtl.sources, Path(__file__).with_name("bare_loop.cpp")],
         parameters=replace(hardware, build=rtl.build).parameters,
-        include_dirs=[rtl.folder, source_dir("sim")],
+        include_dirs=[rtl.folder],
+        wrapped=True,
     )
     (folder / "requests").write_bytes(tap.sent)
 

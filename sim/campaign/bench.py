@@ -17,7 +17,6 @@ from sim.bench import Handle, cycles, settings, settle, start
 from sim.upsets import StoredBitFault, find
 
 Trial = SimpleNamespace  # a fault's `spec`, and the rest of what hwres/campaign/in_cocotb.py says of it
-_SETTLED = 16  # cycles for which the device is idle before the next request starts
 
 
 @dataclass
@@ -39,22 +38,22 @@ class Bench:
     """`await Bench(dut).run()` tries every fault that the campaign has handed to this simulation."""
 
     def __init__(self, dut: Handle) -> None:
-        self.dut, self.work = dut, SimpleNamespace(**settings())
+        self.dut = dut
+        self.work = SimpleNamespace(**settings())
         self.upsets: list[StoredBitFault] = []
+        self._waiting: list[SimpleNamespace] = []  # the trial's forces that have yet to begin
+        self._last_ages: dict[StoredBitFault, int] = {}  # of those that have begun
 
     async def strike(self, trial: Trial) -> None:
         """Called in the fault's cycle, between two rising edges. `self.upsets` end with the trial."""
-        for name, word, bit, kind, held in trial.pokes:
-            self.upsets.append(StoredBitFault(self._words(name)[word], [bit], kind, trial.seed))
-            await self.upsets[-1].begin()
-            if not held:
-                self.upsets[-1].end()
+        self._waiting = [SimpleNamespace(**force) for force in trial.forces]
 
     def each_cycle(self, trial: Trial, age: int) -> None:
         """Called with the pins steady, `age` cycles after the fault. An assertion here fails the campaign."""
 
     async def run(self) -> None:
-        self.dut.divisor_i.value, self.dut.rx_i.value = self.work.divisor, 1
+        self.dut.divisor_i.value = self.work.divisor
+        self.dut.rx_i.value = 1
         await start(self.dut)
         results = [asdict(await self._try(Trial(**trial))) for trial in self.work.trials]
         Path("seen.json").write_text(json.dumps(results))
@@ -65,31 +64,39 @@ class Bench:
                 word.value = value
         await settle()
         self._seen = seen = BenchObservation([0] * len(self.work.expected[0]))
-        self._trial, self._age, self._busy = trial, -trial.cycle, False
+        self._trial = trial
+        self._age = -trial.cycle
+        self._busy = False
         self._next = self._begun = trial.first_request * self.work.block
         for request in range(trial.first_request, trial.last_request + 1):
             await self._exchange(request)
             if seen.hang:
                 self._pass(max(self._next, trial.horizon))
                 break
-        seen.latent = seen.hang or any(held for *_, held in trial.pokes) or self._differs(trial.after)
+        seen.latent = seen.hang or trial.lasting or self._differs(trial.after)
+        self._waiting = []
+        self._last_ages = {}
         while self.upsets:
             self.upsets.pop().end()
         await cycles()
         return seen
 
     async def _exchange(self, request: int) -> None:
-        dut, work, seen = self.dut, self.work, self._seen
+        dut = self.dut
+        work = self.work
+        seen = self._seen
         levels = _levels(bytes.fromhex(work.requests[request]), work.divisor)
-        frame, samples = bytearray(), list[int]()
+        frame = bytearray()
+        samples: list[int] = []
         settled = silence = heard = 0
-        while settled < _SETTLED:
+        while settled < work.settled_cycles:
             await self._sample()
             level = next(levels, None)
             dut.rx_i.value = 1 if level is None else level
             silence += level is None
             if (byte := _received(samples, int(dut.tx_o.value), work.divisor)) is not None:
-                silence, heard = 0, heard + 1
+                silence = 0
+                heard += 1
                 if byte != Link.END:
                     frame.append(byte)
                 elif self._judge(frame, request):
@@ -106,24 +113,45 @@ class Bench:
     async def _sample(self) -> None:
         if self._age == 0:
             await self.strike(self._trial)
-        # Upsets that last are written anew at this falling edge, one after the other.
-        for _ in range(len(self.upsets) and 2):
+        await self._begin_forces()
+        if self.upsets:
+            # Lasting upsets write at this falling edge: one delta for the write, and one for the logic.
             await settle()
-        busy, alarms, seen = bool(self.dut.busy_o.value), int(self.dut.alarms_o.value), self._seen
+            await settle()
+        self._end_forces()
+        busy = bool(self.dut.busy_o.value)
+        alarms = int(self.dut.alarms_o.value)
+        seen = self._seen
         self._begun += busy and not self._busy
         self._busy = busy
         if alarms and not seen.alarms:
-            seen.alarm_step, seen.alarm_cycles = self._begun - 1, self._age
+            seen.alarm_step = self._begun - 1
+            seen.alarm_cycles = self._age
         seen.alarms |= alarms
         if self._age >= 0:
             self.each_cycle(self._trial, self._age)
         self._age += 1
 
+    async def _begin_forces(self) -> None:
+        for force in (force for force in self._waiting if force.begin == self._age):
+            upset = StoredBitFault(self._words(force.site)[force.word], [force.bit], force.kind, force.seed)
+            self.upsets.append(upset)
+            self._last_ages[upset] = force.end - 1
+            await upset.begin()
+
+    def _end_forces(self) -> None:
+        for upset in self.upsets:
+            if self._last_ages.get(upset) == self._age:
+                upset.end()
+
     def _judge(self, frame: bytearray, request: int) -> bool:
         """Empties `frame`, and says whether it was accepted."""
-        raw, work, seen = bytes(frame), self.work, self._seen
+        raw = bytes(frame)
+        work = self.work
+        seen = self._seen
         frame.clear()
-        body, size = framing.unframe(raw), -(-work.bits // 8)
+        body = framing.unframe(raw)
+        size = -(-work.bits // 8)
         length = len(seen.errors) * size
         if body is not None and len(body) == length + framing.TRAILER.size:
             number, step, status, alarms = framing.TRAILER.unpack_from(body, length)

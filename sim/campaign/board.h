@@ -5,46 +5,30 @@
 #include <string>
 #include <vector>
 
-#include "../clock.h"
-#include "../probe.h"
-
-constexpr int kDivisor = 4;  // the fastest line that the UART takes
-
-// What a difference from the fault-free run means. As Role in hwres/campaign/sites.py.
-enum Role : uint8_t { kControl, kFlow, kAlarm, kSetting, kState, kModel, kBuffer, kIntake };
+#include "probe.h"
 
 inline uint64_t word_of(const Site& site, int word) {
   uint64_t value = 0;
-  std::memcpy(&value, site.byte(word, 0), std::min(site.stride, 8));
+  std::memcpy(&value, site.byte(word, 0), std::min<int64_t>(site.stride, 8));
   return value;
 }
 
-inline size_t bytes_of(const Site& site) { return size_t(site.words) * site.stride; }
-
-struct OneThread : VerilatedContext {
-  OneThread() {
-    threads(1);
-    traceEverOn(VM_TRACE);
-  }
-};
-
-struct Board {
+struct Board : Harness, Probe {
   struct Ports {
     const Site *read, *check, *read_address, *write, *write_address;
 
     bool known() const { return read && check && read_address && write && write_address; }
   };
 
-  OneThread context;
-  Vtop top{&context};
-  std::vector<Site> variables = find_sites(context);
-  std::vector<Site> sites;  // registers, then memories
+  const std::vector<Site> variables = sites;  // with the ports that ports.vlt made public
   std::vector<Role> roles;
   std::vector<Ports> ports;  // of each memory; null if it is not in hwres_ram
   int registers = 0;
   size_t register_bytes = 0;
 
-  Board() {
+  // Leaves in `sites` the registers, then the memories.
+  Board() : Probe(static_cast<Harness&>(*this)) {
+    sites.clear();
     for (const Site& each : variables) {
       if (each.name.compare(each.name.size() - 2, 2, "_i") != 0) sites.push_back(each);
     }
@@ -61,14 +45,11 @@ struct Board {
     }
     top.divisor_i = kDivisor;
     top.rx_i = 1;
-    top.eval();
     for (int cycle = 0; cycle < 8; ++cycle) {
       top.rst_i = cycle < 4;
       tick();
     }
   }
-
-  void tick() { clock_once(top); }
 
   int memories() const { return int(sites.size()) - registers; }
   const Site& memory(int number) const { return sites[registers + number]; }

@@ -7,31 +7,16 @@
 
 #include "board.h"
 
-constexpr int kSettled = 16;  // cycles for which the device is idle before the next request starts
-constexpr uint8_t kEnd = 0xC0, kEsc = 0xDB, kEscEnd = 0xDC, kEscEsc = 0xDD, kMore = 0x80;
-constexpr int kTrailer = 5, kCrc = 4;
+constexpr int kCrc = 4;  // bytes
 
-// As _Shape in hwres/campaign/simulation.py.
-struct Shape {
-  int64_t steps, block, outputs, bits;
-  int64_t patience;  // cycles without a byte, and
-  int64_t babble;    // bytes without an accepted frame, that make a hang
-  int64_t interval;  // most cycles between checkpoints
-};
-
-struct Workload : Shape {
+struct Workload : WorkloadShape {
   std::vector<std::string> requests;
   std::vector<int32_t> expected;  // (steps, outputs)
 
   int64_t stop(int64_t request) const { return std::min(steps, (request + 1) * block); }
 };
 
-// What one fault did. As Seen in hwres/campaign/verdicts.py.
-struct Seen {
-  int64_t alarms, alarm_step, alarm_cycles, rejected, lost, hang, escaped, latent;
-};
-
-struct Judge : Seen {
+struct Judge : Observation {
   int64_t horizon;  // outputs count up to this step
   int32_t* errors;  // the largest of each output
 };
@@ -93,13 +78,13 @@ struct Host : Position {
     if (const int byte = line.receive(top.tx_o); byte >= 0) {
       silence = 0;
       ++heard;
-      if (byte != kEnd) frame.push_back(char(byte));
+      if (byte != kLinkEnd) frame.push_back(char(byte));
       else close_frame(work, judge);
     }
     settled = waiting && top.idle_o && !line.phase ? settled + 1 : 0;
-    if (silence > work.patience || heard > work.babble) {
+    if (silence > work.patience_cycles || heard > work.babble_bytes) {
       judge.hang = 1;
-    } else if (settled == kSettled) {
+    } else if (settled == kSettledCycles) {
       close_frame(work, judge);
       judge.hang = next == request * work.block;
       pass(work.stop(request++), judge);
@@ -123,10 +108,10 @@ struct Host : Position {
     size_t size = 0;
     for (size_t at = 0; at < frame.size(); ++at) {
       uint8_t byte = frame[at];
-      if (byte == kEsc) {
+      if (byte == kLinkEsc) {
         const uint8_t code = frame[++at];
-        if (code != kEscEnd && code != kEscEsc) return false;
-        byte = code == kEscEnd ? kEnd : kEsc;
+        if (code != kLinkEscEnd && code != kLinkEscEsc) return false;
+        byte = code == kLinkEscEnd ? kLinkEnd : kLinkEsc;
       }
       frame[size++] = char(byte);
     }
@@ -145,11 +130,11 @@ struct Host : Position {
 
   bool accept(const Workload& work, Judge& judge) {
     const int64_t size = (work.bits + 7) / 8;
-    if (int64_t(frame.size()) != work.outputs * size + kTrailer + kCrc || !crc_good()) return false;
+    if (int64_t(frame.size()) != work.outputs * size + kLinkTrailer + kCrc || !crc_good()) return false;
     const uint8_t* body = reinterpret_cast<const uint8_t*>(frame.data());
     const uint8_t* trailer = body + work.outputs * size;  // number, step, status, alarms
     const int64_t step = next + (((trailer[1] << 8 | trailer[2]) - next) & 0xFFFF);
-    if (trailer[0] != (request & 0xFF) || trailer[3] & ~kMore || step >= work.stop(request)) return false;
+    if (trailer[0] != (request & 0xFF) || trailer[3] & ~kLinkMore || step >= work.stop(request)) return false;
     pass(step, judge);
     ++next;
     heard = 0;

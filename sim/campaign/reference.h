@@ -6,19 +6,11 @@
 
 #include "host.h"
 
-enum Access : char { kUntouched, kWritten, kRead };
-
 struct Checkpoint {
   Host host;
   std::string registers;
   std::vector<const std::string*> memories;
   std::vector<const std::string*> accesses;  // each word's first Access from here to the next checkpoint
-};
-
-// A memory word that differs from the fault-free run's.
-struct Difference {
-  int64_t site, word;
-  uint64_t value;
 };
 
 class Reference {
@@ -36,12 +28,12 @@ class Reference {
       const bool step = host.step_begins(board.top), request = size_t(host.request) == requests.size();
       if (step) steps.push_back(checkpoints.size());
       if (request) requests.push_back(checkpoints.size());
-      if (step || request || host.cycle - checkpoints.back().host.cycle >= work.interval) {
+      if (step || request || host.cycle - checkpoints.back().host.cycle >= work.checkpoint_cycles) {
         add(board, host, accesses);
       }
       if (size_t(host.request) == work.requests.size()) break;
       if (host.busy && !board.top.busy_o) rests.push_back(host.cycle);
-      note_accesses(board, accesses);
+      note_accesses(board, work, accesses);
       judge.alarms |= board.top.alarms_o;
       host.serve(board.top, work, judge);
       board.tick();
@@ -62,15 +54,15 @@ class Reference {
     }
   }
 
-  void compare_memories(const Board& board, size_t number, std::vector<Difference>& found) const {
+  void compare_memories(const Board& board, size_t number, std::vector<WordDifference>& found) const {
     found.clear();
     for (int i = 0; i < board.memories(); ++i) {
       const Site& site = board.memory(i);
       const char* saved = checkpoints[number].memories[i]->data();
-      if (std::memcmp(site.data, saved, bytes_of(site)) == 0) continue;
+      if (std::memcmp(site.data, saved, site.bytes()) == 0) continue;
       for (int word = 0; word < site.words; ++word) {
         if (std::memcmp(site.byte(word, 0), saved + word * site.stride, site.stride) != 0) {
-          found.push_back({board.registers + i, word, word_of(site, word)});
+          found.push_back({board.registers + i, word, int64_t(word_of(site, word))});
         }
       }
     }
@@ -81,7 +73,7 @@ class Reference {
     for (size_t number = from; number < stop; ++number) {
       if (const char access = (*checkpoints[number].accesses[memory])[word]) return {Access(access), number};
     }
-    return {kUntouched, stop};
+    return {kAccessUntouched, stop};
   }
 
  private:
@@ -93,26 +85,26 @@ class Reference {
     board.save_registers(point.registers);
     for (int i = 0; i < board.memories(); ++i) {
       const Site& site = board.memory(i);
-      const std::string_view now(reinterpret_cast<const char*>(site.data), bytes_of(site));
+      const std::string_view now(reinterpret_cast<const char*>(site.data), site.bytes());
       const std::string* before = checkpoints.empty() ? nullptr : checkpoints.back().memories[i];
       point.memories.push_back(before && *before == now ? before : &*pool_.emplace(now).first);
       if (before) checkpoints.back().accesses.push_back(&*pool_.insert(accesses[i]).first);
-      accesses[i].assign(site.words, board.ports[i].known() ? kUntouched : kRead);
+      accesses[i].assign(site.words, board.ports[i].known() ? kAccessUntouched : kAccessRead);
     }
     checkpoints.push_back(std::move(point));
   }
 
-  // A read that is not checked is the bus looking ahead, and a STEP that asks for no rows drops its word.
-  static void note_accesses(const Board& board, std::vector<std::string>& accesses) {
+  // In hwres's own RTL, a read that is not checked is the bus looking ahead, and its word is dropped.
+  static void note_accesses(const Board& board, const Workload& work, std::vector<std::string>& accesses) {
     for (int i = 0; i < board.memories(); ++i) {
       const Board::Ports& port = board.ports[i];
       if (!port.known()) continue;
       const auto mark = [&](const Site* address, Access access) {
         char& noted = accesses[i][word_of(*address, 0) % accesses[i].size()];
-        if (noted == kUntouched) noted = access;
+        if (noted == kAccessUntouched) noted = access;
       };
-      if (*port.read->data && *port.check->data) mark(port.read_address, kRead);
-      if (*port.write->data) mark(port.write_address, kWritten);
+      if (*port.read->data && (*port.check->data || work.every_read_counts)) mark(port.read_address, kAccessRead);
+      if (*port.write->data) mark(port.write_address, kAccessWritten);
     }
   }
 };

@@ -5,40 +5,18 @@
 // once a whole step has run with sound control, only memories and settings can still hold damage.
 #pragma once
 
-#include <functional>
-
 #include "reference.h"
 
-// A bit to spoil once, or in every cycle if `held`. As Poke in hwres/campaign/damage.py.
-struct Poke {
-  int64_t site, word, bit, kind, held;
-};
-
-// As Method in hwres/campaign/simulation.py.
-enum Method : int64_t {
-  kRestart,   // from step 0 to the window's end
-  kThrough,   // from a checkpoint to the window's end
-  kEqual,     // until every bit is as in the fault-free run: this assumes nothing about the design
-  kConverge,  // until the roles of the bits that differ say that they no longer matter
-  kHandOver,  // or that the golden model can go on
-};
-
-// As _Order in hwres/campaign/simulation.py.
-struct Order {
-  int64_t method, cycle, horizon, last_request, seed;
-  int64_t unchecked;  // memories have no check bits, so reading a bad word raises no alarm
-};
-
-// What the golden model needs to go on from the start of `step`, or a step of -1.
-struct HandOver {
-  static constexpr size_t kMostPatches = 8;
-  int64_t step, patches;
-  Difference patch[kMostPatches];  // of the model's memories
+// Where a trial leaves what the golden model needs to go on.
+struct ResidualState {
+  HandOver& hand_over;
+  Span<WordDifference> patches;  // of the model's memories
+  Span<int64_t> carried;
 };
 
 // The words of every state memory, then every setting.
 inline void carry(const Board& board, int64_t* words) {
-  for (const Role role : {kState, kSetting}) {
+  for (const Role role : {kRoleState, kRoleSetting}) {
     for (size_t i = 0; i < board.sites.size(); ++i) {
       for (int word = 0; board.roles[i] == role && word < board.sites[i].words; ++word) {
         *words++ = int64_t(word_of(board.sites[i], word));
@@ -51,125 +29,118 @@ class Trial {
  public:
   int64_t simulated = 0;  // cycles
 
-  Trial(Board& board, const Workload& work, const Reference& reference, const Order& order, Judge& judge,
-        HandOver& hand_over, int64_t* carried)
-      : board_(board), work_(work), reference_(reference), order_(order), judge_(judge), hand_over_(hand_over),
-        carried_(carried), end_(reference.requests[order.last_request + 1]) {}
+  Trial(Board& board, const Workload& work, const Reference& reference, const TrialConfig& config, Judge& judge,
+        const ResidualState& residual)
+      : board_(board), work_(work), reference_(reference), config_(config), judge_(judge), residual_(residual),
+        end_(reference.requests[config.last_request + 1]), last_event_(config.cycle) {}
 
-  void add(const Poke& poke) {
-    const BitFault fault(board_.sites[poke.site], poke.word, poke.bit, poke.kind, order_.seed);
-    (poke.held ? held_ : once_).push_back(fault);
+  void add(const TimedForce& force) {
+    forces_.add(board_.sites[force.site], force);
+    last_event_ = std::max(last_event_, force.end == kNever ? force.begin : force.end - 1);
     // Nothing rewrites the model, so a stuck bit in it is just a word that differs.
-    restless_ |= poke.held && (poke.kind == kIntermittent || board_.roles[poke.site] != kModel);
+    const bool is_constant = force.kind != kBitFaultIntermittent && board_.roles[force.site] == kRoleModel;
+    persistent_ |= force.end == kNever && !is_constant;
   }
 
   // `watch` is called in every cycle, before the clock edge.
   template <class Watch>
   void run(size_t first, Watch watch) {
-    hand_over_.step = hand_over_.patches = 0;
+    residual_.hand_over.step = residual_.hand_over.patches = 0;
     go_to(first, 0);
     for (;; ++simulated) {
-      if (host_.cycle >= order_.cycle) {
-        spoil();
-        if (host_.request > order_.last_request) return finish();
-        if (order_.method >= kEqual && !restless_ && host_.cycle > order_.cycle && decided()) break;
+      if (host_.cycle >= config_.cycle) {
+        if (forces_.apply(host_.cycle)) board_.settle();
+        if (host_.request > config_.last_request) return finish();
+        if (config_.method >= kMethodEqual && !persistent_ && host_.cycle > last_event_ && decided()) break;
       }
       watch(host_.cycle);
-      const int64_t alarms = board_.top.alarms_o, cycle = host_.cycle;
+      const int64_t alarms = board_.top.alarms_o;
+      const int64_t cycle = host_.cycle;
       host_.serve(board_.top, work_, judge_);
-      if (alarms && !judge_.alarms) judge_.alarm_step = host_.begun - 1, judge_.alarm_cycles = cycle - order_.cycle;
+      if (alarms && !judge_.alarms) {
+        judge_.alarm_step = host_.begun - 1;
+        judge_.alarm_cycles = cycle - config_.cycle;
+      }
       judge_.alarms |= alarms;
       if (judge_.hang) return finish();
       board_.tick();
     }
-    judge_.latent |= !held_.empty();
-    hand_over_.step = handing_ ? offered_ : -1;
+    judge_.latent |= config_.lasting;
+    residual_.hand_over.step = handing_ ? offered_ : -1;
   }
 
  private:
-  static constexpr unsigned kAlarms = 1 << kAlarm;
+  static constexpr unsigned kAlarms = 1 << kRoleAlarm;
 
   Board& board_;
   const Workload& work_;
   const Reference& reference_;
-  const Order& order_;
+  const TrialConfig& config_;
   Judge& judge_;
-  HandOver& hand_over_;
-  int64_t* carried_;
+  const ResidualState residual_;
   const size_t end_;  // the checkpoint at which the window's last request is over
+  int64_t last_event_;  // the last cycle in which a force begins or ends
 
   Host host_;
-  std::vector<BitFault> once_, held_;
-  std::vector<Difference> differences_;
+  Forces forces_;
+  std::vector<WordDifference> differences_;
   size_t upcoming_ = 0;    // the next checkpoint to compare with, while in step
   int64_t sound_ = -2;     // the last step that began with sound control
   int64_t offered_ = -1;   // the step from which the RTL is not needed, once the frame before it is in
   bool handing_ = false;   // damage is left at that step
-  bool restless_ = false;  // the fault goes on changing bits, so no comparison can end its run
+  bool persistent_ = false;  // the fault goes on changing bits, so no comparison can end its run
 
   void go_to(size_t number, unsigned except) {
     reference_.restore(board_, number, except);
-    for (const Difference& each : differences_) {
+    for (const WordDifference& each : differences_) {
       const Site& site = board_.sites[each.site];
       std::memcpy(site.byte(each.word, 0), &each.value, site.stride);
     }
-    settle(board_.top);
+    board_.settle();
     host_ = reference_.checkpoints[number].host;
     upcoming_ = number + 1;
     sound_ = -2;
     offered_ = -1;
   }
 
-  void spoil() {
-    bool changed = !once_.empty();
-    for (BitFault& fault : once_) fault.apply();
-    once_.clear();
-    for (BitFault& fault : held_) {
-      const uint8_t before = *fault.byte;
-      fault.apply();
-      changed |= before != *fault.byte;
-    }
-    if (changed) settle(board_.top);
-  }
-
   void finish() {
-    hand_over_.step = -1;
+    residual_.hand_over.step = -1;
     if (judge_.hang) host_.pass(std::max(host_.next, judge_.horizon), judge_);
     reference_.compare_memories(board_, end_, differences_);
     const unsigned roles = board_.differing_roles(reference_.checkpoints[end_].registers);
-    judge_.latent = judge_.hang || !held_.empty() || roles & (1 << kControl | 1 << kSetting);
-    for (const Difference& word : differences_) judge_.latent |= board_.roles[word.site] != kBuffer;
+    judge_.latent = judge_.hang || config_.lasting || roles & (1 << kRoleControl | 1 << kRoleSetting);
+    for (const WordDifference& word : differences_) judge_.latent |= board_.roles[word.site] != kRoleBuffer;
   }
 
   bool decided() {
     const auto& checkpoints = reference_.checkpoints;
     while (upcoming_ < end_ && checkpoints[upcoming_].host.cycle < host_.cycle) ++upcoming_;
     if (upcoming_ < end_ && checkpoints[upcoming_].host.cycle == host_.cycle && decided_in_step(upcoming_)) return true;
-    if (order_.method == kEqual) return false;
+    if (config_.method == kMethodEqual) return false;
     if (host_.step_begins(board_.top)) compare_between_steps();
     return offered_ >= 0 && host_.next == offered_;
   }
 
-  std::pair<Access, size_t> next_access(const Difference& word, size_t from) const {
+  std::pair<Access, size_t> next_access(const WordDifference& word, size_t from) const {
     return reference_.next_access(word.site - board_.registers, word.word, from, end_);
   }
 
   // May instead skip ahead, to where the fault-free run next reads a word that differs.
   bool decided_in_step(size_t now) {
     const Checkpoint& same_time = reference_.checkpoints[now];
-    const unsigned ignored = order_.method == kEqual ? 0 : kAlarms;
+    const unsigned ignored = config_.method == kMethodEqual ? 0 : kAlarms;
     if (!(host_ == same_time.host) || board_.differing_roles(same_time.registers) & ~ignored) return false;
     if (board_.top.alarms_o & ~judge_.alarms) return false;  // not noted yet
     reference_.compare_memories(board_, now, differences_);
-    if (order_.method == kEqual && !(differences_.empty() && held_.empty())) return false;
+    if (config_.method == kMethodEqual && (!differences_.empty() || config_.lasting)) return false;
 
     size_t read = end_;
     bool lingering = false;
-    for (const Difference& word : differences_) {
+    for (const WordDifference& word : differences_) {
       if (board_.sites[word.site].stride > int(sizeof word.value)) return false;
       const auto [access, when] = next_access(word, now);
-      if (access == kRead) read = std::min(read, when);
-      lingering |= access == kUntouched && board_.roles[word.site] != kBuffer;
+      if (access == kAccessRead) read = std::min(read, when);
+      lingering |= access == kAccessUntouched && board_.roles[word.site] != kRoleBuffer;
     }
     if (read == end_) {
       judge_.latent = lingering;
@@ -178,10 +149,10 @@ class Trial {
     }
     // With no alarm to wait for, the golden model can start with the step that reads the word.
     const int64_t step = reference_.checkpoints[read + 1].host.begun - 1;
-    const bool at_once = order_.method == kHandOver && order_.unchecked && step >= 0 && reference_.steps[step] >= now;
+    const bool at_once = config_.method == kMethodHandOver && config_.unchecked && step >= 0 && reference_.steps[step] >= now;
     const size_t target = at_once ? reference_.steps[step] : read;
     if (target > now) {
-      const auto overwritten = [&](const Difference& word) { return next_access(word, now).second < target; };
+      const auto overwritten = [&](const WordDifference& word) { return next_access(word, now).second < target; };
       differences_.erase(std::remove_if(differences_.begin(), differences_.end(), overwritten), differences_.end());
       go_to(target, kAlarms);
     }
@@ -193,12 +164,12 @@ class Trial {
   void compare_between_steps() {
     const int64_t step = host_.begun;
     offered_ = -1;
-    if (step >= work_.stop(order_.last_request)) return;
+    if (step >= work_.stop(config_.last_request)) return;
     const size_t number = reference_.steps[step];
     const Checkpoint& same_step = reference_.checkpoints[number];
     if (host_.request != same_step.host.request) return;
     const unsigned roles = board_.differing_roles(same_step.registers);
-    if (roles & (1 << kControl | 1 << kIntake)) return;
+    if (roles & (1 << kRoleControl | 1 << kRoleIntake)) return;
     reference_.compare_memories(board_, number, differences_);
     if (!within_golden_model(number)) return;
     if (sound_ == step - 1) offer(step, roles);
@@ -207,24 +178,24 @@ class Trial {
 
   // Whether all that differs is in the golden model's memories, or will never be read.
   bool within_golden_model(size_t now) const {
-    return std::all_of(differences_.begin(), differences_.end(), [&](const Difference& word) {
+    return std::all_of(differences_.begin(), differences_.end(), [&](const WordDifference& word) {
       const Role role = board_.roles[word.site];
-      return role == kState || role == kModel || (role == kBuffer && next_access(word, now).first != kRead);
+      return role == kRoleState || role == kRoleModel || (role == kRoleBuffer && next_access(word, now).first != kAccessRead);
     });
   }
 
   void offer(int64_t step, unsigned roles) {
-    handing_ = roles & 1 << kSetting;
-    size_t patches = 0;
-    for (const Difference& word : differences_) {
-      handing_ |= board_.roles[word.site] != kBuffer;
-      if (board_.roles[word.site] != kModel) continue;
-      if (patches == HandOver::kMostPatches) return;
-      hand_over_.patch[patches++] = word;
+    handing_ = roles & 1 << kRoleSetting;
+    int64_t patches = 0;
+    for (const WordDifference& word : differences_) {
+      handing_ |= board_.roles[word.site] != kRoleBuffer;
+      if (board_.roles[word.site] != kRoleModel) continue;
+      if (patches == residual_.patches.size) return;
+      residual_.patches[patches++] = word;
     }
-    if (handing_ && order_.method != kHandOver) return;
-    if (handing_) carry(board_, carried_);
-    hand_over_.patches = int64_t(patches);
+    if (handing_ && config_.method != kMethodHandOver) return;
+    if (handing_) carry(board_, residual_.carried.data);
+    residual_.hand_over.patches = patches;
     offered_ = step;
   }
 };

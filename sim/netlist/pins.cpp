@@ -1,41 +1,28 @@
-// The host's side of the serial line to a Verilated hwres_board, for hwres/boards/netlist.py.
+// The host's side of the serial line to a Verilated hwres_board, as PinsApi in hwres/boards/netlist.py describes it.
 #include <cstdint>
 #include <deque>
 
-#include "Vtop.h"
-#include "verilated.h"
+#include "harness.h"
+#include "interface.h"
 
 namespace {
 
-constexpr uint8_t kEnd = 0xC0;
 constexpr int kBreakBits = 40, kRestBits = 12;
 
-struct NoisyContext : VerilatedContext {
-  NoisyContext() {
-    randReset(2);
-    randSeed(1);
-  }
-};
-
-struct Pins {
-  NoisyContext context;
-  Vtop top{&context};
+struct Pins : Harness {
   int divisor;
   int age = 0;  // cycles since the start bit of the byte that is coming in
   uint8_t octet = 0;
   std::deque<uint8_t> received;
 
-  explicit Pins(int divisor) : divisor(divisor) {
+  explicit Pins(int divisor) : Harness(/*random_start=*/true), divisor(divisor) {
     hold(true, kRestBits);
     // The line is low from configuration until the reset takes hold, which looks like a byte.
     received.clear();
   }
 
   void tick() {
-    top.clk_i = 0;
-    top.eval();
-    top.clk_i = 1;
-    top.eval();
+    Harness::tick();
     if (!age && top.tx_o) return;
     const int bit = age / divisor;
     if (age++ % divisor != divisor / 2) return;
@@ -51,42 +38,32 @@ struct Pins {
     top.rx_i = level;
     for (int cycle = 0; cycle < bits * divisor; ++cycle) tick();
   }
+
+  void reset() {
+    hold(false, kBreakBits);
+    hold(true, kRestBits);
+    received.clear();
+  }
+
+  void write(std::string_view data) {
+    for (const uint8_t byte : data) {
+      const int framed = 1 << 9 | byte << 1;
+      for (int bit = 0; bit < 10; ++bit) hold(framed >> bit & 1, 1);
+    }
+  }
+
+  int64_t read(Span<uint8_t> out, int64_t patience_cycles) {
+    int64_t size = 0;
+    while (size < out.size && !(size && out[size - 1] == kLinkEnd)) {
+      for (int quiet = 0; received.empty() && quiet < patience_cycles; ++quiet) tick();
+      if (received.empty()) break;
+      out[size++] = received.front();
+      received.pop_front();
+    }
+    return size;
+  }
 };
 
 }  // namespace
 
-extern "C" {
-
-Pins* pins_open(int64_t divisor) { return new Pins(divisor); }
-
-void pins_close(Pins* pins) {
-  Verilated::threadContextp(&pins->context);
-  delete pins;
-}
-
-void pins_reset(Pins* pins) {
-  pins->hold(false, kBreakBits);
-  pins->hold(true, kRestBits);
-  pins->received.clear();
-}
-
-void pins_write(Pins* pins, const uint8_t* data, int64_t size) {
-  for (int64_t i = 0; i < size; ++i) {
-    const int framed = 1 << 9 | data[i] << 1;
-    for (int bit = 0; bit < 10; ++bit) pins->hold(framed >> bit & 1, 1);
-  }
-}
-
-// Runs until a frame has ended, `out` is full, or no byte has come for `patience` cycles.
-int64_t pins_read(Pins* pins, uint8_t* out, int64_t room, int64_t patience) {
-  int64_t size = 0;
-  while (size < room && !(size && out[size - 1] == kEnd)) {
-    for (int quiet = 0; pins->received.empty() && quiet < patience; ++quiet) pins->tick();
-    if (pins->received.empty()) break;
-    out[size++] = pins->received.front();
-    pins->received.pop_front();
-  }
-  return size;
-}
-
-}  // extern "C"
+HWRES_EXPORT(Pins)

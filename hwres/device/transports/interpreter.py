@@ -5,7 +5,7 @@ import numpy as np
 from hwres.arrays import Codes, Wide
 from hwres.compiler.program import NO_CELL, Program, decode, signed_word
 from hwres.device.injector import apply_neuron_fault, xorshift16
-from hwres.jit import helper, kernel
+from hwres.jit import helper, inline, kernel
 from hwres.model.arithmetic import Int, argument, interpolated, leaked, rounded, saturated, segment
 from hwres.protocol.table import Action, Column, Config, Injector, Link
 
@@ -87,7 +87,15 @@ def _run_rows(
 def _neuron(total: Int, old: Int, tanh: Wide, leak: Int, bits: Int) -> Int:
     z = argument(total, bits)
     entry = tanh[segment(z, bits)]
-    target = interpolated(z, entry & ((1 << (bits - 1)) - 1), entry >> (bits - 1), bits)
-    if z == 0 and total < 0:  # the sign is the sum's, which shows if the table's first entry is spoilt
-        target = -target
-    return leaked(target, old, leak, bits)
+    return leaked(tanh_from_entry(total, z, entry, bits), old, leak, bits)
+
+
+@inline
+def tanh_from_entry(total: Int, z: Int, entry: Int, bits: Int) -> Int:
+    """tanh of `z`, the argument that the sum `total` rounds to, from a table entry that may be corrupted.
+
+    The core takes the sign from the sum. That shows when `z` is 0 and the first entry's base is not.
+    """
+    shift = (bits - 1) & 31
+    size = interpolated(abs(z), np.int32(entry & ((1 << shift) - 1)), np.int32(entry >> shift), bits)
+    return np.int32(-size) if total < 0 else size

@@ -1,29 +1,44 @@
 """The Verilated RTL as a transport, with access to its flip-flops and memories by name."""
 
-import ctypes
 from dataclasses import replace
-from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hwres.device.bits import BitFault
+from hwres.device.probe import NEVER, Probe, ProbeApi, TimedForce
 from hwres.device.sites import Site, find_site
 from hwres.errors import BadInput
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.transport import Transport
-from hwres.toolchain.library import Instance
+from hwres.toolchain.library import Interface
 from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library
 
-_SIGNATURES = {
-    "reset": "-",
-    "cycles": "i",
-    "run": "ipippii",
-    "sites": "s",
-    "peek": "iiii",
-    "inject": "-iiiiiii",
-    "flip": "-iiii",
-    "release": "-i",
-}
+
+class NodeApi(ProbeApi, Protocol):
+    """The class in sim/shim.cpp."""
+
+    def cycles(self) -> int: ...
+
+    def reset(self) -> None: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, out: NDArray[np.uint8], patience_cycles: int) -> int:
+        """Run until the node is idle, `out` is full or no byte moves for that long. Returns the count."""
+
+    def force(self, force: TimedForce) -> None: ...
+
+    def force_in_next_step(self, force: TimedForce) -> None:
+        """The force's cycles count from when the core next begins a step."""
+
+    def release(self, tag: int) -> None: ...
+
+
+_INTERFACE = Interface[NodeApi](NodeApi, constants={"NEVER": NEVER})
 
 
 class Simulator(Transport):
@@ -36,23 +51,23 @@ class Simulator(Transport):
             [sim / "probe.vlt", *rtl.sources, sim / "shim.cpp"],
             parameters=replace(hardware, build=rtl.build).parameters,
             include_dirs=[rtl.folder],
+            interface=_INTERFACE.header(),
+            wrapped=True,
         )
-        self._node = Instance(path, "hwres", _SIGNATURES)
-        self._waiting, self._patience = b"", hardware.longest_silence
-        self._out, self._used = ctypes.create_string_buffer(1 << 16), (ctypes.c_int64 * 1)()
+        self._node = _INTERFACE.open(path)
+        self._probe = Probe(self._node, "u_node.")
+        self.sites = self._probe.sites
+        self._patience_cycles = hardware.longest_silence
+        self._out = np.zeros(1 << 16, np.uint8)
 
     def write(self, data: bytes) -> None:
-        self._waiting += data
+        self._node.write(data)
 
     def read(self, limit: int) -> bytes:
-        waiting, room = self._waiting, min(limit, len(self._out))
-        size = self._node.run(waiting, len(waiting), self._used, self._out, room, self._patience)
-        # A hung device loses what it is sent, as it would behind a UART.
-        self._waiting = waiting[self._used[0] :] if size else b""
-        return ctypes.string_at(self._out, size)
+        size = self._node.read(self._out[:limit], self._patience_cycles)
+        return self._out[:size].tobytes()
 
     def reset(self) -> None:
-        self._waiting = b""
         self._node.reset()
 
     def close(self) -> None:
@@ -61,18 +76,14 @@ class Simulator(Transport):
     @property
     def cycles(self) -> int:
         """Clock cycles simulated so far."""
-        return int(self._node.cycles())
-
-    @cached_property
-    def sites(self) -> list[Site]:
-        return Site.listed(self._node.sites(), "u_node.")
+        return self._node.cycles()
 
     def site(self, name: str) -> Site:
         """The site whose name is, or ends in, `name`."""
         return find_site(self.sites, name)
 
     def peek(self, site: Site, word: int = 0) -> int:
-        return sum(self._node.peek(site.number, word, bit) << bit for bit in range(site.width))
+        return self._probe.peek(site)[word]
 
     def inject(
         self,
@@ -82,23 +93,27 @@ class Simulator(Transport):
         kind: BitFault,
         *,
         cycle: int | None = None,
-        seed: int = 1,
+        seed: int = 0,
         tag: int = 0,
     ) -> None:
         """Begin a fault `cycle` cycles after the core next begins a step, or else at the next clock."""
-        self._node.inject(*_place(site, word, bit), kind, seed, -1 if cycle is None else cycle, tag)
+        _check_place(site, word, bit)
+        begin = self.cycles if cycle is None else cycle
+        end = begin + 1 if kind == BitFault.FLIP else NEVER
+        add = self._node.force if cycle is None else self._node.force_in_next_step
+        add(TimedForce(site.number, word, bit, kind, begin, end, seed, tag))
 
     def flip(self, site: Site, word: int, bit: int, at: int) -> None:
         """Invert a bit once `cycles` has reached `at`, whatever the node is doing then."""
-        self._node.flip(*_place(site, word, bit), at)
+        _check_place(site, word, bit)
+        self._node.force(TimedForce(site.number, word, bit, BitFault.FLIP, at, at + 1))
 
     def release(self, tag: int) -> None:
         """End the faults that were injected with this tag."""
         self._node.release(tag)
 
 
-def _place(site: Site, word: int, bit: int) -> tuple[int, int, int]:
-    """The shim checks no bounds."""
+def _check_place(site: Site, word: int, bit: int) -> None:
+    """The C++ checks no bounds."""
     if not (0 <= word < site.words and 0 <= bit < site.width):
         raise BadInput(f"{site.name} has {site.words} words of {site.width} bits")
-    return site.number, word, bit
