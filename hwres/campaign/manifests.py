@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 
 from hwres.campaign.groups import rtl_groups
+from hwres.campaign.interface import DIVISOR
 from hwres.campaign.options import DEFAULT_FAULTS, Options
 from hwres.campaign.population import Population
-from hwres.campaign.simulation import DIVISOR
 from hwres.campaign.stored import rtl_archive_name
 from hwres.campaign.workers import Worker
 from hwres.campaign.workload import Workload

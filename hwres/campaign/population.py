@@ -21,6 +21,7 @@ from hwres.device.bits import BitFault
 from hwres.errors import BadInput
 from hwres.faults.kinds import BIT_KINDS, NEURON_KINDS, WEIGHT_KINDS
 from hwres.faults.lowering import can_come_between_steps
+from hwres.faults.sites import LANE_REGISTER
 from hwres.faults.spec import WEIGHT_SITES, Fault
 from hwres.protocol.table import Column
 from hwres.records import statistics
@@ -150,11 +151,12 @@ class Population:
         for pattern in self._options.sites:
             names = [name for name in MODEL_SITES if pattern[0].isalpha() and fnmatchcase(name, pattern)]
             found = [model_group(name, self._workload.model) for name in names]
-            found = found or [group for group in in_rtl if group.site and group.site.selected_by(pattern)]
+            glob = f"u_lane.{LANE_REGISTER}" if pattern == "lane" else pattern
+            found = found or [group for group in in_rtl if group.site and group.site.selected_by(glob)]
             if not found:
                 modules = ", ".join(sorted({f"u_{group.module}" for group in in_rtl}))
                 raise BadInput(
-                    f"no site fits {pattern!r}; try one of {', '.join(MODEL_SITES)}, "
+                    f"no site fits {pattern!r}; try one of {', '.join(MODEL_SITES)}, lane, "
                     f"a module ({modules}) or a glob"
                 )
             chosen |= {group.name: group for group in found if len(group.words)}

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hwres.campaign.simulation import Method, Simulation
+from hwres.campaign.interface import Method
+from hwres.campaign.simulation import Simulation
 from hwres.campaign.stored import stored_rtl, stored_workload
 from hwres.campaign.verdicts import Observations
 from hwres.errors import BadInput
@@ -24,40 +25,44 @@ _LEAD_CYCLES = 200  # of waveform before the fault
 class Replay:
     """A fault's stored row and its row now, which should agree if they come from the same sources."""
 
-    stored: dict[str, Any]
+    stored: dict[str, Any] | None  # none for a fault that was given by its spec
     row: dict[str, Any]
     same_rtl: bool
 
 
 def replay(
     path: PathLike,
-    fault_id: int,
+    which: int | str,
     waves: Path | None = None,
     cycles: int = WAVE_CYCLES,
     rtl: Path | None = None,
 ) -> Replay:
-    """`waves`, a .fst or .vcd file, gets `cycles` after the fault.
+    """`which` is a fault's id, or any spec to try on the campaign's design and data.
 
+    `waves`, a .fst or .vcd file, gets `cycles` after the fault.
     `rtl` replaces the campaign's sources, to see whether a change has fixed the design. A campaign on the
     RTL of another release of hwres is replayed on this one's.
     """
     folder = Folder(path)
     manifest = folder.manifest()
-    stored = folder.row(fault_id)
+    stored = None if isinstance(which, str) else folder.row(which)
     if waves and check_output(waves).suffix not in (".fst", ".vcd"):
         raise BadInput(f"a waveform's name must end in .fst or .vcd, and {waves} does not")
-    fault = parse(stored["spec"])
+    fault = parse(stored["spec"] if stored else str(which))
     with nullcontext(Rtl.find(rtl)) if rtl else stored_rtl(folder, manifest) as sources:
         same_rtl = f"{sources.build:08x}" == manifest.settings["rtl"]
         workload = stored_workload(folder, manifest, sources)
         simulation = Simulation(workload, waves.suffix if waves else "")
     seen = Observations(1, workload.model.outputs)
+    plan = simulation.plan(fault)
     if waves:
-        onset = simulation.cycle_of(fault)
         with atomic_path(waves) as scratch:
-            simulation.trace(scratch, range(max(0, onset - _LEAD_CYCLES), onset + cycles))
-            simulation.run(simulation.plan(fault), Method.THROUGH, seen, 0)
+            simulation.trace(scratch, range(max(0, plan.cycle - _LEAD_CYCLES), plan.cycle + cycles))
+            simulation.run(plan, Method.THROUGH, seen, 0)
     else:
-        simulation.run(simulation.plan(fault), Method.THROUGH, seen, 0)
+        simulation.run(plan, Method.THROUGH, seen, 0)
     verdicts = seen.verdicts(np.array([fault.step]), workload, manifest.settings["tolerance"])
-    return Replay(stored, stored | {name: values.tolist()[0] for name, values in verdicts.items()}, same_rtl)
+    described = stored or {"spec": str(fault), "step": fault.step}
+    return Replay(
+        stored, described | {name: values.tolist()[0] for name, values in verdicts.items()}, same_rtl
+    )

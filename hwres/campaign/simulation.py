@@ -15,12 +15,12 @@ from hwres.campaign.interface import (
     Access,
     CampaignApi,
     HandOver,
+    Method,
     TrialConfig,
     WordAccess,
     WordDifference,
     WorkloadShape,
 )
-from hwres.campaign.interface import Method as Method
 from hwres.campaign.naming import check_names
 from hwres.campaign.roles import TOP, Role, role_of
 from hwres.campaign.verdicts import Observation, Observations
@@ -105,10 +105,6 @@ class Simulation:
         lasting = recurs or any(force.end == NEVER for force in forces)
         return TrialPlan(cycle, horizon, stop, (stop - 1) // self.workload.block, forces, lasting)
 
-    def cycle_of(self, fault: Fault) -> int:
-        """The clock cycle in which a fault begins."""
-        return self._onset(fault, self.effect_of(fault))
-
     def request_at(self, cycle: int) -> int:
         return int(self.requests.searchsorted(cycle, "right")) - 1
 
@@ -162,7 +158,7 @@ class Simulation:
         row = np.zeros(len(WordAccess._fields), np.int64)
         stop_cycle = self.begins[stop] if stop < len(self.begins) else self.requests[-1]
         self._design.next_access(site.number, word, int(self.begins[first]), int(stop_cycle), row)
-        found = WordAccess(*row.tolist())
+        found = WordAccess._make(row.tolist())
         return Access(found.access), int(self.begins.searchsorted(found.cycle, "right")) - 1
 
     @cached_property

@@ -17,11 +17,12 @@ import numpy as np
 import pyarrow as pa
 
 from hwres.arrays import Wide
-from hwres.campaign.engines import Engine, RtlEngine
+from hwres.campaign.engines import AuditedEngine, Engine, RtlEngine
 from hwres.campaign.golden_engines import AutoEngine, ModelEngine
+from hwres.campaign.interface import Method
 from hwres.campaign.options import Options
 from hwres.campaign.population import Population
-from hwres.campaign.simulation import Method, Simulation
+from hwres.campaign.simulation import Simulation
 from hwres.campaign.workload import Workload
 from hwres.device.device import Device
 from hwres.errors import BadInput, CheckFailed
@@ -66,13 +67,18 @@ class Worker:
             from hwres.campaign.in_cocotb import CocotbEngine
 
             return CocotbEngine(simulation, options.simulator, options.bench)
-        if options.runs_on == "model":
-            return ModelEngine(simulation)
         if options.runs_on == "restart":
             return RtlEngine(simulation, Method.RESTART)
-        if not (simulation.workload.is_stock or options.trust_rtl):
+        is_stock = simulation.workload.is_stock
+        if not (is_stock or options.trust_rtl):
             return RtlEngine(simulation, Method.EQUAL)
-        return AutoEngine(simulation) if options.runs_on == "auto" else RtlEngine(simulation, Method.CONVERGE)
+        # The golden model alone would say nothing of changed RTL.
+        if options.runs_on == "model" and is_stock:
+            return ModelEngine(simulation)
+        engine = (
+            RtlEngine(simulation, Method.CONVERGE) if options.runs_on == "rtl" else AutoEngine(simulation)
+        )
+        return engine if is_stock else AuditedEngine(engine)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,19 @@ import typer
 
 from hwres.cli.devices import RtlOption
 from hwres.cli.output import JsonOption, emit, note, table
-from hwres.errors import CheckFailed
+from hwres.errors import BadInput, CheckFailed
 
 _COMPARED = ("outcome", "alarm", "latency", "max_error")
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's folder.")],
-    fault_id: Annotated[int, typer.Argument(metavar="ID", min=0, max=2**62, help="The fault's id.")],
+    fault_id: Annotated[
+        int | None, typer.Argument(metavar="ID", min=0, max=2**62, help="The fault's id.")
+    ] = None,
+    fault: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="In place of an ID, any fault that `hwres run` takes.")
+    ] = None,
     waves: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every signal to a .fst or .vcd file.")
     ] = None,
@@ -27,20 +32,22 @@ def command(
     """Run one fault of a campaign again in the RTL, with no shortcut. --rtl tries it on other sources."""
     from hwres.campaign.replay import replay
 
-    again = replay(folder, fault_id, waves, cycles, rtl)
+    if (fault is None) == (fault_id is None):
+        raise BadInput("give either a fault's ID or --fault SPEC")
+    again = replay(folder, str(fault) if fault_id is None else fault_id, waves, cycles, rtl)
     stored = again.stored
     row = again.row
     if not (rtl or again.same_rtl):
         note("this campaign ran on the RTL of another release of hwres, so its results may differ")
-    changed = [name for name in _COMPARED if stored[name] != row[name]]
-    shown = [
-        (name, stored[name], row[name])
+    changed = [name for name in _COMPARED if stored and stored[name] != row[name]]
+    columns = {"stored": stored, "now": row} if stored else {"result": row}
+    cells = [
+        [name, *("-" if each[name] is None else each[name] for each in columns.values())]
         for name in (*_COMPARED, "latency_cycles", "rejected", "lost", "latent")
     ]
-    cells = [["-" if cell is None else cell for cell in line] for line in shown]
-    lines = [row["spec"], table(["", "stored", "now"], cells)]
+    lines = [row["spec"], table(["", *columns], cells)]
     if waves:
         lines.append(f"Wrote {waves}")
-    emit(as_json, row | {"reproduced": not changed, "waves": waves}, "\n".join(lines))
+    emit(as_json, row | {"reproduced": not changed if stored else None, "waves": waves}, "\n".join(lines))
     if changed and again.same_rtl:
         raise CheckFailed(f"the replay gives another {' and '.join(changed)} than the campaign stored")

@@ -64,7 +64,7 @@ class Probe:
         names = api.site_names().decode().splitlines()
         rows = np.zeros((len(names), len(SiteShape._fields)), np.int64)
         api.site_shapes(rows)
-        self._shapes = [SiteShape(*row) for row in rows.tolist()]
+        self._shapes = list(map(SiteShape._make, rows.tolist()))
         self.sites = [
             Site(number, prefix + name, shape.width, shape.words, bool(shape.memory))
             for number, (name, shape) in enumerate(zip(names, self._shapes, strict=True))

@@ -12,6 +12,7 @@ from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Column
 
 CURRENT_BUFFER = "u_sequencer.u_current.a_q"  # the register that says which state buffer a step reads
+LANE_REGISTER = "u_multiply.product_q"  # in each lane, the one that the site `lane` means
 
 
 class WordBits(NamedTuple):
@@ -95,7 +96,7 @@ class SiteMap:
         if fault.site == "lane":
             lane = fault.index or 0
             _check_below(fault, "index", lane, self.hardware.lanes)
-            site, words = self.named(_in_lane(lane, "u_multiply.product_q")), range(1)
+            site, words = self.named(_in_lane(lane, LANE_REGISTER)), range(1)
         else:
             site = self.named(fault.site)
             if site.memory != (fault.index is not None):

@@ -9,11 +9,12 @@ import hwres
 from hwres.campaign.engines import RtlEngine
 from hwres.campaign.golden_engines import AutoEngine, ModelEngine
 from hwres.campaign.in_cocotb import CocotbEngine
+from hwres.campaign.interface import Method
 from hwres.campaign.on_device import DeviceEngine
 from hwres.campaign.options import KINDS, Options
 from hwres.campaign.population import Population
 from hwres.campaign.runner import workload_for
-from hwres.campaign.simulation import Method, Simulation
+from hwres.campaign.simulation import Simulation
 from hwres.data.tasks import task
 from hwres.device.transports.simulator import Simulator
 from hwres.errors import CheckFailed
