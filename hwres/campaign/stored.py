@@ -52,7 +52,9 @@ def stored_rtl(folder: Folder, manifest: Manifest) -> Iterator[Rtl]:
                 with zipfile.ZipFile(place) as packed:
                     packed.extractall(scratch)
             rtl = Rtl.find(scratch if _archive_name(manifest) else place)
-        except (BadInput, *DAMAGE):
+        except BadInput as error:
+            raise BadInput(f"cannot use the campaign's RTL: {error}; {advice}") from None
+        except DAMAGE:
             raise BadInput(f"the campaign's RTL, {place}, is missing or damaged; {advice}") from None
         if f"{rtl.build:08x}" != manifest.settings["rtl"]:
             raise BadInput(

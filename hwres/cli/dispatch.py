@@ -45,7 +45,9 @@ class _LazyGroup(_CommandGroup):
         module = import_module(f"hwres.cli.{cmd_name}")
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=cmd_name, cls=_CommandGroup)
+            own_group = module.app.info.cls  # a placeholder, unless the command parses its words itself
+            group = own_group if isinstance(own_group, type) else _CommandGroup
+            app.add_typer(module.app, name=cmd_name, cls=group)
         else:
             app.command(cmd_name)(module.command)
         return typer.main.get_group(app).commands[cmd_name]
