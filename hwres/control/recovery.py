@@ -21,7 +21,7 @@ DEGRADED = 1.5  # times the validation error that the run began with
 _RERUNS = 4  # of a failed step: twice on each buffer
 _RECURRENCE_STEPS = 128  # within which a second transient in one place is looked into
 _TRUCE_STEPS = 1024  # for which an intermittent fault that nothing can replace is only retried
-_RETRIES_IN_TRUCE = 12  # of one step, after which a new fault is looked for
+_SECOND_LOOKS = (12, 13)  # the retries of one step in that time at which a new fault is looked for
 _FEW_NEURONS = 3  # more that are wrong together have read one upset state
 _LANE_ROUNDS = 24  # of known vectors, for a step that fails every time
 _RELOADS = 3  # that a symptom must outlast to be called lasting
@@ -56,7 +56,7 @@ class Recovery:
         context = self._installer.install(context)
         if self._installer.repairs != repairs:
             return context
-        if context.position in self._truce and retries < _RETRIES_IN_TRUCE:
+        if context.position in self._truce and retries not in _SECOND_LOOKS:
             self._log(Event(context.position, self._blamed, [], "retry", _where(health)))
             return context
 

@@ -95,7 +95,7 @@ def _compare_with_cause(outcome):
         if event.diagnosis in CELL_DIAGNOSES:
             right = (event.neurons and set(event.neurons) <= broken) or (lasting and in_memory)
         elif event.diagnosis == "lane":
-            right = lasting and "g_lane[" in first.what
+            right = lasting and ("g_lane[" in first.what or "g_level[1]" in first.what)  # or a pair's adder
         else:
             right = lasting
         if not right:
