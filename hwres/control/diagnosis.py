@@ -15,7 +15,7 @@ from hwres.control.probes import LaneRun, Prober
 from hwres.device.device import Device
 from hwres.model import golden
 from hwres.model.limits import MAX_NEURONS
-from hwres.protocol.table import Column
+from hwres.protocol.table import Alarm, Column
 
 CellTest = Callable[[], dict[int, str]]  # gives a diagnosis for each cell that failed
 
@@ -23,6 +23,7 @@ _SPARE_CONTROLS = (8, 2, 0)  # spare cells of each bank that join a hold test: a
 _LANE_STEPS = 64
 _WINDOW_STEPS = 16  # that are repeated, from the first one that failed on some lane
 _CLEAN_RUN_TRIES = 8
+_LANE_ALARMS = Alarm.LANE | Alarm.MEMORY
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,12 @@ class Examination:
             return self._prober.lane_test(model, banks[lane], state, codes, tolerant=tolerant)
 
         def failing(state: Codes, codes: Codes) -> list[int]:
-            return [lane for lane in banks if (result := run(lane, state, codes)) and result.symptom]
+            runs = {lane: run(lane, state, codes) for lane in banks}
+            symptoms = {lane: each.symptom for lane, each in runs.items() if each and each.symptom}
+            # An alarm of a shared unit may depend on which lane is configured, but it accuses none alone.
+            if any(not each.wrong and not each.alarms & _LANE_ALARMS for each in symptoms.values()):
+                return self._lanes
+            return list(symptoms)
 
         for _ in range(rounds):
             codes = self._prober.vectors(_LANE_STEPS + _WINDOW_STEPS)

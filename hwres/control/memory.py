@@ -108,8 +108,6 @@ class Installer:
             if at[0] == Column.CONFIG or not correctable:
                 raise SharedFault(f"{image.describe(*at)[0]} has a stuck bit")
         words = [at for at in stuck if at[0] >= Column.PROGRAM]
-        if len({column for column, _ in words}) > 1 and len(words) > _MANY_WORDS * 2:
-            raise SharedFault("model memory does not hold what is written to it")
         placement = replace(
             context.placement,
             bad_words=context.placement.bad_words | {row for _, row in (*words, *flaky)},
@@ -138,12 +136,15 @@ class Installer:
         return frozenset(column - Column.TERMS for column in faulty)
 
     def _stuck(self, image: Image, wrong: dict[Place, int]) -> dict[Place, int]:
-        """The bits that are wrong again after every rewrite. Upsets do not pick the same bit each time."""
-        for _ in range(_REWRITES):
-            if not wrong or self._device.load(image):
+        """The bits that stay wrong while rewrites cure nothing more. Upsets seldom pick one bit twice."""
+        in_vain = 0
+        while wrong and in_vain < _REWRITES:
+            if self._device.load(image):
                 return {}
             still = self._device.corrupted()
-            wrong = {at: bits for at in wrong if (bits := wrong[at] & still.get(at, 0))}
+            left = {at: bits for at in wrong if (bits := wrong[at] & still.get(at, 0))}
+            in_vain = in_vain + 1 if left == wrong else 0
+            wrong = left
         return wrong
 
     def _repeated(self, upset: list[Place]) -> list[Place]:

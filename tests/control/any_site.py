@@ -15,6 +15,8 @@ STEPS = 40
 REPAIR_CYCLES = 600_000  # about as long as a whole diagnosis
 CELL_DIAGNOSES = {"dead", "byzantine", "intermittent", "stuck-bit"}
 TRANSIENT_DIAGNOSES = {"transient", "weight", "hang", "reset", "link"}
+# Sites that serve only some lanes, or whose bits choose between lanes.
+OF_SOME_LANES = ("g_lane[", "g_level[1]", "u_tags.line_q", "u_lane_mask", "u_output_cell")
 
 
 def run(seed):
@@ -95,7 +97,7 @@ def _compare_with_cause(outcome):
         if event.diagnosis in CELL_DIAGNOSES:
             right = (event.neurons and set(event.neurons) <= broken) or (lasting and in_memory)
         elif event.diagnosis == "lane":
-            right = lasting and ("g_lane[" in first.what or "g_level[1]" in first.what)  # or a pair's adder
+            right = lasting and any(name in first.what for name in OF_SOME_LANES)
         else:
             right = lasting
         if not right:

@@ -297,3 +297,9 @@ def test_a_stalled_link_is_waited_out_for_as_long_as_the_patience(small, monkeyp
     link.plan(0, lambda: vars(link).update(mute=True, needs_power=True))
     result = hwres.Controller(device, model, patience=patience).run(u[:20])
     assert result.valid.sum() == steps
+
+
+def test_a_stuck_copy_of_a_voted_register_costs_no_lane(small):
+    model, u = small
+    result = run(model, u[:20], ["stuck1:u_output_cell.a_q:0@5"], protection="correct")
+    assert story(result) == [("shared", [], "tolerate")]
