@@ -22,7 +22,7 @@ _BREAK_BITS = 34
 
 
 class PinTransport(Transport):
-    """Make one with `await UartPins.open(dut, hardware)`. Transport's methods need a bridged thread."""
+    """Make one with `await PinTransport.open(dut, hardware)`. Transport's methods need a bridged thread."""
 
     def __init__(self, dut: Handle, hardware: Hardware, divisor: int) -> None:
         self.dut = dut
