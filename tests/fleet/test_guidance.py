@@ -112,8 +112,8 @@ def test_a_copy_of_the_failed_nodes_model_is_chosen_where_it_wins(parts):
 
 def test_the_test_rows_choose_nothing(parts):
     train, test = parts
-    spoilt = {name: (x, -y) for name, (x, y) in test.items()}
-    one, other = (guided((train, rows), rates=(0.05, 0.2)).graph.edges for rows in (test, spoilt))
+    negated = {name: (x, -y) for name, (x, y) in test.items()}
+    one, other = (guided((train, rows), rates=(0.05, 0.2)).graph.edges for rows in (test, negated))
     assert [(e.strategy, e.rate, e.error) for e in one] == [(e.strategy, e.rate, e.error) for e in other]
 
 

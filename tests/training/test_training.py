@@ -175,16 +175,16 @@ def test_inputs_clip_only_beyond_twice_the_training_range(model):
     assert clipped.tolist() == [False, False, True, True]
 
 
-def spoilt(values, value):
+def with_bad_value(values, value):
     return np.where(np.arange(len(values)) == 7, value, values)
 
 
 @pytest.mark.parametrize(
     ("u", "y", "options", "cause"),
     [
-        (spoilt(U, np.nan), Y, {}, "u holds nan at row 7"),
-        (U, spoilt(Y, np.inf), {}, "y holds inf at row 7"),
-        (spoilt(U, 1e308), Y, {}, "cannot be scaled"),
+        (with_bad_value(U, np.nan), Y, {}, "u holds nan at row 7"),
+        (U, with_bad_value(Y, np.inf), {}, "y holds inf at row 7"),
+        (with_bad_value(U, 1e308), Y, {}, "cannot be scaled"),
         (np.column_stack([U, 0 * U]), Y, {}, "input column 1 is constant"),
         (U, 0 * Y, {}, "target column 0 is constant"),
         (U, np.nan * Y, {}, "too few rows"),
