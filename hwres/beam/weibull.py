@@ -17,7 +17,7 @@ from hwres.arrays import Floats
 from hwres.records.statistics import CONFIDENCE, Estimate
 
 
-class _Parameter(IntEnum):
+class _FitParameter(IntEnum):
     """Places in a parameter vector. All but the onset are held as logarithms."""
 
     SATURATION = 0
@@ -26,7 +26,7 @@ class _Parameter(IntEnum):
     SHAPE = 3
 
 
-PARAMETERS = len(_Parameter)
+PARAMETERS = len(_FitParameter)
 _SMALLEST_SHAPE = 0.2
 _LARGEST_SHAPE = 10.0
 _RANGE = 1000.0  # how far beyond the data the saturation and the width are looked for
@@ -63,10 +63,12 @@ def fit(x: ArrayLike, events: ArrayLike, fluences: ArrayLike, fluence_error: flo
     # Points that lie further from the curve than their errors explain widen its limits (the Birge ratio).
     freedom = likelihood.degrees_of_freedom
     dispersion = max(likelihood.deviance / freedom, 1.0) if freedom else 1.0
-    saturation, onset, width, shape = (likelihood.estimate(parameter, dispersion) for parameter in _Parameter)
+    saturation, onset, width, shape = (
+        likelihood.estimate(parameter, dispersion) for parameter in _FitParameter
+    )
     if fluence_error:
         counted = _Likelihood(x, events, fluences, 0.0, likelihood.best)
-        calibrated = _widened(counted.estimate(_Parameter.SATURATION), fluence_error)
+        calibrated = _widened(counted.estimate(_FitParameter.SATURATION), fluence_error)
         low = min(saturation.low, calibrated.low)
         high = max(saturation.high, calibrated.high)
         saturation = Estimate(saturation.value, low, high)
@@ -108,17 +110,17 @@ class _Likelihood:
         freedom = self.degrees_of_freedom
         return float(special.chdtrc(freedom, self.deviance)) if freedom else math.nan
 
-    def estimate(self, parameter: _Parameter, dispersion: float = 1.0) -> Estimate:
+    def estimate(self, parameter: _FitParameter, dispersion: float = 1.0) -> Estimate:
         allowed = self.deviance + dispersion * _Z**2
         low = self._limit(parameter, self._lowest[parameter], allowed)
         high = self._limit(parameter, self._highest[parameter], allowed)
-        if parameter == _Parameter.ONSET:
+        if parameter == _FitParameter.ONSET:
             return Estimate(
                 float(self.best[parameter]), max(low, 0.0), min(high, float(self._highest[parameter]))
             )
         return Estimate(math.exp(self.best[parameter]), math.exp(low), math.exp(high))
 
-    def _limit(self, parameter: _Parameter, bound: float, allowed: float) -> float:
+    def _limit(self, parameter: _FitParameter, bound: float, allowed: float) -> float:
         """How far one parameter can go towards `bound`, the others refitted, within `allowed` deviance."""
         inside = self.best
 
@@ -142,7 +144,7 @@ class _Likelihood:
                 return float(outside)
         return math.copysign(math.inf, bound - centre)
 
-    def _minimise(self, start: Floats, held: _Parameter | None = None) -> tuple[float, Floats]:
+    def _minimise(self, start: Floats, held: _FitParameter | None = None) -> tuple[float, Floats]:
         free = np.arange(PARAMETERS) != held
         point = start.copy()
 
@@ -157,8 +159,8 @@ class _Likelihood:
 
     def _residuals(self, point: Floats) -> Floats:
         """Their squares sum to the deviance."""
-        saturation, _, width, shape = np.exp(point * (np.arange(PARAMETERS) != _Parameter.ONSET))
-        sigma = _curve(self._x, saturation, point[_Parameter.ONSET], width, shape)
+        saturation, _, width, shape = np.exp(point * (np.arange(PARAMETERS) != _FitParameter.ONSET))
+        sigma = _curve(self._x, saturation, point[_FitParameter.ONSET], width, shape)
         mean = np.maximum(sigma * self._fluences, 1e-100)
         half_deviance = special.kl_div(self._events, mean)
         if self._scatter:

@@ -82,7 +82,7 @@ class Simulation:
         self._hand_over = np.zeros(len(HandOver._fields), np.int64)
         self._patches = np.zeros((_MOST_PATCHES, len(WordDifference._fields)), np.int64)
 
-        workload.load(Device(_UartPins(self._design, workload.hardware.longest_silence)))
+        workload.load(Device(_LoadingTransport(self._design, workload.hardware.longest_silence)))
         self._record()
         # The cycles in which each step's computation begins and is over, and in which each request begins.
         self.begins = np.zeros(workload.steps, np.int64)
@@ -234,7 +234,7 @@ def compiled(workload: Workload, waves: str = "") -> Path:
     )
 
 
-class _UartPins(Transport):
+class _LoadingTransport(Transport):
     """The design's UART pins, for loading it as a board would be."""
 
     def __init__(self, design: CampaignApi, patience_cycles: int) -> None:

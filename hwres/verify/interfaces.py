@@ -16,16 +16,16 @@ _PARAMETER = re.compile(r"\bparameter\b[^=]*?(\w+)\s*=")
 
 
 @dataclass(frozen=True)
-class Interface:
+class ModuleInterface:
     ports: frozenset[tuple[str, ...]]  # direction, range and name
     parameters: frozenset[str]
     words: frozenset[str]  # all of the header, however it declares them
 
 
-def interfaces(rtl: Rtl) -> dict[str, Interface]:
+def interfaces(rtl: Rtl) -> dict[str, ModuleInterface]:
     text = "\n".join(_COMMENT.sub(" ", source.read_text(errors="replace")) for source in rtl.sources)
     return {
-        name: Interface(
+        name: ModuleInterface(
             frozenset(
                 (direction, "".join(bits.split()), port) for direction, bits, port in _PORT.findall(header)
             ),
