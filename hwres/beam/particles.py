@@ -14,26 +14,30 @@ from hwres.device.transports.simulator import Simulator
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.transport import Transport
 
-TIMEOUT = 1.0  # seconds that a host waits on a silent serial port
-_BYTE = 10  # bit times: start, eight of data, stop
+SILENCE_SECONDS = 1.0  # that a host waits on a silent serial port
+_BITS_PER_BYTE = 10  # on the line: start, eight of data, stop
 _MOST_AT_ONCE = 100_000  # flips; what an unattended board has gathered beyond that makes no difference
 
 
 @dataclass(frozen=True)
-class Strike:
+class BitUpset:
+    """An SEU. `str` gives its place as a fault's spec would."""
+
     site: Site
     word: int
     bit: int
 
     def __str__(self) -> str:
-        return f"{self.site.name}{f':{self.word}' * self.site.memory}:{self.bit}"
+        word = f":{self.word}" if self.site.memory else ""
+        return f"{self.site.name}{word}:{self.bit}"
 
 
-class _Exposed(Transport):
-    """Every bit of the node, each as likely to be struck as its cross-section makes it."""
+class _ExposedNode(Transport):
+    """Every bit of the node, each upset in proportion to its cross-section."""
 
     def __init__(self, simulator: Simulator, flip_flop: float, memory: float, seed: int) -> None:
-        self._simulator, self._rng = simulator, np.random.default_rng(seed)
+        self._simulator = simulator
+        self._rng = np.random.default_rng(seed)
         self._ends = np.cumsum(
             [site.width * site.words * (memory if site.memory else flip_flop) for site in simulator.sites]
         )
@@ -49,17 +53,17 @@ class _Exposed(Transport):
     def close(self) -> None:
         self._simulator.close()
 
-    def _flip(self, cycle: int) -> Strike:
+    def _flip(self, cycle: int) -> BitUpset:
         site = self._simulator.sites[int(self._ends.searchsorted(self._rng.random() * self.area, "right"))]
-        strike = Strike(site, int(self._rng.integers(site.words)), int(self._rng.integers(site.width)))
-        self._simulator.flip(site, strike.word, strike.bit, cycle)
-        return strike
+        upset = BitUpset(site, int(self._rng.integers(site.words)), int(self._rng.integers(site.width)))
+        self._simulator.flip(site, upset.word, upset.bit, cycle)
+        return upset
 
 
-class Irradiated(_Exposed):
+class SimulatedTimeUpsets(_ExposedNode):
     """A Poisson process in the node's own time: its clock cycles, plus the time its bytes take on a UART.
 
-    The simulation moves a byte in one cycle, so what would arrive while a byte is on the line strikes as
+    The simulation moves a byte in one cycle, so what would arrive while a byte is on the line is injected as
     that byte moves. The sum of the two processes is Poisson in the sum of the two times.
     """
 
@@ -72,26 +76,32 @@ class Irradiated(_Exposed):
         baud: int,
         seed: int,
     ) -> None:
-        """`cross_sections` are a flip-flop's and a memory bit's. Nothing strikes until `expose`."""
+        """`cross_sections` are a flip-flop's and a memory bit's. Nothing is upset until `expose`."""
         super().__init__(simulator, *cross_sections, seed)
-        self._cycle, self._byte = 1 / clock_hz, _BYTE / baud
+        self._cycle_seconds = 1 / clock_hz
+        self._byte_seconds = _BITS_PER_BYTE / baud
         # More cycles than one read can take: a buffer of steps, then a wait for the watchdog.
         self._horizon = (hardware.buffer + 32 * hardware.model_columns) * hardware.words
         self._bytes = self._silences = 0
         self._next_cycle = self._next_byte = math.inf
         self._rate = self._waiting_rate = 0.0
-        self.struck: list[Strike] = []
-        self._due: deque[tuple[int, Strike]] = deque()
+        self.upsets: list[BitUpset] = []
+        self._due: deque[tuple[int, BitUpset]] = deque()
 
     @property
     def seconds(self) -> float:
-        return self._simulator.cycles * self._cycle + self._bytes * self._byte + self._silences * TIMEOUT
+        return (
+            self._simulator.cycles * self._cycle_seconds
+            + self._bytes * self._byte_seconds
+            + self._silences * SILENCE_SECONDS
+        )
 
     def expose(self, rate: float, acceleration: float) -> None:
         """From now on, `rate` upsets a second, accelerated except while the host waits out a silence."""
-        self._rate, self._waiting_rate = rate * acceleration, rate
-        self._next_cycle = self._simulator.cycles + self._gap(self._cycle)
-        self._next_byte = self._bytes + self._gap(self._byte)
+        self._rate = rate * acceleration
+        self._waiting_rate = rate
+        self._next_cycle = self._simulator.cycles + self._gap(self._cycle_seconds)
+        self._next_byte = self._bytes + self._gap(self._byte_seconds)
 
     def write(self, data: bytes) -> None:
         self._simulator.write(data)
@@ -100,29 +110,32 @@ class Irradiated(_Exposed):
     def read(self, limit: int) -> bytes:
         while self._next_cycle < self._simulator.cycles + self._horizon:
             self._due.append((int(self._next_cycle), self._flip(int(self._next_cycle))))
-            self._next_cycle += self._gap(self._cycle)
+            self._next_cycle += self._gap(self._cycle_seconds)
         data = self._simulator.read(int(min(limit, self._next_byte - self._bytes + 1)))
         now = self._simulator.cycles
         while self._due and self._due[0][0] < now:
-            self.struck.append(self._due.popleft()[1])
+            self.upsets.append(self._due.popleft()[1])
         self._move(len(data), now - len(data))
         if not data:
             self._silences += 1
-            self.struck += [self._flip(now) for _ in range(self._rng.poisson(self._waiting_rate * TIMEOUT))]
+            self.upsets += [
+                self._flip(now) for _ in range(self._rng.poisson(self._waiting_rate * SILENCE_SECONDS))
+            ]
         return data
 
     def _move(self, count: int, cycle: int) -> None:
         """Count bytes that move, one a cycle, from `cycle` on."""
         while self._next_byte < self._bytes + count:
-            self.struck.append(self._flip(cycle + int(self._next_byte - self._bytes) + 1))
-            self._next_byte += self._gap(self._byte)
+            self.upsets.append(self._flip(cycle + int(self._next_byte - self._bytes) + 1))
+            self._next_byte += self._gap(self._byte_seconds)
         self._bytes += count
 
     def _gap(self, unit: float) -> float:
+        """The time to the next upset, in cycles or bytes that each take `unit` seconds."""
         return float(self._rng.exponential(1 / (self._rate * unit)))
 
 
-class Showered(_Exposed):
+class WallClockUpsets(_ExposedNode):
     """Each bit is upset `rate` times a second by `clock`, whether or not a host is talking to the node.
 
     The node runs only when it has a request, so the upsets since the last one are spread over as many
@@ -134,14 +147,18 @@ class Showered(_Exposed):
     ) -> None:
         rate = checks.real("the upset rate", rate, 0, 1, above=True)
         super().__init__(simulator, rate, rate, seed)
-        self._clock, self._time, self._cycles = clock, clock(), simulator.cycles
+        self._clock = clock
+        self._time = clock()
+        self._cycles = simulator.cycles
 
     def write(self, data: bytes) -> None:
-        now, cycles = self._clock(), self._simulator.cycles
+        now = self._clock()
+        cycles = self._simulator.cycles
         count = min(self._rng.poisson(self.area * (now - self._time)), _MOST_AT_ONCE)
         for delay in self._rng.integers(cycles - self._cycles + 1, size=count).tolist():
             self._flip(cycles + delay)
-        self._time, self._cycles = now, cycles
+        self._time = now
+        self._cycles = cycles
         self._simulator.write(data)
 
     def read(self, limit: int) -> bytes:

@@ -29,8 +29,10 @@ from hwres.records.beam import BeamLog, Entry, Kind, Setup
 from hwres.records.events import Event
 
 _CHECKERBOARD = 0x5555_5555_5555  # in idle words, so that upsets of either direction show
-_BURST, _BURST_GAP = 6, 2  # so many wrong words, so near each other, are one fault of the addressing
-_RETRY = 1.0  # seconds between tries of a device that has been given up
+# So many wrong words, with no more rows than this between them, are one SEFI of the addressing.
+_BURST = 6
+_BURST_GAP = 2
+_RETRY_SECONDS = 1.0  # between tries of a device that has been given up
 
 
 def steady_clock() -> Callable[[], float]:
@@ -65,9 +67,13 @@ class Recorder:
     ) -> None:
         self.stop = threading.Event()
         self.counts: Counter[str] = Counter()
-        self.steps, self.seconds, self.dead = 0, 0.0, 0.0
+        self.steps = 0
+        self.seconds = 0.0
+        self.dead = 0.0
         self.failure: str | None = None  # why the device is down now
-        self._device, self._show, self._clock = device, show, clock or steady_clock()
+        self._device = device
+        self._show = show
+        self._clock = clock or steady_clock()
         self._scan_every = checks.real("the time between scans", scan_every, 0, 86400, above=True)
         self._workload = BeamWorkload(
             lambda: Controller(
@@ -89,16 +95,21 @@ class Recorder:
 
     def run(self, log: BeamLog, seconds: float | None = None) -> None:
         """Record until stopped, or for `seconds` after the first load. The last thing done is a scan."""
-        self._log, self._device.on_upsets, began = log, self._upsets, self._clock()
+        self._log = log
+        self._device.on_upsets = self._upsets
+        began = self._clock()
         self._add("start", setup=self._setup)
-        last, pieces, loaded = False, 0, None
+        last = False
+        pieces = 0
+        loaded = None
         while not last:
             self._account(self._workload.advance())
-            now, pieces = self._clock(), pieces + 1
+            now = self._clock()
+            pieces += 1
             loaded = now if loaded is None else loaded
             last = self.stop.is_set() or (seconds is not None and now - loaded > seconds)
             if self.failure:
-                self.stop.wait(0 if last else _RETRY)
+                self.stop.wait(0 if last else _RETRY_SECONDS)
                 self._workload.restart()
                 self._dead(self._clock() - now, "hang")
             # The piece after a scan reloads, so it takes a second one to show what undisturbed rows take.
@@ -117,7 +128,8 @@ class Recorder:
         if piece.wrong:
             self._add("wrong", step=piece.first, detail=f"{piece.wrong} rows were delivered as valid")
         self._dead(piece.dead, "hang" if self._hung else "repair" if piece.events else "load")
-        self.failure, self._hung = piece.failure, bool(piece.failure)
+        self.failure = piece.failure
+        self._hung = bool(piece.failure)
 
     def _scan(self) -> None:
         began = self._clock()
@@ -126,10 +138,12 @@ class Recorder:
         except NoAnswer:  # the controller meets the same silence next, and deals with it
             self._dead(self._clock() - began, "hang")
             return
-        now, since = self._clock(), self._watched_since
+        now = self._clock()
+        since = self._watched_since
         self._dead(now - began, "scan")
         self._add("scan", seconds=round(now - since, 6) if complete and since is not None else 0.0)
-        self._watched_since, self._seen = now, {}
+        self._watched_since = now
+        self._seen = {}
 
     def _event(self, event: Event) -> None:
         if is_hang(event):
@@ -143,13 +157,12 @@ class Recorder:
         if Alarm.RESET in symptom.alarms:
             return  # it is logged as a hang
         assert symptom.read is not None
-        model, step = context.model, context.position
+        model = context.model
+        step = context.position
         names = ", ".join(str(alarm.name).lower() for alarm in symptom.alarms) or "none"
         self._add("error" if symptom.wrong else "alarm", step=step, detail=f"alarms: {names}")
-        expected, mask = (
-            golden.expect(model, code[None], context.state, symptom.read[None])[0],
-            2**model.bits - 1,
-        )
+        expected = golden.expect(model, code[None], context.state, symptom.read[None])[0]
+        mask = 2**model.bits - 1
         for at in np.flatnonzero(expected != symptom.read).tolist():
             address = f"state:{at}" if at < model.neurons else f"output:{at - model.neurons}"
             values = {"expected": int(expected[at]) & mask, "read": int(symptom.read[at]) & mask}
@@ -162,7 +175,8 @@ class Recorder:
 
     def _upsets(self, upsets: list[Upset]) -> None:
         """The changed words of one column."""
-        image, rows = self._device.image, [upset.row for upset in upsets]
+        image = self._device.image
+        rows = [upset.row for upset in upsets]
         ends = [*(np.flatnonzero(np.diff(rows) > _BURST_GAP) + 1).tolist(), len(rows)]
         for group in (upsets[start:end] for start, end in zip([0, *ends], ends, strict=False)):
             register = group[0].column == Column.CONFIG

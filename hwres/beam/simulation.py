@@ -10,7 +10,7 @@ from scipy import special
 
 from hwres import checks
 from hwres.arrays import Floats
-from hwres.beam.particles import Irradiated
+from hwres.beam.particles import SimulatedTimeUpsets
 from hwres.beam.workload import BeamWorkload, WorkloadResult, is_hang
 from hwres.control.controller import Controller
 from hwres.device.device import Device
@@ -26,7 +26,8 @@ NOT_COVERED = (
     "Only the node's flip-flops and memories are upset, one bit at a time. An FPGA's configuration memory, "
     "its clocks and pins, the UART and the host are not covered."
 )
-_FIT = 3600 * 1e9  # seconds in 10^9 hours
+_FIT_SECONDS = 3600 * 1e9  # in 10^9 hours
+_CALIBRATION_PIECES = 3  # with no beam, to time an undisturbed row
 _SUSPECTS = 5  # upsets that are listed with a failure
 
 
@@ -76,7 +77,7 @@ class Rate:
 
     @classmethod
     def of(cls, events: int, seconds: float) -> "Rate":
-        fit = statistics.count(events).scaled(_FIT / seconds)
+        fit = statistics.count(events).scaled(_FIT_SECONDS / seconds)
         hours = (1e9 / each if each else math.inf for each in (fit.value, fit.high, fit.low))
         return cls(events, fit, Estimate(*hours))
 
@@ -117,19 +118,21 @@ def simulate(
 ) -> Outcome:
     """`device` is an unused `sim`. `progress` is told of the upsets to be expected in each stretch."""
     device.prepare(model)
-    node, hardware = device.driver.transport, device.hardware
+    node = device.driver.transport
+    hardware = device.hardware
     if not isinstance(node, Simulator):
         raise BadInput("a simulated beam needs the sim device")
-    link = Irradiated(
+    link = SimulatedTimeUpsets(
         node, hardware, (beam.flip_flop, beam.memory), beam.clock_mhz * 1e6, beam.baud, beam.seed
     )
     exposed = Device(link, spares=device.spares)
     workload = BeamWorkload(lambda: Controller(exposed, model, check=check), u, y, lambda: link.seconds)
     loading = workload.advance().seconds
-    for _ in range(3):
+    for _ in range(_CALIBRATION_PIECES):
         if failure := workload.advance().failure:
             raise BadInput(f"the design fails with no beam: {failure}")
-    rate, step_seconds = beam.flux * link.area, workload.row_seconds
+    rate = beam.flux * link.area
+    step_seconds = workload.row_seconds
     if not step_seconds:
         raise BadInput("the design needs repairs with no beam")
     if rate * step_seconds > 1:
@@ -137,13 +140,14 @@ def simulate(
     acceleration = max(1 / (rate * step_seconds * beam.spacing), 1.0)
     link.expose(rate, acceleration)
 
-    tally, began = _OutageCounts(), link.seconds
+    tally = _OutageCounts()
+    began = link.seconds
     while (elapsed := link.seconds - began) * rate * acceleration < beam.upsets:
         piece = workload.advance()
         cause = _failure(piece)
         tally.add(piece, elapsed + piece.seconds, beam.restart if cause else None)
         if cause:
-            recent = [str(strike) for strike in link.struck[-_SUSPECTS:]]
+            recent = [str(upset) for upset in link.upsets[-_SUSPECTS:]]
             tally.failures.append(Failure(elapsed + piece.seconds, cause, recent))
             link.reset()
         if cause or _misdiagnosed(piece):
@@ -154,10 +158,9 @@ def simulate(
     lengths = [length for _, length in tally.outages]
     equivalent = tally.live * acceleration + sum(lengths)
     down = outage_total(lengths, loading).scaled(1 / equivalent)
-    in_memory = sum(strike.site.memory for strike in link.struck)
-    bits = [
-        sum(site.width * site.words for site in node.sites if site.memory == kind) for kind in (False, True)
-    ]
+    in_memory = sum(upset.site.memory for upset in link.upsets)
+    flip_flops = sum(site.width for site in node.sites if not site.memory)
+    memory_bits = sum(site.width * site.words for site in node.sites if site.memory)
     counts = {
         "interruption": len(lengths),
         "hang": tally.hangs,
@@ -167,9 +170,9 @@ def simulate(
     return Outcome(
         beam=beam,
         hardware=hardware,
-        bits={"flip_flop": bits[0], "memory": bits[1]},
-        upsets={"flip_flop": len(link.struck) - in_memory, "memory": in_memory},
-        upset_fit=rate * _FIT,
+        bits={"flip_flop": flip_flops, "memory": memory_bits},
+        upsets={"flip_flop": len(link.upsets) - in_memory, "memory": in_memory},
+        upset_fit=rate * _FIT_SECONDS,
         acceleration=acceleration,
         steps=tally.steps,
         step_seconds=step_seconds,
@@ -188,10 +191,12 @@ def outage_total(lengths: list[float], unseen: float) -> Estimate:
 
     The upper limit allows for one more, as long as the longest or as `unseen`.
     """
-    tail, each = (1 - CONFIDENCE) / 2, np.array(lengths)
+    tail = (1 - CONFIDENCE) / 2
+    each = np.array(lengths)
 
     def quantile(weights: Floats, share: float) -> float:
-        total, variance = weights.sum(), np.square(weights).sum()
+        total = weights.sum()
+        variance = np.square(weights).sum()
         return float(variance / total * special.gammaincinv(total**2 / variance, share)) if total else 0.0
 
     more = np.append(each, each.max(initial=unseen))
@@ -207,13 +212,16 @@ def _failure(piece: WorkloadResult) -> str | None:
 
 
 def _misdiagnosed(piece: WorkloadResult) -> bool:
-    """Whether flips were taken for a lasting fault. Left in force, that would colour the rest of the run."""
+    """Whether flips were taken for a lasting fault. Left in force, that would bias the rest of the run."""
     return any(event.action in ("move", "relayout", "tolerate") for event in piece.events)
 
 
 class _OutageCounts:
     def __init__(self) -> None:
-        self.steps, self.hangs, self.misdiagnoses, self.live = 0, 0, 0, 0.0
+        self.steps = 0
+        self.hangs = 0
+        self.misdiagnoses = 0
+        self.live = 0.0
         self.outages: list[tuple[float, float]] = []
         self.failures: list[Failure] = []
         self.repairs: Counter[str] = Counter()

@@ -41,10 +41,13 @@ class BeamWorkload:
     def __init__(
         self, make: Callable[[], Controller], u: Floats, y: Floats | None, clock: Callable[[], float]
     ) -> None:
-        self._make, self._clock, self._u = make, clock, u
+        self._make = make
+        self._clock = clock
+        self._u = u
         self._times: deque[float] = deque(maxlen=_REMEMBERED)
         self.restart()
-        model, self._measured = self._controller.model, None
+        model = self._controller.model
+        self._measured = None
         if model.feedback == "measured":
             if y is None:
                 raise BadInput("this model feeds the measured target back, and the data has no target column")
@@ -59,17 +62,23 @@ class BeamWorkload:
         """Begin again with a new controller, which knows nothing of the device's faults."""
         self._controller = controller = self._make()
         controller.device.forget()
-        self._encoder, self._state = controller.model.encoder(), controller.context.state
+        self._encoder = controller.model.encoder()
+        self._state = controller.context.state
 
     def advance(self) -> WorkloadResult:
-        controller, driver = self._controller, self._controller.device.driver
-        before, damaged, began = controller.context, driver.damaged, self._clock()
+        controller = self._controller
+        driver = self._controller.device.driver
+        before = controller.context
+        damaged = driver.damaged
+        began = self._clock()
         ready = controller.device.holder is before
         rows = (before.position + np.arange(PIECE)) % len(self._u)
-        u, measured = self._u[rows], None if self._measured is None else self._measured[rows]
+        u = self._u[rows]
+        measured = None if self._measured is None else self._measured[rows]
         result = controller.run(u, measured=measured)
 
-        codes, wrong = self._encoder.push(u, measured)[0], 0
+        codes = self._encoder.push(u, measured)[0]
+        wrong = 0
         outputs, self._state = golden.outputs(before.model, codes, self._state)
         if result.model is before.model:
             differ = result.predictions.reshape(PIECE, -1) != before.model.decode(outputs)
@@ -77,7 +86,8 @@ class BeamWorkload:
         if wrong or result.model is not before.model:
             self._state = controller.context.state
 
-        seconds, dead = self._clock() - began, 0.0
+        seconds = self._clock() - began
+        dead = 0.0
         if ready and not result.events and driver.damaged == damaged:
             self._times.append(seconds)
         else:

@@ -13,7 +13,7 @@ from hwres.boards.synthesis import BoardDesign, synthesise
 from hwres.errors import BadInput
 from hwres.protocol.table import Link
 from hwres.protocol.transport import Transport
-from hwres.toolchain.library import Interface
+from hwres.toolchain.library import CppInterface
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library
 
@@ -35,7 +35,7 @@ class PinsApi(Protocol):
     def close(self) -> None: ...
 
 
-_INTERFACE = Interface[PinsApi](PinsApi, enums=[Link], open_arguments=1)
+_INTERFACE = CppInterface[PinsApi](PinsApi, enums=[Link], open_arguments=1)
 
 
 class Netlist(Transport):

@@ -12,7 +12,7 @@ from hwres.campaign.roles import Role
 from hwres.campaign.verdicts import Observation
 from hwres.device.probe import NEVER, ProbeApi, TimedForce
 from hwres.protocol.table import Link
-from hwres.toolchain.library import Interface
+from hwres.toolchain.library import CppInterface
 
 DIVISOR = 4  # clock cycles in a bit on the line: the fewest that the UART takes
 SETTLED_CYCLES = 16  # for which the device is idle before the next request starts
@@ -117,7 +117,7 @@ class CampaignApi(ProbeApi, Protocol):
     ) -> None: ...
 
 
-INTERFACE = Interface[CampaignApi](
+INTERFACE = CppInterface[CampaignApi](
     CampaignApi,
     enums=[Link],
     constants={"NEVER": NEVER, "DIVISOR": DIVISOR, "SETTLED_CYCLES": SETTLED_CYCLES},

@@ -59,7 +59,8 @@ def run_copies(
         patch = 0
         for word in range(len(program.actions)):
             source = old if word < program.readout else new
-            action, target = program.actions[word], program.targets[word]
+            action = program.actions[word]
+            target = program.targets[word]
             _add_terms(acc, source, program.cells, program.weights, word)
             if action == Action.NEURON.value:
                 for b in range(BATCH):
@@ -99,14 +100,17 @@ def run_copies(
                 errors[b, item] = max(errors[b, item], abs(error))
             copies.noise[b] = xorshift16(copies.noise[b])
             for cell in range(len(new) if t + 1 == copies.steps[b] else 0):
-                final[0, cell, b], final[1, cell, b] = new[cell, b], old[cell, b]
+                final[0, cell, b] = new[cell, b]
+                final[1, cell, b] = old[cell, b]
 
 
 @helper
 def _add_terms(acc: Wide, source: Codes, cells: Indices, weights: Codes, word: int) -> None:
     for lane in range(0, cells.shape[1], 2):
-        one, other = np.uint64(cells[word, lane]), np.uint64(cells[word, lane + 1])
-        first, second = weights[word, lane], weights[word, lane + 1]
+        one = np.uint64(cells[word, lane])
+        other = np.uint64(cells[word, lane + 1])
+        first = weights[word, lane]
+        second = weights[word, lane + 1]
         for b in range(BATCH):
             acc[b] += first * source[one, b] + second * source[other, b]
 
@@ -152,7 +156,8 @@ def is_regular(program: Program, cells: int, latency: int) -> bool:
     lanes = program.cells.shape[1]
     written = np.full(cells, -latency - 1, np.int64)
     for word in range(program.readout, len(program.actions)):
-        action, target = program.actions[word], program.targets[word]
+        action = program.actions[word]
+        target = program.targets[word]
         if action != Action.IDLE.value and (word - written[program.cells[word]] <= latency).any():
             return False
         if action == Action.OUTPUT.value:

@@ -27,7 +27,7 @@ from hwres.campaign.verdicts import Observation, Observations
 from hwres.campaign.workload import Workload
 from hwres.device.bits import BitFault
 from hwres.device.device import Device
-from hwres.device.probe import NEVER, Probe, TimedForce
+from hwres.device.probe import NEVER, SiteProbe, TimedForce
 from hwres.device.sites import Site
 from hwres.errors import BadInput, CheckFailed
 from hwres.faults.effect import FaultEffect
@@ -70,7 +70,7 @@ class Simulation:
         self.workload = workload
         self.simulated = 0  # clock cycles, over all faults
         self._design = INTERFACE.open(compiled(workload, waves))
-        self.probe = Probe(self._design)
+        self.probe = SiteProbe(self._design)
         self.sites = SiteMap(self.probe.sites, workload.hardware)
         self._planner = ForcePlanner(workload.image, self.sites, self._cycle_before)
 

@@ -94,7 +94,7 @@ class Workload:
 
     @property
     def fault_steps(self) -> range:
-        """The steps in which faults strike: after the washout, and with a whole window to come."""
+        """The steps in which faults begin: after the washout, and with a whole window to come."""
         stop = self.steps - self.window + 1
         return range(self.model.washout if self.model.washout < stop else 0, stop)
 

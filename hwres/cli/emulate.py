@@ -63,11 +63,11 @@ def command(
         replace(hardware, protection=protection or hardware.protection)
     )
     if upset_rate:
-        from hwres.beam.particles import Showered
+        from hwres.beam.particles import WallClockUpsets
         from hwres.device.transports.simulator import Simulator
 
         assert isinstance(transport, Simulator)
-        transport = Showered(transport, upset_rate)
+        transport = WallClockUpsets(transport, upset_rate)
     with Terminal(NoisyLink(transport, noise) if noise else transport) as terminal:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: terminal.stop.set())

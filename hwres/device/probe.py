@@ -48,7 +48,7 @@ class ProbeApi(Protocol):
     def close(self) -> None: ...
 
 
-class Probe:
+class SiteProbe:
     """The sites of a simulation, once a flip has been seen to reach its pins.
 
     `prefix` is the path from `hwres_top` to the module that was simulated.

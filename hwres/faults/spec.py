@@ -83,29 +83,36 @@ def _parse(spec: str) -> Fault:
     timing = _WHEN.fullmatch(when)
     if ":" not in what or not timing:
         raise ValueError("write KIND:SITE[:INDEX][:BIT]@STEP, such as flip:state:17:14@500")
-    step, cycle, end = int(timing[1]), timing[2] and int(timing[2]), timing[3] and int(timing[3])
+    step = int(timing[1])
+    cycle = None if timing[2] is None else int(timing[2])
+    end = None if timing[3] is None else int(timing[3])
     kind, site, *numbers = what.split(":")
     kind = kind.lower()
     if site.lower() in ("neuron", *BIT_SITES):
         site = site.lower()
     _check_pairing(kind, site, len(numbers))
-    if end is not None and (kind == "flip" or int(end) <= step):
-        raise ValueError("a flip has no end" if kind == "flip" else "it must end after it begins")
+    if end is not None and kind == "flip":
+        raise ValueError("a flip has no end")
+    if end is not None and end <= step:
+        raise ValueError("it must end after it begins")
     if cycle is not None and kind not in BIT_KINDS:
         raise ValueError(f"only {', '.join(BIT_KINDS)} can begin at a clock cycle")
 
     bits = _range(numbers.pop(), "BIT") if kind in BIT_KINDS else range(0)
-    index, term, words = None, 0, 1
+    index = None
+    term = 0
+    words = 1
     if numbers and site in ("neuron", *BIT_SITES):
         found = _INDEX.fullmatch(numbers[0])
         if not found or (found[2] and site not in ("w", "win", "wback", "wout")):
             raise ValueError(f"{numbers[0]!r} is not an index of {site}")
-        index, term = int(found[1]), int(found[2] or 0)
+        index = int(found[1])
+        term = int(found[2] or 0)
     elif numbers:
         span = _range(numbers[0], "INDEX")
-        index, words = span.start, len(span)
-    timing_fields = [None if value is None else int(value) for value in (cycle, end)]
-    return Fault(kind, site, step, index, term, words, bits, timing_fields[0], timing_fields[1])
+        index = span.start
+        words = len(span)
+    return Fault(kind, site, step, index, term, words, bits, cycle, end)
 
 
 def _parse_joined(what: str, when: str) -> Fault:

@@ -56,7 +56,7 @@ struct Span {
 
 
 @dataclass(frozen=True)
-class _Parameter:
+class _CppParameter:
     """How one argument crosses: as an integer, or as the address and size that `as_buffer` gives."""
 
     expression: str  # the C++ argument, from the C parameters `{0}` and `{0}_bytes`
@@ -64,7 +64,7 @@ class _Parameter:
 
 
 @dataclass(frozen=True)
-class Interface(Generic[Api]):
+class CppInterface(Generic[Api]):
     """A C++ source that ends in `HWRES_EXPORT(Class)` offers the methods of `api`.
 
     `enums` and `constants` also go into the header. `open_arguments` counts the constructor's integers.
@@ -104,7 +104,7 @@ class Interface(Generic[Api]):
         """Construct the class in a shared library. The result's `close` destroys it."""
         return cast(Api, _Instance(ctypes.CDLL(str(path)), arguments, self._methods({})))
 
-    def _methods(self, types: dict[str, str]) -> Iterator[tuple[str, dict[str, _Parameter], type]]:
+    def _methods(self, types: dict[str, str]) -> Iterator[tuple[str, dict[str, _CppParameter], type]]:
         """Each method's name, parameters and result. Adds the C++ types that they use to `types`."""
         for name, method in getmembers(self.api, isfunction):
             if not name.startswith("_") and name != "close":
@@ -118,7 +118,7 @@ class _Instance:
         self,
         library: ctypes.CDLL,
         arguments: Sequence[int],
-        methods: Iterator[tuple[str, dict[str, _Parameter], type]],
+        methods: Iterator[tuple[str, dict[str, _CppParameter], type]],
     ) -> None:
         library.hwres_open.restype = ctypes.c_void_p
         handle = ctypes.c_void_p(library.hwres_open(*map(ctypes.c_int64, arguments)))
@@ -129,7 +129,7 @@ class _Instance:
             setattr(self, name, _bound(function, handle, list(parameters.values()), self.close))
 
 
-def _bound(function: Any, handle: Any, parameters: list[_Parameter], closer: Any) -> Callable[..., Any]:
+def _bound(function: Any, handle: Any, parameters: list[_CppParameter], closer: Any) -> Callable[..., Any]:
     types: list[Any] = [ctypes.c_void_p]
     for parameter in parameters:
         types += [ctypes.c_void_p, ctypes.c_int64] if parameter.as_buffer else [ctypes.c_int64]
@@ -147,23 +147,25 @@ def _bound(function: Any, handle: Any, parameters: list[_Parameter], closer: Any
     return call
 
 
-def _parameter(hint: Any, types: dict[str, str]) -> _Parameter:
+def _parameter(hint: Any, types: dict[str, str]) -> _CppParameter:
     origin = get_origin(hint)
     if hint is bytes:
-        return _Parameter("std::string_view(static_cast<const char*>({0}), {0}_bytes)", _bytes)
+        return _CppParameter("std::string_view(static_cast<const char*>({0}), {0}_bytes)", _bytes)
     if origin is Sequence:
-        return _Parameter(f"Span<const {_declare(get_args(hint)[0], types)}>({{0}}, {{0}}_bytes)", _integers)
+        return _CppParameter(
+            f"Span<const {_declare(get_args(hint)[0], types)}>({{0}}, {{0}}_bytes)", _integers
+        )
     if origin is Annotated:
-        return _Parameter(
+        return _CppParameter(
             f"Span<{_struct(get_args(hint)[1], types)}>({{0}}, {{0}}_bytes)", _array_of(np.int64)
         )
     if origin is not None:
         scalar = get_args(hint)[-1]
         scalar = get_args(scalar)[0] if get_origin(scalar) is np.dtype else scalar
-        return _Parameter(f"Span<{np.dtype(scalar).name}_t>({{0}}, {{0}}_bytes)", _array_of(scalar))
+        return _CppParameter(f"Span<{np.dtype(scalar).name}_t>({{0}}, {{0}}_bytes)", _array_of(scalar))
     if issubclass(hint, tuple):
-        return _Parameter(f"*static_cast<const {_declare(hint, types)}*>({{0}})", _integers)
-    return _Parameter(f"{_declare(hint, types)}({{0}})")
+        return _CppParameter(f"*static_cast<const {_declare(hint, types)}*>({{0}})", _integers)
+    return _CppParameter(f"{_declare(hint, types)}({{0}})")
 
 
 def _declare(hint: Any, types: dict[str, str]) -> str:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 import hwres
-from hwres.beam.particles import Showered
+from hwres.beam.particles import WallClockUpsets
 from hwres.data.tasks import task
 from hwres.device.transports.simulator import Simulator
 from hwres.protocol.hardware import Hardware
@@ -41,7 +41,7 @@ def board(node):
         def clock():
             return 1.8e9 + simulator.cycles / 1e6
 
-        with served(Showered(simulator, rate, seed, clock) if rate else simulator) as port:
+        with served(WallClockUpsets(simulator, rate, seed, clock) if rate else simulator) as port:
             yield port, clock
 
     return serve

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from hwres.beam.particles import Irradiated
+from hwres.beam.particles import SimulatedTimeUpsets
 from hwres.protocol.driver import Driver
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Column
@@ -24,7 +24,7 @@ def test_a_flip_waits_for_its_cycle(node):
 @pytest.mark.parametrize(("clock_hz", "baud"), [(1e6, 10**9), (1e9, 10**6)], ids=["cycles", "bytes"])
 def test_upsets_are_poisson_in_clock_time_and_in_link_time(node, clock_hz, baud):
     simulator = node("none")
-    link = Irradiated(simulator, Hardware(), (0, 1e-14), clock_hz, baud, seed=1)
+    link = SimulatedTimeUpsets(simulator, Hardware(), (0, 1e-14), clock_hz, baud, seed=1)
     driver, site = Driver(link), simulator.site("u_program.mem")
     before = [simulator.peek(site, word) for word in range(site.words)]
     driver.read(Column.TANH, 0, 256)
@@ -34,9 +34,9 @@ def test_upsets_are_poisson_in_clock_time_and_in_link_time(node, clock_hz, baud)
         driver.read(Column.TANH, 0, 256)
 
     expected = rate * (link.seconds - began)
-    assert abs(len(link.struck) - expected) < 4 * math.sqrt(expected)
-    assert all(strike.site.memory for strike in link.struck)
-    flips = Counter((strike.word, strike.bit) for strike in link.struck if strike.site == site)
+    assert abs(len(link.upsets) - expected) < 4 * math.sqrt(expected)
+    assert all(upset.site.memory for upset in link.upsets)
+    flips = Counter((upset.word, upset.bit) for upset in link.upsets if upset.site == site)
     changed = sum((simulator.peek(site, word) ^ old).bit_count() for word, old in enumerate(before))
     assert changed > 50
     assert changed == pytest.approx(
@@ -45,6 +45,6 @@ def test_upsets_are_poisson_in_clock_time_and_in_link_time(node, clock_hz, baud)
 
 
 def test_a_byte_takes_ten_bit_times(node):
-    link = Irradiated(node(), Hardware(), (1, 1), 1e15, 1000, seed=0)
+    link = SimulatedTimeUpsets(node(), Hardware(), (1, 1), 1e15, 1000, seed=0)
     link.write(bytes(50))
     assert link.seconds == pytest.approx(0.5)

@@ -158,6 +158,8 @@ def test_cocotb_under_icarus_agrees_to_the_cycle(small_codes, verdicts):
     specs = [
         "flip:w:3.1:14@1",
         "low:neuron:2@1",
+        "stuck1:bias:3:13-14@0-1",
+        "intermittent:w:3.1:14@1",
         "flip:u_node.u_frame.u_crc.a_q:9@1+1",
         f"stuck1:{CORE}.u_config.u_leak.a_q:3@0+9",
         "flip:u_rx.u_shift.a_q:2@1+7",

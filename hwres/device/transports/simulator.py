@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwres.device.bits import BitFault
-from hwres.device.probe import NEVER, Probe, ProbeApi, TimedForce
+from hwres.device.probe import NEVER, ProbeApi, SiteProbe, TimedForce
 from hwres.device.sites import Site, find_site
 from hwres.errors import BadInput
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.transport import Transport
-from hwres.toolchain.library import Interface
+from hwres.toolchain.library import CppInterface
 from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library
@@ -38,7 +38,7 @@ class NodeApi(ProbeApi, Protocol):
     def release(self, tag: int) -> None: ...
 
 
-_INTERFACE = Interface[NodeApi](NodeApi, constants={"NEVER": NEVER})
+_INTERFACE = CppInterface[NodeApi](NodeApi, constants={"NEVER": NEVER})
 
 
 class Simulator(Transport):
@@ -55,7 +55,7 @@ class Simulator(Transport):
             wrapped=True,
         )
         self._node = _INTERFACE.open(path)
-        self._probe = Probe(self._node, "u_node.")
+        self._probe = SiteProbe(self._node, "u_node.")
         self.sites = self._probe.sites
         self._patience_cycles = hardware.longest_silence
         self._out = np.zeros(1 << 16, np.uint8)
