@@ -29,9 +29,11 @@ from hwres.records.beam import BeamLog, Entry, Kind, Setup
 from hwres.records.events import Event
 
 _CHECKERBOARD = 0x5555_5555_5555  # in idle words, so that upsets of either direction show
-_BURST, _BURST_GAP = 6, 2  # so many wrong words, so near each other, are one fault of the addressing
+# So many wrong words, with no more rows than this between them, are one SEFI of the addressing.
+_BURST = 6
+_BURST_GAP = 2
 _PIECE_SECONDS = 0.5  # of rows at a time; the core idles only between two pieces
-_RETRY = 1.0  # seconds between tries of a device that has been given up
+_RETRY_SECONDS = 1.0  # between tries of a device that has been given up
 
 
 def steady_clock() -> Callable[[], float]:
@@ -67,9 +69,13 @@ class Recorder:
         self.stop = threading.Event()
         self.model = model
         self.counts: Counter[str] = Counter()
-        self.steps, self.seconds, self.dead = 0, 0.0, 0.0
+        self.steps = 0
+        self.seconds = 0.0
+        self.dead = 0.0
         self.failure: str | None = None  # why the device is down now
-        self._device, self._show, self._clock = device, show, clock or steady_clock()
+        self._device = device
+        self._show = show
+        self._clock = clock or steady_clock()
         self._scan_every = checks.real("the time between scans", scan_every, 0, 86400, above=True)
         self._workload = BeamWorkload(
             lambda: Controller(
@@ -92,16 +98,21 @@ class Recorder:
 
     def run(self, log: BeamLog, seconds: float | None = None) -> None:
         """Record until stopped, or for `seconds` after the first load. The last thing done is a scan."""
-        self._log, self._device.on_upsets, began = log, self._upsets, self._clock()
+        self._log = log
+        self._device.on_upsets = self._upsets
+        began = self._clock()
         self._add("start", setup=self._setup)
-        last, pieces, loaded = False, 0, None
+        last = False
+        pieces = 0
+        loaded = None
         while not last:
             self._account(self._workload.advance())
-            now, pieces = self._clock(), pieces + 1
+            now = self._clock()
+            pieces += 1
             loaded = now if loaded is None else loaded
             last = self.stop.is_set() or (seconds is not None and now - loaded > seconds)
             if self.failure:
-                self.stop.wait(0 if last else _RETRY)
+                self.stop.wait(0 if last else _RETRY_SECONDS)
                 self._workload.restart()
                 self._dead(self._clock() - now, "hang")
             # The piece after a scan reloads, so it takes a second one to show what undisturbed rows take.
@@ -120,7 +131,8 @@ class Recorder:
         if piece.wrong:
             self._add("wrong", step=piece.first, detail=f"{piece.wrong} rows were delivered as valid")
         self._dead(piece.dead, "hang" if self._hung else "repair" if piece.events else "load")
-        self.failure, self._hung = piece.failure, bool(piece.failure)
+        self.failure = piece.failure
+        self._hung = bool(piece.failure)
 
     def _scan(self) -> None:
         began = self._clock()
@@ -129,10 +141,12 @@ class Recorder:
         except NoAnswer:  # the controller meets the same silence next, and deals with it
             self._dead(self._clock() - began, "hang")
             return
-        now, since = self._clock(), self._watched_since
+        now = self._clock()
+        since = self._watched_since
         self._dead(now - began, "scan")
         self._add("scan", seconds=round(now - since, 6) if complete and since is not None else 0.0)
-        self._watched_since, self._seen = now, {}
+        self._watched_since = now
+        self._seen = {}
 
     def _event(self, event: Event) -> None:
         if is_hang(event):
@@ -167,7 +181,8 @@ class Recorder:
 
     def _upsets(self, upsets: list[Upset]) -> None:
         """The changed words of one column."""
-        image, rows = self._device.image, [upset.row for upset in upsets]
+        image = self._device.image
+        rows = [upset.row for upset in upsets]
         ends = [*(np.flatnonzero(np.diff(rows) > _BURST_GAP) + 1).tolist(), len(rows)]
         for group in (upsets[start:end] for start, end in zip([0, *ends], ends, strict=False)):
             register = group[0].column == Column.CONFIG

@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 
 from hwres.campaign.groups import rtl_groups
+from hwres.campaign.interface import DIVISOR
 from hwres.campaign.options import DEFAULT_FAULTS, Options
 from hwres.campaign.population import Population
-from hwres.campaign.simulation import DIVISOR
 from hwres.campaign.stored import rtl_archive_name
 from hwres.campaign.workers import Worker
 from hwres.campaign.workload import Workload
@@ -33,7 +33,7 @@ _UNREACHED = {
 
 
 def settings(workload: Workload, options: Options, device: Device | None) -> CampaignSettings:
-    """All that decides the results."""
+    """Everything that decides the results. A campaign is resumed only if these are the same."""
     sampled = not (options.exhaustive or options.margin)
     hardware = {name: value for name, value in asdict(workload.hardware).items() if name != "build"}
     chosen = {

@@ -46,7 +46,7 @@ class Workload:
         """Of `hwres_top`."""
         return {**self.hardware.parameters, "DIVISOR_BITS": self.divisor_bits}
 
-    @property
+    @cached_property
     def is_stock(self) -> bool:
         """Whether the RTL is hwres's own, for which the roles of sites are known to be right."""
         return self.hardware.build == Rtl.find().build
@@ -94,7 +94,7 @@ class Workload:
 
     @property
     def fault_steps(self) -> range:
-        """The steps in which faults strike: after the washout, and with a whole window to come."""
+        """The steps in which faults begin: after the washout, and with a whole window to come."""
         stop = self.steps - self.window + 1
         return range(self.model.washout if self.model.washout < stop else 0, stop)
 

@@ -178,10 +178,11 @@ def record(
         busy = _busy_share(recorder, target, design)
     events = {name: recorder.counts[name] for name in CLASSES}
     facts = {"log": log, "steps": recorder.steps, "seconds": recorder.seconds, "dead_seconds": recorder.dead}
+    counted = ", ".join(f"{count:,} {name}" for name, count in events.items())
     summary = (
-        f"{recorder.steps:,} steps in {recorder.seconds:.1f} s, {recorder.dead:.1f} s of it dead. Events: "
+        f"{recorder.steps:,} steps in {recorder.seconds:.1f} s, {recorder.dead:.1f} s of it dead. "
+        f"Events: {counted}"
     )
-    summary += ", ".join(f"{count:,} {name}" for name, count in events.items())
     if busy is not None:
         summary += f". The core computed for {busy:.0%} of the live time"
     emit(as_json, {**facts, "busy": busy, "events": events, "failure": recorder.failure}, summary)

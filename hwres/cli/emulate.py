@@ -72,11 +72,11 @@ def command(
         replace(hardware, protection=protection or hardware.protection)
     )
     if upset_rate:
-        from hwres.beam.particles import Showered
+        from hwres.beam.particles import WallClockUpsets
         from hwres.device.transports.simulator import Simulator
 
         assert isinstance(transport, Simulator)
-        transport = Showered(transport, upset_rate)
+        transport = WallClockUpsets(transport, upset_rate)
     if noise:
         transport = NoisyLink(transport, noise)
     with Terminal(transport, baud, latency / 1000) as terminal:

@@ -9,11 +9,12 @@ import hwres
 from hwres.campaign.engines import RtlEngine
 from hwres.campaign.golden_engines import AutoEngine, ModelEngine
 from hwres.campaign.in_cocotb import CocotbEngine
+from hwres.campaign.interface import Method
 from hwres.campaign.on_device import DeviceEngine
 from hwres.campaign.options import KINDS, Options
 from hwres.campaign.population import Population
 from hwres.campaign.runner import workload_for
-from hwres.campaign.simulation import Method, Simulation
+from hwres.campaign.simulation import Simulation
 from hwres.data.tasks import task
 from hwres.device.transports.simulator import Simulator
 from hwres.errors import CheckFailed
@@ -157,6 +158,8 @@ def test_cocotb_under_icarus_agrees_to_the_cycle(small_codes, verdicts):
     specs = [
         "flip:w:3.1:14@1",
         "low:neuron:2@1",
+        "stuck1:bias:3:13-14@0-1",
+        "intermittent:w:3.1:14@1",
         "flip:u_node.u_frame.u_crc.a_q:9@1+1",
         f"stuck1:{CORE}.u_config.u_leak.a_q:3@0+9",
         "flip:u_rx.u_shift.a_q:2@1+7",
