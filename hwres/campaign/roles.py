@@ -33,7 +33,7 @@ _REGISTER_ROLES = {
     r"u_alarms\.(g_where\.)?u_(raised|lanes|place)\.": Role.ALARM,
     r"u_config\.u_(start|leak|lane_mask|input_index|output_cell)\.": Role.SETTING,
     r"u_injector\.u_(key|noise|no_scrub)\.|u_sequencer\.u_current\.": Role.SETTING,
-    r"u_engine\.|u_core\.u_answer\.|u_sequencer\.u_pc\.|u_bridge\.u_word\.|\.reported_q$": Role.FLOW,
+    r"u_engine\.|u_core\.u_answer|u_sequencer\.u_pc\.|u_bridge\.u_word\.|\.reported_q$": Role.FLOW,
     r"u_frame\.u_(octet|crc)\.|u_deframe\.u_crc\.|^u_[rt]x\.u_shift\.": Role.FLOW,
     r"^u_queue\.u_(octet|bytes)\.|\.u_signature\.|\.u_history\.": Role.FLOW,
     r"u_deframe\.": Role.INTAKE,
