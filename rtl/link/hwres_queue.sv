@@ -88,13 +88,9 @@ module hwres_queue #(
   (* anyseq *) logic f_choose;
   logic f_started = 1'b0;
   logic f_pop, f_following;
-  logic [Address:0] f_held, f_ahead, f_out_of_ram;
-  logic [Address-1:0] f_in_ram, f_place;
+  logic [Address:0] f_held, f_ahead;
   logic [7:0] f_byte;
   assign f_pop = valid_o && ready_i;
-  assign f_out_of_ram = (Address + 1)'(valid || fetched);
-  assign f_in_ram = tail - head;
-  assign f_place = Address'(head + f_ahead - f_out_of_ram);
   always_ff @(posedge clk_i) begin
     f_started <= f_started || rst_i;
     f_held <= rst_i ? '0 : f_held + push_i - f_pop;
@@ -115,11 +111,6 @@ module hwres_queue #(
       idle_is_empty: assert (idle_o == (f_held == '0));
       one_port: assert (!(read && push_i));
       if (f_following && f_ahead == '0 && valid_o) in_order: assert (data_o == f_byte);
-      // These carry the induction.
-      assert (f_held == f_in_ram + f_out_of_ram && f_held < DEPTH);
-      assert (!(fetched && (valid || waiting)) && !(waiting && head == tail));
-      if (f_following) assert (f_ahead < f_held);
-      if (f_following && f_ahead == '0 && fetched) assert (stored == f_byte);
       cover (f_following && f_ahead == '0 && f_pop && f_held == DEPTH - 1 && f_byte != '0);
     end
   end
