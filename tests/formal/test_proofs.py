@@ -57,7 +57,7 @@ def test_the_properties_hold(sby, tmp_path, task):
         ("register_prove", "prim/hwres_reg.sv", "parity_of(RESET)", "'0"),
         ("ram_prove", "prim/hwres_ram.sv", "bad_address_q <= address_q", "bad_address_q <= read_address_i"),
         ("sequencer_prove", "core/hwres_sequencer.sv", "busy_d = run_d || offer_d", "busy_d = offer_d"),
-        ("bridge_prove", "link/hwres_bridge.sv", "gathered && !stepping", "gathered"),
+        ("bridge_prove", "link/hwres_bridge.sv", "request_held_i && request_good_i", "request_held_i"),
     ],
 )
 def test_a_broken_module_is_refuted(sby, tmp_path, task, source, old, new):
