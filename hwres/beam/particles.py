@@ -11,7 +11,9 @@ import numpy as np
 from hwres import checks
 from hwres.device.sites import Site
 from hwres.device.transports.simulator import Simulator
+from hwres.protocol import framing
 from hwres.protocol.hardware import Hardware
+from hwres.protocol.table import Op
 from hwres.protocol.transport import Transport
 
 SILENCE_SECONDS = 1.0  # that a host waits on a silent serial port
@@ -65,7 +67,10 @@ class SimulatedTimeUpsets(_ExposedNode):
 
     The simulation moves a byte in one cycle, so what would arrive while a byte is on the line is injected as
     that byte moves. The sum of the two processes is Poisson in the sum of the two times.
+    During a RUN the core and both directions work at once, so only the reply's excess over the core counts.
     """
+
+    full_duplex = False  # the overlap is accounted for here
 
     def __init__(
         self,
@@ -83,6 +88,9 @@ class SimulatedTimeUpsets(_ExposedNode):
         # More cycles than one read can take: a buffer of steps, then a wait for the watchdog.
         self._horizon = (hardware.buffer + 32 * hardware.model_columns) * hardware.words
         self._bytes = self._silences = 0
+        self._op = 0  # of the last request
+        self._overlap = 0.0  # bytes that the line could have carried while the core was computing
+        self.exposure = 0.0  # the number of upsets to be expected so far
         self._next_cycle = self._next_byte = math.inf
         self._rate = self._waiting_rate = 0.0
         self.upsets: list[BitUpset] = []
@@ -97,25 +105,36 @@ class SimulatedTimeUpsets(_ExposedNode):
         )
 
     def expose(self, rate: float, acceleration: float) -> None:
-        """From now on, `rate` upsets a second, accelerated except while the host waits out a silence."""
+        """From now on, `rate` upsets a second, accelerated while the node is clocked or the line carries steps."""
         self._rate = rate * acceleration
         self._waiting_rate = rate
-        self._next_cycle = self._simulator.cycles + self._gap(self._cycle_seconds)
-        self._next_byte = self._bytes + self._gap(self._byte_seconds)
+        self._next_cycle = self._simulator.cycles + self._gap(self._rate * self._cycle_seconds)
+        self._next_byte = self._bytes + self._gap(self._upsets_a_byte)
 
     def write(self, data: bytes) -> None:
         self._simulator.write(data)
-        self._move(len(data), self._simulator.cycles)
+        if data.startswith(framing.END) and len(data) > 1:
+            self._op = data[1] & 15
+            self._overlap = 0.0
+            self._next_byte = self._bytes + self._gap(self._upsets_a_byte)
+        if self._op != Op.RUN:
+            self._move(len(data), self._simulator.cycles)
 
     def read(self, limit: int) -> bytes:
         while self._next_cycle < self._simulator.cycles + self._horizon:
             self._due.append((int(self._next_cycle), self._flip(int(self._next_cycle))))
-            self._next_cycle += self._gap(self._cycle_seconds)
+            self._next_cycle += self._gap(self._rate * self._cycle_seconds)
+        began = self._simulator.cycles
         data = self._simulator.read(int(min(limit, self._next_byte - self._bytes + 1)))
         now = self._simulator.cycles
         while self._due and self._due[0][0] < now:
             self.upsets.append(self._due.popleft()[1])
-        self._move(len(data), now - len(data))
+        self.exposure += (now - began) * self._cycle_seconds * self._rate
+        if self._op == Op.RUN:
+            self._overlap += (now - began) * self._cycle_seconds / self._byte_seconds
+        hidden = min(len(data), int(self._overlap))
+        self._overlap -= hidden
+        self._move(len(data) - hidden, now - len(data))
         if not data:
             self._silences += 1
             self.upsets += [
@@ -127,12 +146,18 @@ class SimulatedTimeUpsets(_ExposedNode):
         """Count bytes that move, one a cycle, from `cycle` on."""
         while self._next_byte < self._bytes + count:
             self.upsets.append(self._flip(cycle + int(self._next_byte - self._bytes) + 1))
-            self._next_byte += self._gap(self._byte_seconds)
+            self._next_byte += self._gap(self._upsets_a_byte)
         self._bytes += count
+        self.exposure += count * self._upsets_a_byte
 
-    def _gap(self, unit: float) -> float:
-        """The time to the next upset, in cycles or bytes that each take `unit` seconds."""
-        return float(self._rng.exponential(1 / (self._rate * unit)))
+    @property
+    def _upsets_a_byte(self) -> float:
+        """A repair moves thousands of bytes, and at the accelerated rate few repairs would finish."""
+        return self._byte_seconds * (self._rate if self._op in (Op.RUN, Op.STEP) else self._waiting_rate)
+
+    def _gap(self, mean: float) -> float:
+        """The cycles or bytes to the next upset, if each has `mean` upsets."""
+        return float(self._rng.exponential(1 / mean)) if mean else math.inf
 
 
 class WallClockUpsets(_ExposedNode):

@@ -142,7 +142,8 @@ def simulate(
 
     tally = _OutageCounts()
     began = link.seconds
-    while (elapsed := link.seconds - began) * rate * acceleration < beam.upsets:
+    while (exposure := link.exposure) < beam.upsets:
+        elapsed = link.seconds - began
         piece = workload.advance()
         cause = _failure(piece)
         tally.add(piece, elapsed + piece.seconds, beam.restart if cause else None)
@@ -152,7 +153,7 @@ def simulate(
             link.reset()
         if cause or _misdiagnosed(piece):
             workload.restart()
-        progress(piece.seconds * rate * acceleration)
+        progress(link.exposure - exposure)
 
     # Repairs take as long at any flux; it is the time between them that acceleration shortens.
     lengths = [length for _, length in tally.outages]
@@ -176,7 +177,7 @@ def simulate(
         acceleration=acceleration,
         steps=tally.steps,
         step_seconds=step_seconds,
-        seconds=elapsed,
+        seconds=link.seconds - began,
         equivalent_hours=equivalent / 3600,
         unavailability=Estimate(down.value, down.low, min(down.high, 1.0)),
         rates={name: Rate.of(events, equivalent) for name, events in counts.items()},

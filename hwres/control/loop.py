@@ -115,7 +115,8 @@ class Loop:
             self._losses += 1
             if self._losses % LOST_BLOCKS == 0:
                 raise NoAnswer("no step gets through")
-        self._report_link()
+        if attempt.in_step:  # Until then, what looks like a bad link may be a hang.
+            self._report_link()
         return attempt
 
     def _check(self, context: Context, codes: Codes) -> Attempt:

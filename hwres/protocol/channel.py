@@ -16,7 +16,7 @@ _SMALLEST, _LARGEST = 8, 1 << 17  # bytes of payload in a request or a reply
 _SHORT_PAYLOAD = 16  # leaves a short write room for the header, the CRC, the ENDs and three escapes
 _FIRST_SHORT_SPELL = 8  # exchanges
 _MOST_IN_FLIGHT = 64  # requests, so that their 8-bit numbers stay distinct
-_STALE_BYTES = 4096  # that one try reads past in search of its reply
+_STALE_BYTES = int(Link.QUEUE)  # that one try reads past in search of its reply
 _STEP_REFUSALS = (Status.NOT_COMMITTED, Status.OUT_OF_STEP)
 _REFUSALS = {Op.STEP: _STEP_REFUSALS, Op.RUN: _STEP_REFUSALS, Op.COMMIT: (Status.BAD_CHECKSUM,)}
 # As plain integers, since each is looked at for every frame.
@@ -66,7 +66,7 @@ class Channel:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self.damaged = 0
-        self.silences = 0  # in a row
+        self.silences = 0  # tries in a row that met silence, or babble
         self.budget = _LARGEST  # bytes of payload for the next request or reply
         self._number = 0
         self._in_flight: deque[_InFlight] = deque()
@@ -74,6 +74,7 @@ class Channel:
         self._short_spell = _FIRST_SHORT_SPELL
         self._whole: deque[bytes] = deque()  # frames that have arrived and not been looked at
         self._partial = b""
+        self._babbled = False  # the last look at the line ended at its limit
 
     @property
     def request_budget(self) -> int:
@@ -86,7 +87,7 @@ class Channel:
         for _ in range(_TRIES):
             yield
             if self.silences >= _SILENCES:
-                raise NoAnswer("the device does not answer")
+                raise NoAnswer("the device babbles" if self._babbled else "the device does not answer")
         raise NoAnswer(f"{_TRIES} replies in a row were damaged")
 
     def exchange(self, request: Request) -> Reply:
@@ -190,7 +191,7 @@ class Channel:
             seen += 1
             if not flags & _MORE:
                 break
-        self.silences = 0 if seen or status else self.silences + 1
+        self.silences = 0 if (seen or status) and not self._babbled else self.silences + 1
         return Reply(payloads, alarms, outcome)
 
     def _passed(self, number: int) -> bool:
@@ -222,17 +223,19 @@ class Channel:
 
     def _frames(self, limit: int) -> Iterator[bytes]:
         """What arrives between ENDs, until silence. `limit` bounds the wait on a device that babbles."""
-        while limit > 0:
+        self._babbled = False
+        while limit > len(self._partial):
             if self._whole:
                 raw = self._whole.popleft()
                 limit -= len(raw) + 1
                 if raw:
                     yield raw
-            elif len(self._partial) <= limit and (chunk := self.transport.read(1 << 16)):
+            elif chunk := self.transport.read(limit - len(self._partial)):
                 *whole, self._partial = (self._partial + chunk).split(framing.END)
                 self._whole.extend(whole)
             else:
                 break
+        self._babbled = limit <= len(self._partial)
         unended, self._partial = self._partial, b""
         self._whole.clear()
         if unended:

@@ -1,14 +1,15 @@
 """A board's design, simulated behind a USB bridge at its UART pins, with time counted in its clock cycles."""
 
-import ctypes
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 import hwres
 from hwres.beam.recorder import Recorder
@@ -18,14 +19,30 @@ from hwres.device.device import Device
 from hwres.protocol.table import Link
 from hwres.protocol.transport import Transport
 from hwres.records.beam import open_log
-from hwres.toolchain.library import Instance
+from hwres.toolchain.library import CppInterface
 from hwres.toolchain.rtl import Rtl
-from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import shared_library
 
 LATENCY_SECONDS = 0.001  # of an FTDI bridge that is set to low latency
 _WARM_UP_ROWS = 1400  # after which the controller's blocks are long
-_SIGNATURES = {"cycles": "i", "busy_cycles": "i", "wait": "-i", "write": "-pi", "read": "ipiii"}
+
+
+class BridgeApi(Protocol):
+    """The class in uart_pins.cpp."""
+
+    def cycles(self) -> int: ...
+
+    def busy_cycles(self) -> int: ...
+
+    def wait(self, cycles: int) -> None: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, out: NDArray[np.uint8], patience_cycles: int) -> int:
+        """Run until an END has reached the host, `out` is full, or nothing moves for that long."""
+
+
+_INTERFACE = CppInterface(BridgeApi, enums=[Link], open_arguments=4)
 
 
 class BoardPins(Transport):
@@ -45,12 +62,14 @@ class BoardPins(Transport):
             "hwres_top",
             [*rtl.sources, Path(__file__).with_name("uart_pins.cpp")],
             parameters={**hardware.parameters, "DIVISOR_FRACTION": fraction},
-            include_dirs=[rtl.folder, source_dir("sim")],
+            include_dirs=[rtl.folder],
+            interface=_INTERFACE.header(),
+            wrapped=True,
         )
         latency = round(LATENCY_SECONDS * self.hz)
-        self._bridge = Instance(path, "bridge", _SIGNATURES, divisor, self.hz, self.baud, latency)
+        self._bridge = _INTERFACE.open(path, divisor, self.hz, self.baud, latency)
         self._patience = hardware.longest_silence + latency
-        self._out = ctypes.create_string_buffer(1 << 16)
+        self._out = np.zeros(1 << 16, np.uint8)
         self._left_at = time.thread_time()
 
     @property
@@ -68,8 +87,8 @@ class BoardPins(Transport):
 
     def read(self, limit: int) -> bytes:
         with self._simulating():
-            size = self._bridge.read(self._out, min(limit, len(self._out)), Link.END, self._patience)
-        return ctypes.string_at(self._out, size)
+            size = self._bridge.read(self._out[:limit], self._patience)
+        return self._out[:size].tobytes()
 
     def close(self) -> None:
         self._bridge.close()

@@ -2,9 +2,8 @@
 #include <cstdint>
 #include <deque>
 
-#include "Vtop.h"
-#include "clock.h"
-#include "verilated.h"
+#include "harness.h"
+#include "interface.h"
 
 namespace {
 
@@ -16,11 +15,9 @@ struct Arrival {
 };
 
 // The bridge runs at exactly `baud`, whatever the design's divider makes of it.
-struct Bridge {
-  VerilatedContext context;
-  Vtop top{&context};
+struct Bridge : Harness {
   const int64_t hz, baud, latency;
-  int64_t cycles = 0, busy_cycles = 0;
+  int64_t now = 0, busy = 0;
 
   std::deque<uint8_t> to_send;
   int64_t send_phase = 0;  // in bits times hz, since the first byte of `to_send` began
@@ -31,16 +28,15 @@ struct Bridge {
   Bridge(int64_t divisor, int64_t hz, int64_t baud, int64_t latency) : hz(hz), baud(baud), latency(latency) {
     top.divisor_i = divisor;
     top.rx_i = top.rst_i = 1;
-    top.eval();
-    for (int cycle = 0; cycle < 4; ++cycle) clock_once(top);
+    for (int cycle = 0; cycle < 4; ++cycle) Harness::tick();
     top.rst_i = 0;
   }
 
   void tick() {
     drive_rx();
-    clock_once(top);
-    ++cycles;
-    busy_cycles += top.busy_o;
+    Harness::tick();
+    ++now;
+    busy += top.busy_o;
     sample_tx();
   }
 
@@ -67,48 +63,34 @@ struct Bridge {
     if (receive_phase < sampled * hz + hz / 2) return;
     shift |= top.tx_o << sampled++;
     if (sampled < kFrameBits) return;
-    if (top.tx_o) received.push_back({uint8_t(shift >> 1), cycles + latency});
+    if (top.tx_o) received.push_back({uint8_t(shift >> 1), now + latency});
     receive_phase = -1;
   }
 
-  bool has_byte() const { return !received.empty() && received.front().cycle <= cycles; }
+  bool has_byte() const { return !received.empty() && received.front().cycle <= now; }
+
+  int64_t cycles() const { return now; }
+
+  int64_t busy_cycles() const { return busy; }
+
+  void wait(int64_t count) {
+    while (count-- > 0) tick();
+  }
+
+  void write(std::string_view data) { to_send.insert(to_send.end(), data.begin(), data.end()); }
+
+  int64_t read(Span<uint8_t> out, int64_t patience) {
+    int64_t size = 0;
+    while (size < out.size && !(size && out[size - 1] == kLinkEnd)) {
+      for (int64_t quiet = 0; !has_byte() && quiet < patience; quiet += to_send.empty()) tick();
+      if (!has_byte()) break;
+      out[size++] = received.front().byte;
+      received.pop_front();
+    }
+    return size;
+  }
 };
 
 }  // namespace
 
-extern "C" {
-
-Bridge* bridge_open(int64_t divisor, int64_t hz, int64_t baud, int64_t latency) {
-  return new Bridge(divisor, hz, baud, latency);
-}
-
-void bridge_close(Bridge* bridge) {
-  Verilated::threadContextp(&bridge->context);
-  delete bridge;
-}
-
-int64_t bridge_cycles(Bridge* bridge) { return bridge->cycles; }
-
-int64_t bridge_busy_cycles(Bridge* bridge) { return bridge->busy_cycles; }
-
-void bridge_wait(Bridge* bridge, int64_t cycles) {
-  while (cycles-- > 0) bridge->tick();
-}
-
-void bridge_write(Bridge* bridge, const uint8_t* data, int64_t size) {
-  bridge->to_send.insert(bridge->to_send.end(), data, data + size);
-}
-
-// Runs until the byte `end` has reached the host, `out` is full, or nothing has moved for `patience` cycles.
-int64_t bridge_read(Bridge* bridge, uint8_t* out, int64_t room, int64_t end, int64_t patience) {
-  int64_t size = 0;
-  while (size < room && !(size && out[size - 1] == end)) {
-    for (int64_t quiet = 0; !bridge->has_byte() && quiet < patience; quiet += bridge->to_send.empty()) bridge->tick();
-    if (!bridge->has_byte()) break;
-    out[size++] = bridge->received.front().byte;
-    bridge->received.pop_front();
-  }
-  return size;
-}
-
-}  // extern "C"
+HWRES_EXPORT(Bridge)

@@ -57,7 +57,7 @@ def test_with_a_port_it_records_until_ctrl_c_and_then_scans(cli, model_file, boa
     )
     with board() as (port, _):
         done = cli("beam", model_file, "henon", "--device", port, "--log", tmp_path / "log", "--json")
-    assert (done.code, done.json["steps"]) == (0, 128)
+    assert (done.code, done.json["steps"], done.json["busy"]) == (0, 128, None)
     assert [entry.kind for entry in read_log(tmp_path / "log")][-2:] == ["scan", "stop"]
 
 

@@ -64,7 +64,7 @@ def of(entries, kind):
 def test_a_quiet_run_logs_only_scans_and_injects_nothing(record):
     entries, cable = record(lambda *_: None)
     assert {entry.kind for entry in entries} == {"start", "dead", "scan", "stop"}
-    assert Op.STEP in {op for op, _ in cable.requests}
+    assert Op.RUN in {op for op, _ in cable.requests}
     assert not [op for op, column in cable.requests if op == Op.INJECT or column == Column.FAULTS]
     assert cable.inner.peek(cable.inner.site("u_injector.u_key.a_q")) == 0
 

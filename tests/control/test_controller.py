@@ -57,18 +57,20 @@ def test_two_streams_share_one_device():
                 np.testing.assert_array_equal(result.predictions, model.predict(u[: first + 10])[first:])
 
 
-def test_an_audit_checks_one_step_in_each_period_and_still_delivers_nothing_wrong(henon):
+@pytest.mark.parametrize("check", ["all", "states", "audit"])
+def test_every_check_verifies_every_row_and_finds_each_fault_at_its_step(henon, check):
     model, u = henon
     with hwres.connect("sim", protection="none") as device:
         device.inject("flip:state:17:14@20")
         device.inject("crash:neuron:5@40")
-        result = hwres.Controller(device, model, check="audit", audit_every=16).run(u[:64])
-    assert np.flatnonzero(result.checked).tolist() == [15, 31, 47, 63]
-    assert [event.diagnosis for event in result.events] == ["transient", "dead"]
+        result = hwres.Controller(device, model, check=check, audit_every=16).run(u[:64])
+    assert result.checked.all()
+    found = [(event.step, event.diagnosis, event.neurons) for event in result.events]
+    assert found == [(20, "transient", [17]), (40, "dead", [5])]
     np.testing.assert_array_equal(result.predictions, model.predict(u[:64]))
 
 
-@pytest.mark.parametrize("check", ["all", "audit"])
+@pytest.mark.parametrize("check", ["all", "states"])
 @pytest.mark.parametrize("rate", [1e-3, 5e-3])
 def test_a_link_that_damages_bytes_changes_no_output(henon, check, rate):
     model, u = henon

@@ -6,7 +6,7 @@ import pytest
 from hwres.device.transports.software import SoftwareDevice
 from hwres.protocol.driver import Driver
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import Column
+from hwres.protocol.table import Column, Link
 from hwres.protocol.transport import NoAnswer, Transport
 from tests.device import fuzz
 from tests.device.benches import END, framed
@@ -62,8 +62,11 @@ def test_no_noise_among_the_replies_hangs_the_driver_or_changes_what_it_reads():
 def test_a_device_that_babbles_for_ever_is_given_up(babble):
     link = Heckler(1)
     driver = Driver(link)
-    link.read = lambda limit: babble
+    reads = []
+    link.read = lambda limit: reads.append(limit) or babble
     with pytest.raises(NoAnswer):
         driver.read(Column.STATE, 0, 6)
+    assert len(reads) * len(babble) < 4 * Link.QUEUE
+    assert max(reads) < 2 * Link.QUEUE
     del link.read
     assert driver.identify().bits == 16
