@@ -105,7 +105,7 @@ class SimulatedTimeUpsets(_ExposedNode):
         )
 
     def expose(self, rate: float, acceleration: float) -> None:
-        """From now on, `rate` upsets a second, accelerated while the node is clocked or the line carries steps."""
+        """From now on, `rate` upsets a second, accelerated in clock cycles and in the bytes of steps."""
         self._rate = rate * acceleration
         self._waiting_rate = rate
         self._next_cycle = self._simulator.cycles + self._gap(self._rate * self._cycle_seconds)

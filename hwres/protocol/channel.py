@@ -161,8 +161,10 @@ class Channel:
         payloads: list[bytes] = []
         alarms: list[int] = []
         seen = damaged_bytes = 0
-        status = outcome = _OK
+        outcome = _OK
+        heard = False
         for raw in self._frames(2 * request.reply_bytes + _STALE_BYTES):
+            heard = True
             body = framing.unframe(raw)
             if body is None or (end := len(body) - trailer.size) < 0:
                 seen += 1
@@ -176,10 +178,9 @@ class Channel:
             if status == _BAD_FRAME:
                 break
             if number != own_number:
-                if not self._passed(number):
-                    continue  # a late reply to an earlier request
-                seen += 1
-                break
+                if self._passed(number):
+                    break
+                continue  # a late reply to an earlier request
             # An upset can make a device run on past the last sample. Its step counter then gives it away.
             arrived = len(payloads)
             in_order = arrived < frames and (first is None or step == (first + arrived) & 0xFFFF)
@@ -191,7 +192,7 @@ class Channel:
             seen += 1
             if not flags & _MORE:
                 break
-        self.silences = 0 if (seen or status) and not self._babbled else self.silences + 1
+        self.silences = 0 if heard and not self._babbled else self.silences + 1
         return Reply(payloads, alarms, outcome)
 
     def _passed(self, number: int) -> bool:

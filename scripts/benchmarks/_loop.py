@@ -15,7 +15,6 @@ from hwres.device.transports.noise import NoisyLink
 from hwres.device.transports.simulator import Simulator
 from hwres.protocol.hardware import Hardware
 from hwres.toolchain.rtl import Rtl
-from hwres.toolchain.sources import source_dir
 from hwres.toolchain.verilate import executable
 
 _ROUNDS = 5
@@ -68,7 +67,8 @@ def against_bare_loop(drive: Callable[..., None], model: hwres.Model, u: np.ndar
         "hwres_node",
         [*rtl.sources, Path(__file__).with_name("bare_loop.cpp")],
         parameters=replace(hardware, build=rtl.build).parameters,
-        include_dirs=[rtl.folder, source_dir("sim")],
+        include_dirs=[rtl.folder],
+        wrapped=True,
     )
     ours, bare = [], []
     for _ in range(_ROUNDS):
