@@ -110,10 +110,11 @@ def test_an_mbu_can_take_two_copies_of_every_protected_register(simulate, protec
 
     sites = Counter(instance(site.name) for site in simulation.sites.all)
     assert {instance(one.site) for one, _ in pairs} == {name for name, copies in sites.items() if copies > 1}
+    widths = {site.name: site.width for site in simulation.sites.all}
     for one, other in pairs:
         assert (instance(one.site), one.step, one.cycle) == (instance(other.site), other.step, other.cycle)
         assert one.site != other.site
-        assert one.bits == other.bits or "parity_q" in one.site + other.site
+        assert one.bits == other.bits or widths[one.site] != widths[other.site]
 
 
 def test_an_mbu_across_copies_defeats_tmr_and_replays(campaign, cli, tmp_path):
