@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import hwres
@@ -48,9 +47,7 @@ def test_a_strong_flux_is_not_accelerated_and_availability_is_the_share_of_time_
 
 
 def test_wrong_rows_that_a_blind_controller_delivers_are_failures(job, monkeypatch):
-    monkeypatch.setattr(
-        checking, "mismatches", lambda model, codes, state, trace: np.zeros(trace.shape, bool)
-    )
+    monkeypatch.setattr(checking, "agrees", lambda *_: True)
     outcome = run(job, replace(BEAM, restart=7))
     assert outcome.failures
     assert all("wrong rows" in failure.cause and failure.upsets for failure in outcome.failures)

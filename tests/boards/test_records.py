@@ -38,11 +38,11 @@ def test_every_clock_makes_its_boards_baud_rate(name, protection):
     assert clock.mhz * 1e6 / (whole + fraction / 256) == pytest.approx(board.baud, rel=0.001)
 
 
-def test_the_link_rate_counts_every_byte_of_a_step():
+def test_the_link_rate_counts_the_bytes_of_the_busier_direction():
     # Two bytes each of input, output and 100 states; a trailer of 5, a CRC of 4, and END.
     assert reference_fit(board_hardware("icebreaker")).link_rates(1_000_000) == (
-        100_000 // 214,
-        100_000 // 14,
+        100_000 // (2 * 101 + 10),
+        100_000 // 2,
     )
 
 

@@ -32,11 +32,16 @@ class Board(SoftwareDevice):
 
     def __init__(self, hardware=None):
         self.deaf = lambda: False
+        self.resets = 0
         super().__init__(hardware or Hardware())
 
     def write(self, data):
         if not self.deaf():
             super().write(data)
+
+    def reset(self):
+        self.resets += 1
+        super().reset()
 
 
 @contextmanager
@@ -80,13 +85,17 @@ def port_server(scheme, path):
 
 @pytest.mark.filterwarnings("ignore:set(Daemon|Name):DeprecationWarning")
 @pytest.mark.parametrize("scheme", ["socket", "rfc2217"])
-def test_a_run_goes_through_a_port_server_and_through_a_reconnection(scheme):
-    with served(Board()) as path, port_server(scheme, path) as url, hwres.connect(url) as device:
+def test_a_run_goes_through_a_port_server_and_a_hung_board_is_reset_through_it(scheme):
+    with served(board := Board()) as path, port_server(scheme, path) as url, hwres.connect(url) as device:
         controller = hwres.Controller(device, MODEL)
         first = controller.run(U[:1500])
         device.driver.transport.reopen()
+        device.driver.transport.configure(1_000_000, silence=0.4)
+        resets = board.resets
+        board.deaf = lambda: board.resets == resets
         second = controller.run(U[1500:])
-    assert (first.events, second.events) == ([], [])
+    assert first.events == []
+    assert (second.events[0].diagnosis, second.events[0].action) == ("hang", "reset")
     assert np.array_equal(np.concatenate([first.predictions, second.predictions]), MODEL.predict(U))
 
 
