@@ -11,6 +11,7 @@ Indices = NDArray[np.uint32]  # unsigned, so that Numba adds no test for a negat
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
+Rows = NDArray[np.uint64]  # in the netlist simulator: a row for each value, with a bit for each lane
 Octets = NDArray[np.uint8]
 Integers = NDArray[np.integer]  # of any width
 Array = NDArray[Any]  # of any type, text included

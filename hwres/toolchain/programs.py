@@ -1,4 +1,4 @@
-"""The open FPGA tools, which the `boards` extra installs."""
+"""The open FPGA tools, which the `boards` extra installs. Yosys comes with every install."""
 
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path

@@ -1,0 +1,1 @@
+`define CHAIN_RESET 2'd2
