@@ -3,9 +3,10 @@
 import math
 import platform
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,16 +14,16 @@ import numpy as np
 from hwres.campaign.groups import rtl_groups
 from hwres.campaign.interface import DIVISOR
 from hwres.campaign.options import DEFAULT_FAULTS, Options
-from hwres.campaign.population import Population
+from hwres.campaign.sampling import Sampler
+from hwres.campaign.simulation import Simulation
 from hwres.campaign.stored import rtl_archive_name
-from hwres.campaign.workers import Worker
 from hwres.campaign.workload import Workload
 from hwres.device.device import Device
 from hwres.records.results import CampaignSettings, Manifest, StratumSize
 from hwres.toolchain.cache import digest
 from hwres.toolchain.tools import verilator
 
-_PARTS_WANTED = 32
+PARTS_WANTED = 32
 _LARGEST_PART = 4096
 # A part is lost if the campaign is killed, so slow engines have small ones.
 _SLOW_PARTS = {"restart": 64, "rtl": 512, "cocotb": 16, "device": 64}
@@ -32,9 +33,21 @@ _UNREACHED = {
 }
 
 
-def settings(workload: Workload, options: Options, device: Device | None) -> CampaignSettings:
-    """Everything that decides the results. A campaign is resumed only if these are the same."""
+def sampling_settings(options: Options) -> dict[str, Any]:
+    """The options that decide which faults are drawn, in any design."""
     sampled = not (options.exhaustive or options.margin)
+    return {
+        "faults": (options.faults or DEFAULT_FAULTS) if sampled else None,
+        "margin": options.margin,
+        "exhaustive": options.exhaustive,
+        "seed": options.seed,
+        "kinds": list(dict.fromkeys(options.kinds)),
+        "sites": sorted(set(options.sites)),
+    }
+
+
+def settings(workload: Workload, options: Options, device: Device | None) -> dict[str, Any]:
+    """Everything that decides the results on hwres's own design."""
     hardware = {name: value for name, value in asdict(workload.hardware).items() if name != "build"}
     chosen = {
         "model": workload.model_digest,
@@ -45,43 +58,53 @@ def settings(workload: Workload, options: Options, device: Device | None) -> Cam
         **hardware,
         "divisor_bits": workload.divisor_bits,
         "engine": options.runs_on,
-        "faults": (options.faults or DEFAULT_FAULTS) if sampled else None,
-        **{name: getattr(options, name) for name in ("margin", "exhaustive", "idle_words", "seed", "window")},
+        **sampling_settings(options),
+        "idle_words": options.idle_words,
+        "window": workload.window,
         "tolerance": float(options.tolerance),
-        "kinds": list(dict.fromkeys(options.kinds)),
-        "sites": sorted(set(options.sites)),
         "trust_rtl": options.trust_rtl,
         "bench": options.bench and digest([options.bench.read_bytes()]),
     }
-    return msgspec.convert(chosen, CampaignSettings)
+    return dict(msgspec.convert(chosen, CampaignSettings))
 
 
-def describe(worker: Worker, chosen: CampaignSettings, command: str) -> Manifest:
-    """The manifest of a new campaign."""
-    options = worker.options
-    workload = worker.simulation.workload
-    population = worker.population
+def new_manifest(population: Sampler, chosen: dict[str, Any], command: str, part_size: int) -> Manifest:
+    """What the manifests of all designs have in common."""
     bits: dict[str, int] = {}
     for pool in population.pools:
         bits[pool.stratum] = max(pool.size, bits.get(pool.stratum, 0))
-    versions = {name: version(name) for name in ("hwres", "numpy", "numba", "cocotb")}
+    versions = {name: version(name) for name in ("hwres", "numpy", "numba")}
     return Manifest(
         settings=chosen,
         faults=population.count,
-        part_size=_part_size(options.runs_on, population.count),
+        part_size=part_size,
         bits=bits,
-        design_bits=_design_bits(worker, idle_words=True),
-        excluded=_excluded(worker),
+        design_bits={},
+        excluded=[],
         versions={**versions, "Verilator": verilator().version, "Python": platform.python_version()},
         command=command,
-        rtl=rtl_archive_name(chosen["rtl"]) if options.rtl else None,
+        rtl=None,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         sizes=stratum_sizes(population),
-        deviations=np.nan_to_num(workload.target_deviations).tolist(),
     )
 
 
-def stratum_sizes(population: Population) -> list[StratumSize]:
+def describe(
+    simulation: Simulation, population: Sampler, options: Options, chosen: dict[str, Any], command: str
+) -> Manifest:
+    """The manifest of a new campaign on hwres's own design."""
+    manifest = new_manifest(population, chosen, command, _part_size(options.runs_on, population.count))
+    return replace(
+        manifest,
+        design_bits=_design_bits(simulation, idle_words=True),
+        excluded=_excluded(simulation, options),
+        versions=manifest.versions | {"cocotb": version("cocotb")},
+        rtl=rtl_archive_name(chosen["rtl"]) if options.rtl else None,
+        deviations=np.nan_to_num(simulation.workload.target_deviations).tolist(),
+    )
+
+
+def stratum_sizes(population: Sampler) -> list[StratumSize]:
     sizes = []
     for pool in population.pools:
         registers: Counter[str] = Counter()
@@ -94,18 +117,17 @@ def stratum_sizes(population: Population) -> list[StratumSize]:
 def _part_size(engine: str, faults: int) -> int:
     smallest = 64 if engine in ("auto", "model") else 4
     largest = _SLOW_PARTS.get(engine, _LARGEST_PART)
-    return min(largest, max(smallest, math.ceil(faults / _PARTS_WANTED)))
+    return min(largest, max(smallest, math.ceil(faults / PARTS_WANTED)))
 
 
-def _design_bits(worker: Worker, idle_words: bool) -> dict[str, int]:
+def _design_bits(simulation: Simulation, idle_words: bool) -> dict[str, int]:
     bits: Counter[str] = Counter()
-    for group in rtl_groups(worker.simulation, idle_words):
+    for group in rtl_groups(simulation, idle_words):
         bits[group.stratum] += group.size
     return dict(bits)
 
 
-def _excluded(worker: Worker) -> list[str]:
-    options = worker.options
+def _excluded(simulation: Simulation, options: Options) -> list[str]:
     excluded = [
         "An FPGA's configuration memory, its clock and reset trees, and transients in logic (SETs). "
         "Faults go only into the RTL's flip-flops and memories.",
@@ -113,8 +135,8 @@ def _excluded(worker: Worker) -> list[str]:
         "Repair by the host, and faults that accumulate. Each fault is tried alone, in open loop.",
     ]
     if not options.idle_words:
-        every = _design_bits(worker, idle_words=True)["memory"]
-        in_use = _design_bits(worker, idle_words=False)["memory"]
+        every = _design_bits(simulation, idle_words=True)["memory"]
+        in_use = _design_bits(simulation, idle_words=False)["memory"]
         excluded.append(
             f"{every - in_use:,} memory bits in words that this model and its requests do not use."
         )

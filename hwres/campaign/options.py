@@ -10,8 +10,10 @@ from hwres.protocol.hardware import MAX_CELLS
 from hwres.protocol.table import PROTECTIONS
 
 KINDS = ("flip", "mbu", *SPEC_KINDS[1:])
+DESIGN_KINDS = ("flip", "mbu", "stuck0", "stuck1", "intermittent", "set")  # for a user's design
 ENGINES = ("auto", "rtl", "restart", "model", "cocotb")
 DEFAULT_FAULTS = 10_000
+DEFAULT_WINDOW = 256
 MOST_FAULTS = 10**9
 MOST_STEPS = 100_000
 
@@ -44,7 +46,7 @@ class Options:
     idle_words: bool = False
     seed: int = 0
     steps: int = 10_000  # most rows of the data to use
-    window: int = 256
+    window: int | None = None  # DEFAULT_WINDOW steps, or for a user's design the rest of its recording
     tolerance: float = 0.05  # in standard deviations of the training target
     engine: str = "auto"
     protection: str | None = None
@@ -61,6 +63,8 @@ class Options:
     scheduler: str | None = None
     max_silent: float | None = None
     max_corrupt: float | None = None
+    # Only for a user's design.
+    nets: bool = False
 
     def __post_init__(self) -> None:
         _choose("engine", self.engine, ENGINES)
@@ -69,7 +73,7 @@ class Options:
         if not self.kinds:
             raise BadInput("the list of kinds is empty")
         for kind in self.kinds:
-            _choose("kind of fault", kind, KINDS)
+            _choose("kind of fault", kind, (*KINDS, *DESIGN_KINDS))
         if not (self.sites and all(self.sites)):
             raise BadInput("a pattern of sites is empty")
         sizes_given = [self.faults is not None, self.margin is not None, self.exhaustive]
@@ -89,6 +93,8 @@ class Options:
         return {"sim": self.engine, "model": "model"}.get(self.device, "device")
 
     def _check_combinations(self) -> None:
+        if self.nets and not {"stuck0", "stuck1"} & set(self.kinds):
+            raise BadInput("--nets is for --kinds stuck0 and stuck1")
         if self.engine not in ("auto", self.runs_on):
             raise BadInput(f"--engine {self.engine} cannot run on --device {self.device}")
         if self.runs_on == "device" and (self.scheduler or (self.jobs or 1) > 1):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hwres.campaign.design.replay import replay_design
 from hwres.campaign.interface import Method
 from hwres.campaign.simulation import Simulation
 from hwres.campaign.stored import stored_rtl, stored_workload
@@ -14,7 +15,7 @@ from hwres.campaign.verdicts import Observations
 from hwres.errors import BadInput
 from hwres.faults.spec import parse
 from hwres.files import PathLike, atomic_path, check_output
-from hwres.records.results import Folder
+from hwres.records.results import Folder, Manifest
 from hwres.toolchain.rtl import Rtl
 
 WAVE_CYCLES = 20_000
@@ -48,7 +49,20 @@ def replay(
     stored = None if isinstance(which, str) else folder.row(which)
     if waves and check_output(waves).suffix not in (".fst", ".vcd"):
         raise BadInput(f"a waveform's name must end in .fst or .vcd, and {waves} does not")
-    fault = parse(stored["spec"] if stored else str(which))
+    span = range(-_LEAD_CYCLES, cycles)
+    spec = stored["spec"] if stored else str(which)
+    with atomic_path(waves) if waves else nullcontext() as scratch:
+        if manifest.is_of_user_design:
+            row, same_rtl = replay_design(folder, manifest, spec, stored, scratch, span, rtl)
+        else:
+            row, same_rtl = _replay_own(folder, manifest, spec, scratch, span, rtl)
+    return Replay(stored, (stored or {}) | row, same_rtl)
+
+
+def _replay_own(
+    folder: Folder, manifest: Manifest, spec: str, waves: Path | None, span: range, rtl: Path | None
+) -> tuple[dict[str, Any], bool]:
+    fault = parse(spec)
     with nullcontext(Rtl.find(rtl)) if rtl else stored_rtl(folder, manifest) as sources:
         same_rtl = f"{sources.build:08x}" == manifest.settings["rtl"]
         workload = stored_workload(folder, manifest, sources)
@@ -56,13 +70,8 @@ def replay(
     seen = Observations(1, workload.model.outputs)
     plan = simulation.plan(fault)
     if waves:
-        with atomic_path(waves) as scratch:
-            simulation.trace(scratch, range(max(0, plan.cycle - _LEAD_CYCLES), plan.cycle + cycles))
-            simulation.run(plan, Method.THROUGH, seen, 0)
-    else:
-        simulation.run(plan, Method.THROUGH, seen, 0)
+        simulation.trace(waves, range(max(0, plan.cycle + span.start), plan.cycle + span.stop))
+    simulation.run(plan, Method.THROUGH, seen, 0)
     verdicts = seen.verdicts(np.array([fault.step]), workload, manifest.settings["tolerance"])
-    described = stored or {"spec": str(fault), "step": fault.step}
-    return Replay(
-        stored, described | {name: values.tolist()[0] for name, values in verdicts.items()}, same_rtl
-    )
+    described = {"spec": str(fault), "step": fault.step}
+    return described | {name: values.tolist()[0] for name, values in verdicts.items()}, same_rtl

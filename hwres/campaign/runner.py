@@ -1,10 +1,9 @@
-"""Starts or resumes a campaign in a folder."""
+"""Runs a campaign on hwres's own design."""
 
-import math
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,30 +11,19 @@ import numpy as np
 from hwres.arrays import Codes
 from hwres.boards.clocks import clock_for
 from hwres.boards.records import find_board
-from hwres.campaign import manifests, workers
-from hwres.campaign.options import Options
-from hwres.campaign.population import Population
-from hwres.campaign.stored import store_workload
-from hwres.campaign.workers import Job, Part, Worker
+from hwres.campaign import manifests
+from hwres.campaign.options import DEFAULT_WINDOW, KINDS, Options
+from hwres.campaign.resuming import check_folder, run_parts
+from hwres.campaign.workers import Worker, worker_elsewhere
 from hwres.campaign.workload import DIVISOR_BITS, Workload
 from hwres.compiler.sizing import sized_for
 from hwres.device.device import Device
 from hwres.errors import BadInput, DoesNotFit
 from hwres.faults.device import connect
-from hwres.files import PathLike, check_output_dir, exclusive
+from hwres.files import PathLike, check_output_dir
 from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware
-from hwres.records.results import (
-    INPUTS,
-    MODEL,
-    REPORT,
-    RESULTS,
-    CampaignSettings,
-    Folder,
-    Manifest,
-    read_part,
-)
-from hwres.toolchain.cache import digest
+from hwres.records.results import Folder
 from hwres.toolchain.rtl import Rtl
 
 
@@ -53,44 +41,19 @@ def run_campaign(
     What `out` already holds of the same campaign is kept. `advance` is told of each part, with the total.
     """
     options = options or Options()
+    if options.nets or not set(options.kinds) <= set(KINDS):
+        raise BadInput(f"{'--nets' if options.nets else '--kinds set'} needs --design; see docs/designs.md")
     folder = Folder(check_output_dir(out))
-    with ExitStack() as stack:
-        device = stack.enter_context(_device(model, options))
+    with _device(model, options) as device:
         workload = workload_for(model, codes, options, device.hardware if device else None)
         settings = manifests.settings(workload, options, device)
-        across_copies = _check_folder(folder, settings)
-        client = stack.enter_context(workers.cluster(options.scheduler))
+        begun = check_folder(folder, settings)
+        across_copies = begun is None or begun.mbus_cross_copies
         worker = Worker(workload, options, device, across_copies)
-
-        # Nothing is written until all that can be refused has been tried.
-        stack.enter_context(exclusive(folder.path, "campaign"))
-        if _check_folder(folder, settings) != across_copies:
-            raise BadInput(f"another campaign has just begun in {folder.path}")
-        done = _finished_parts(folder, worker.population) if folder.exists else set()
-        manifest = _begin(folder, worker, settings, command)
-
-        def pending() -> Iterator[Part]:
-            for number, ids in enumerate(worker.population.parts(manifest.part_size, manifest.faults)):
-                if number in done:
-                    advance(len(ids), manifest.faults)
-                else:
-                    yield number, ids
-
         # Other processes have other working folders, and compute for themselves what the workload has cached.
         paths = {name: path.resolve() for name in ("rtl", "bench") if (path := getattr(options, name))}
-        key = digest([repr(settings), repr(across_copies)])
-        job = Job(key, replace(workload), replace(options, **paths), across_copies)
-        began = time.perf_counter()
-        if client:
-            results = workers.on_cluster(client, job, pending())
-        else:
-            parts_left = math.ceil(manifest.faults / manifest.part_size) - len(done)
-            results = workers.on_cores(worker, job, pending(), parts_left)
-        for number, table in stack.enter_context(closing(results)):
-            seconds = manifest.seconds + time.perf_counter() - began
-            folder.write_part(number, table)
-            folder.write_manifest(replace(manifest, seconds=seconds))
-            advance(len(table), manifest.faults)
+        elsewhere = partial(worker_elsewhere, replace(workload), replace(options, **paths), across_copies)
+        run_parts(folder, settings, begun, worker, elsewhere, command, advance)
     return folder
 
 
@@ -107,7 +70,7 @@ def workload_for(model: Model, codes: Codes, options: Options, hardware: Hardwar
     rtl = Rtl.find(options.rtl)
     hardware = replace(hardware, build=rtl.build)
     codes = np.array(codes[: options.steps], np.int32)
-    workload = Workload(model, codes, hardware, rtl, options.window, divisor_bits)
+    workload = Workload(model, codes, hardware, rtl, options.window or DEFAULT_WINDOW, divisor_bits)
     if options.spares:
         free = len(workload.image.placement.free_cells(model, hardware))
         if options.spares > free:
@@ -132,57 +95,3 @@ def _device(model: Model, options: Options) -> Iterator[Device | None]:
             raise BadInput(f"the device on {options.device} was built without an injector")
         device.prepare(model)
         yield device
-
-
-def _check_folder(folder: Folder, settings: CampaignSettings) -> bool:
-    """Refuse a folder that holds anything but this campaign. Return whether its MBUs cross copies."""
-    if not folder.exists:
-        # A campaign's files have fixed names, and must not take the place of the user's.
-        for name in (RESULTS, MODEL, INPUTS, REPORT):
-            if (folder.path / name).exists():
-                raise BadInput(f"{folder.path} is no campaign's folder and already has {name}; give another")
-        return True
-    manifest = folder.manifest()
-    for name, value in settings.items():
-        if (stored := manifest.settings.get(name)) != value:
-            or_sources = ", or name the sources that it began with in --rtl" if name == "rtl" else ""
-            raise BadInput(
-                f"{folder.path} holds a campaign with {name} = {stored}, and this one has {value}; "
-                f"give it another folder{or_sources}"
-            )
-    return manifest.mbus_cross_copies
-
-
-def _begin(folder: Folder, worker: Worker, settings: CampaignSettings, command: str) -> Manifest:
-    """Make the folder ready for results, whether it is new or was left by an interrupted campaign."""
-    if folder.exists:
-        manifest = replace(folder.manifest(), sizes=manifests.stratum_sizes(worker.population))
-    else:
-        manifest = manifests.describe(worker, settings, command)
-    folder.write_manifest(manifest)
-    store_workload(folder, manifest, worker.simulation.workload)
-    return manifest
-
-
-def _finished_parts(folder: Folder, population: Population) -> set[int]:
-    """The parts that need not be run again. A damaged one is left out, and a foreign one is refused."""
-    manifest = folder.manifest()
-    unchecked = set(folder.parts())
-    finished = set()
-    for number, ids in enumerate(population.parts(manifest.part_size, manifest.faults)):
-        path = folder.part(number)
-        if not unchecked:
-            break
-        try:
-            specs = read_part(path)["spec"].to_pylist()
-        except BadInput:
-            unchecked.discard(path)
-            continue
-        if tuple(specs) == population.draw(ids).columns["spec"]:
-            unchecked.discard(path)
-            finished.add(number)
-    if unchecked:
-        raise BadInput(
-            f"{min(unchecked)} holds other faults than this campaign draws; remove it, or give another folder"
-        )
-    return finished

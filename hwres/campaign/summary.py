@@ -88,6 +88,12 @@ class Summary:
         """The strata that got at least one fault."""
         return [size for size in self.sizes if self.tally_of(size)["faults"]]
 
+    @property
+    def unit(self) -> str:
+        """What the sizes count."""
+        units = {size.unit for size in self.sizes}
+        return units.pop() if len(units) == 1 else "places"
+
     def by(self, key: Callable[[Category], Any]) -> dict[Any, Tally]:
         grouped: dict[Any, Tally] = {}
         for category, tally in self.tallies.items():
@@ -152,8 +158,9 @@ class Summary:
         ]
 
     def _spares_copies(self, size: StratumSize) -> bool:
-        has_copies = size.stratum == "flip-flop" and self.manifest.settings["protection"] != "none"
-        return size.kind == "mbu" and has_copies and not self.manifest.mbus_cross_copies
+        if self.manifest.mbus_cross_copies or (size.kind, size.stratum) != ("mbu", "flip-flop"):
+            return False
+        return bool(self.manifest.settings["protection"] != "none")
 
 
 def coverage(tally: Tally) -> Estimate:
@@ -205,7 +212,9 @@ def _counted(table: pa.Table) -> pa.Table:
     # A "+" before the "@" of a spec joins two registers.
     columns["across_copies"] = pc.match_substring_regex(table["spec"], r"\+.*@")
     # A register's parity is bit 0 of a site of its own, and is not that register's bit 0.
-    columns["bit"] = pc.if_else(pc.ends_with(table["site"], "parity_q"), None, table["bit"])
+    # The number of a net with no name is no place in a word either.
+    numberless = pc.or_(pc.ends_with(table["site"], "parity_q"), pc.ends_with(table["site"], "$logic"))
+    columns["bit"] = pc.if_else(numberless, None, table["bit"])
     keys = {key: columns[key] for key in _KEYS}
     return pa.table(keys | {name: columns[name].cast(pa.int64()) for name in COUNTS})
 

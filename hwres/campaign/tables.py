@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from hwres.campaign.summary import Summary
+from hwres.campaign.summary import RATES, Summary
 from hwres.files import PathLike
 from hwres.records.statistics import Estimate
 
@@ -29,6 +29,36 @@ def as_argument(path: PathLike) -> str:
     """A path in a form that no command takes for an option."""
     text = os.fspath(path)
     return f"./{text}" if text.startswith("-") else text
+
+
+def conditions(summary: Summary) -> str:
+    """What the faults were tried on, and for how long."""
+    settings = summary.manifest.settings
+    if not summary.manifest.is_of_user_design:
+        return f"at protection {settings['protection']}, each watched for {settings['window']:,} steps"
+    watched = f"for up to {settings['window']:,}" if settings["window"] else "to the end"
+    return f"in {settings['design']}, each watched {watched} of {settings['cycles']:,} recorded cycles"
+
+
+def rates_shown(summary: Summary) -> tuple[str, ...]:
+    """A user's design has no tolerance, so none of its faults is tolerable."""
+    hidden = "tolerable" if summary.manifest.is_of_user_design else None
+    return tuple(count for count in RATES if count != hidden)
+
+
+def cross_check(summary: Summary) -> list[str]:
+    """Sentences on the faults that Verilator ran again."""
+    manifest = summary.manifest
+    sentences = (
+        [f"Verilator reran {len(manifest.rerun):,} of the faults, and agrees."] if manifest.rerun else []
+    )
+    if manifest.undefined:
+        sentences.append(
+            f"For id {', '.join(map(str, manifest.undefined))} it agrees on the netlist, and not on the "
+            "source. The design has an x, an address that can be out of range, or a reset from logic, so "
+            "such faults may do otherwise in hardware."
+        )
+    return sentences
 
 
 def omissions(summary: Summary) -> list[str]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,8 +13,8 @@ import typer
 
 from hwres.cli.devices import BoardOption, ProtectionOption, RtlOption, SparesOption
 from hwres.cli.output import JsonOption, emit, note, progress, table
-from hwres.cli.paths import DataArgument, MissingOption, ModelArgument, series_of
-from hwres.errors import CheckFailed
+from hwres.cli.paths import DATA_HELP, MissingOption, series_of
+from hwres.errors import BadInput, CheckFailed
 from hwres.files import check_output
 
 if TYPE_CHECKING:
@@ -33,9 +35,14 @@ def _flag(name: str, text: str) -> Any:
 
 def command(
     context: typer.Context,
-    model_path: ModelArgument,
-    data: DataArgument,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="For the results and the report.")],
+    model_path: Annotated[
+        Path | None, typer.Argument(metavar="[MODEL]", help="A file from `hwres train`.")
+    ] = None,
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help=DATA_HELP)] = None,
+    design: Annotated[
+        Path | None, _option("TOML", "Inject into your own Verilog, in place of MODEL and DATA.")
+    ] = None,
     faults: Annotated[int | None, _option("N", "How many faults to draw.  [default: 10000]")] = None,
     margin: Annotated[float | None, _option("E", "Or enough to know each stratum's rates to +-E.")] = None,
     exhaustive: Annotated[bool, _flag("--exhaustive", "Or every selected bit once.")] = False,
@@ -44,9 +51,12 @@ def command(
         _option(
             "KIND,...",
             "Any of flip (an SEU), mbu, stuck0, stuck1, intermittent, crash, low, high, byzantine, open and "
-            "noise, or all.  [default: flip]",
+            "noise, or all. With --design: the first five, and set (a transient in logic).  [default: flip]",
         ),
     ] = None,
+    nets: Annotated[
+        bool, _flag("--nets", "With --design: stuck-ats on every net, not only stored bits.")
+    ] = False,
     sites: Annotated[
         list[str] | None,
         _option("GLOB,...", "Names in the RTL, or state, w, win, wback, bias, wout, tanh.  [default: *]"),
@@ -57,7 +67,10 @@ def command(
     seed: Annotated[int | None, _option("N", "Decides which faults are drawn.  [default: 0]")] = None,
     steps: Annotated[int | None, _option("N", "Use at most this many rows.  [default: 10000]")] = None,
     missing: MissingOption = None,
-    window: Annotated[int | None, _option("N", "Steps to watch after a fault.  [default: 256]")] = None,
+    window: Annotated[
+        int | None,
+        _option("N", "Steps to watch after a fault, or with --design cycles.  [default: 256, or to the end]"),
+    ] = None,
     tolerance: Annotated[
         float | None, _option("E", "Largest tolerable error, in deviations of the target.  [default: 0.05]")
     ] = None,
@@ -90,30 +103,29 @@ def command(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Inject faults into MODEL as it runs DATA, each on its own, and classify what they do.
+    """Inject faults into MODEL as it runs DATA, or into your own design, and classify what each does.
 
     If a campaign is interrupted, the same command resumes it.
     """
     given = dict(locals())
     from hwres.campaign.gates import gates
-    from hwres.campaign.runner import run_campaign
     from hwres.campaign.summary import summarise
     from hwres.records.results import REPORT
     from hwres.report.campaign import campaign_page
-    from hwres.training.loading import load
 
+    if design and (model_path or data or missing):
+        raise BadInput("--design takes the place of MODEL, DATA and --missing")
     options = _options(given, config)
-    model = load(model_path)
-    series = series_of(model, data, missing)
-    if len(series) > options.steps and steps is None:
-        note(f"using the first {options.steps:,} of {len(series):,} rows; --steps sets how many")
-    if options.rtl and not options.trust_rtl and options.runs_on in ("auto", "rtl"):
-        note("changed RTL gets few shortcuts and is far slower; see --trust-rtl in docs/campaigns.md")
     others = [summarise(path) for path in compare or []]
-    report = check_output(out / REPORT, [model_path, data, config])
-    codes = model.encode(series.u, series.y)[0]
+    report = check_output(out / REPORT, [model_path, data, design, config])
+    if design:
+        run = _on_design(design, options)
+    elif model_path and data:
+        run = _on_model(model_path, data, missing, options, steps_given=steps is not None)
+    else:
+        raise BadInput("give MODEL and DATA, or --design TOML")
     with progress("Injecting") as advance:
-        run_campaign(model, codes, out, options, command=_command_line(context, given), advance=advance)
+        run(out, options, command=_command_line(context, given), advance=advance)
     summary = summarise(out)
     checked = list(gates(summary, options))
     campaign_page(summary, others, checked).write(report)
@@ -124,8 +136,31 @@ def command(
         raise CheckFailed(". ".join(failed))
 
 
+def _on_model(
+    model_path: Path, data: str, missing: list[str] | None, options: Options, steps_given: bool
+) -> Callable[..., object]:
+    from hwres.campaign.runner import run_campaign
+    from hwres.training.loading import load
+
+    model = load(model_path)
+    series = series_of(model, data, missing)
+    if len(series) > options.steps and not steps_given:
+        note(f"using the first {options.steps:,} of {len(series):,} rows; --steps sets how many")
+    if options.rtl and not options.trust_rtl and options.runs_on in ("auto", "rtl"):
+        note("changed RTL gets few shortcuts and is far slower; see --trust-rtl in docs/campaigns.md")
+    return partial(run_campaign, model, model.encode(series.u, series.y)[0])
+
+
+def _on_design(path: Path, options: Options) -> Callable[..., object]:
+    from hwres.campaign.design.description import load_design
+    from hwres.campaign.design.worker import check_options, run_design_campaign
+
+    check_options(options)
+    return partial(run_design_campaign, load_design(path))
+
+
 def _options(given: dict[str, Any], config: Path | None) -> Options:
-    from hwres.campaign.options import KINDS, Options
+    from hwres.campaign.options import DESIGN_KINDS, KINDS, Options
     from hwres.data.settings import read_settings
 
     chosen = {field.name: given[field.name] for field in fields(Options)}
@@ -133,7 +168,7 @@ def _options(given: dict[str, Any], config: Path | None) -> Options:
     for name in chosen.keys() & {"kinds", "sites"}:
         chosen[name] = tuple(word.strip() for words in chosen[name] for word in words.split(","))
     if chosen.get("kinds") == ("all",):
-        chosen["kinds"] = KINDS
+        chosen["kinds"] = DESIGN_KINDS if given["design"] else KINDS
     if chosen.keys() & _SIZES.keys():
         chosen = _SIZES | chosen
     return replace(read_settings(config, Options) if config else Options(), **chosen)
@@ -142,7 +177,11 @@ def _options(given: dict[str, Any], config: Path | None) -> Options:
 def _command_line(context: typer.Context, given: dict[str, Any]) -> str:
     from hwres.campaign.tables import as_argument
 
-    words = ["hwres", "campaign", as_argument(given["model_path"]), as_argument(given["data"])]
+    words = [
+        "hwres",
+        "campaign",
+        *(as_argument(given[name]) for name in ("model_path", "data") if given[name]),
+    ]
     for parameter in context.command.params:
         value = given[str(parameter.name)]
         if parameter.opts[0].startswith("-") and value is not None and value is not False:
@@ -153,7 +192,9 @@ def _command_line(context: typer.Context, given: dict[str, Any]) -> str:
 
 def _result(summary: Summary) -> dict[str, Any]:
     kinds = {kind: _totals(part) | {"left_out": part.left_out()} for kind, part in summary.kinds.items()}
-    return _totals(summary) | {"seconds": summary.manifest.seconds, "kinds": kinds}
+    manifest = summary.manifest
+    checked = {"rerun": manifest.rerun, "undefined": manifest.undefined} if manifest.is_of_user_design else {}
+    return _totals(summary) | {"seconds": manifest.seconds, "kinds": kinds} | checked
 
 
 def _totals(summary: Summary) -> dict[str, Any]:
@@ -181,19 +222,19 @@ def _counts(tally: Tally) -> dict[str, Any]:
 
 
 def _text(summary: Summary) -> str:
-    from hwres.campaign.summary import RATES
-    from hwres.campaign.tables import omissions, percent, with_limits
+    from hwres.campaign import tables
 
+    rates = tables.rates_shown(summary)
     rows = []
     for kind, part in summary.kinds.items():
         for stratum, tally in part.strata.items():
-            rows.append([f"{kind}: {stratum}", *(f"{tally[count]:,}" for count in ("faults", *RATES))])
-        if totals := [total for count in RATES if (total := part.weighted(count))]:
-            shown = [percent(total.value) if total.value else with_limits(total) for total in totals]
-            rows.append([f"{kind}: weighted by {part.sizes[0].unit}", "", *shown])
-    settings = summary.manifest.settings
-    heading = (
-        f"{summary.total['faults']:,} faults at protection {settings['protection']}, "
-        f"each watched for {settings['window']:,} steps, in {summary.manifest.seconds:.1f} s"
-    )
-    return "\n".join([heading, table(["", "faults", *RATES], rows), *omissions(summary)])
+            rows.append([f"{kind}: {stratum}", *(f"{tally[count]:,}" for count in ("faults", *rates))])
+        if totals := [total for count in rates if (total := part.weighted(count))]:
+            shown = [
+                tables.percent(each.value) if each.value else tables.with_limits(each) for each in totals
+            ]
+            rows.append([f"{kind}: weighted by {part.unit}", "", *shown])
+    faults = summary.total["faults"]
+    heading = f"{faults:,} faults {tables.conditions(summary)}, in {summary.manifest.seconds:.1f} s"
+    notes = [*tables.omissions(summary), *tables.cross_check(summary)]
+    return "\n".join([heading, table(["", "faults", *rates], rows), *notes])

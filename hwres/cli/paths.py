@@ -19,13 +19,8 @@ if TYPE_CHECKING:
 STDOUT = "-"
 
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `hwres train`.")]
-DataArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA",
-        help="A CSV, TSV, spreadsheet, Parquet or .npy file, or henon, narma10, mso or mackey-glass.",
-    ),
-]
+DATA_HELP = "A CSV, TSV, spreadsheet, Parquet or .npy file, or henon, narma10, mso or mackey-glass."
+DataArgument = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 MissingOption = Annotated[
     list[str] | None,
     typer.Option("--missing", metavar="MARKER", help="A cell that means no value, such as -200. Repeatable."),

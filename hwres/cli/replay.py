@@ -18,7 +18,7 @@ def command(
         int | None, typer.Argument(metavar="ID", min=0, max=2**62, help="The fault's id.")
     ] = None,
     fault: Annotated[
-        str | None, typer.Option(metavar="SPEC", help="In place of an ID, any fault that `hwres run` takes.")
+        str | None, typer.Option(metavar="SPEC", help="In place of an ID, any fault, written as `spec` is.")
     ] = None,
     waves: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every signal to a .fst or .vcd file.")

@@ -23,9 +23,11 @@ RESULTS = "results"
 REPORT = "report.html"
 MODEL = "model.npz"
 INPUTS = "inputs.npy"
+DESIGN = "design.json"  # in place of those two, for a user's design
 
 OUTCOMES = ("masked", "tolerable", "corrupt", "hang")
 BIT_STRATA = ("flip-flop", "memory")
+NET = "net"  # the stratum of a user's design's logic
 
 # docs/campaigns.md says what each column means.
 SCHEMA = pa.schema(
@@ -83,6 +85,28 @@ class CampaignSettings(TypedDict):
     bench: str | None
 
 
+class DesignSettings(TypedDict):
+    """The same for a user's design: its top module, the hashes of its sources and stimulus, and the rest."""
+
+    design: str
+    rtl: str
+    data: str
+    cycles: int
+    start: int
+    outputs: list[str]
+    valid: str | None
+    alarms: list[str]
+    engine: str
+    faults: int | None
+    margin: float | None
+    exhaustive: bool
+    seed: int
+    window: int | None
+    kinds: list[str]
+    sites: list[str]
+    nets: bool
+
+
 @dataclass(frozen=True)
 class StratumSize:
     """How many places one kind of fault has in one stratum."""
@@ -95,14 +119,14 @@ class StratumSize:
 
     @property
     def unit(self) -> str:
-        return "bits" if self.stratum in BIT_STRATA else "places"
+        return "bits" if self.stratum in BIT_STRATA else "nets" if self.stratum == NET else "places"
 
 
 @dataclass(frozen=True)
 class Manifest:
     """`settings` decide the results, so a campaign is resumed only with the same. The rest describes it."""
 
-    settings: CampaignSettings
+    settings: dict[str, Any]  # CampaignSettings or DesignSettings
     faults: int
     part_size: int
     bits: dict[str, int]  # places to draw from, by stratum
@@ -116,6 +140,14 @@ class Manifest:
     format: int = FORMAT
     sizes: list[StratumSize] = field(default_factory=list)
     deviations: list[float] | None = None  # of the training targets; format 1 has the targets themselves
+    rerun: list[int] = field(default_factory=list)  # the ids that Verilator ran again, with the same verdicts
+    undefined: list[int] = field(
+        default_factory=list
+    )  # those on which only the netlist agreed, not the source
+
+    @property
+    def is_of_user_design(self) -> bool:
+        return "design" in self.settings
 
     @property
     def mbus_cross_copies(self) -> bool:
@@ -144,6 +176,9 @@ class Folder:
                     f"it has format {stored.get('format')!r}, and this hwres reads formats up to {FORMAT}"
                 )
             manifest = msgspec.convert(stored, Manifest)
+            msgspec.convert(
+                manifest.settings, DesignSettings if manifest.is_of_user_design else CampaignSettings
+            )
             return manifest if manifest.sizes else replace(manifest, sizes=_sizes_in_format_1(manifest))
         except (ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise BadInput(f"cannot read {self.path / MANIFEST}: {error}") from None

@@ -4,6 +4,7 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hwres.campaign import tables
 from hwres.campaign.gates import Gate
-from hwres.campaign.summary import RATES, Category, Summary, Tally, coverage
-from hwres.records.results import OUTCOMES
+from hwres.campaign.summary import Category, Summary, Tally, coverage
+from hwres.records.results import NET, OUTCOMES
 from hwres.records.statistics import Estimate, rate
 from hwres.report import figures
 from hwres.report.page import Page, Tile, Tone
@@ -26,13 +27,69 @@ _PANELS_PER_ROW = 4
 _LONGEST_TITLE = 32
 
 
+@dataclass(frozen=True)
+class _Wording:
+    """What the page says differently of hwres's own design and of a user's."""
+
+    subject: str
+    repair: str
+    outcomes: str  # may name settings in braces
+    detection: str
+    detection_counts: tuple[str, ...]
+    blocks: str
+    registers: str
+    worst: str
+    worst_columns: dict[str, str]  # titles, by column
+
+
+_OWN = _Wording(
+    subject="model",
+    repair=" with no repair by the host",
+    outcomes=(
+        "Tolerable: none is off by more than {tolerance:g} standard deviations of the target. "
+        "Corrupt: one is, or is lost. Silent: corrupt or hung, with no alarm and no rejected frame. "
+        "Undetected: silent, or a wrong value of any size arrived with no alarm."
+    ),
+    detection=(
+        "Coverage is the share of corrupt and hung runs with an alarm or a rejected frame. Wrong: an "
+        "accepted frame held a wrong value, however small. Escaped: it did so while no alarm was up. "
+        "Latent: damage was still in the device at the end."
+    ),
+    detection_counts=("corrected", "wrong", "escaped", "latent"),
+    blocks="flip-flops by module, and memory words by what they hold",
+    registers="Lanes and copies count as one.",
+    worst="Silent ones first. Errors are in standard deviations of the target.",
+    worst_columns={"max_error": "Largest error", "lost": "Lost", "alarm": "Alarm", "silent": "Silent"},
+)
+_USERS = _Wording(
+    subject="design",
+    repair="",
+    outcomes=(
+        "Corrupt: one differs, or comes in another cycle. Hang: the valid outputs stop for good. "
+        "Silent: corrupt or hung, with no alarm. Undetected: silent, or a wrong value came before the alarm."
+    ),
+    detection=(
+        "Coverage is the share of corrupt and hung runs with an alarm. Wrong: a wrong value came. Escaped: "
+        "it came before any alarm. Latent: the fault was masked, but the design still differed at the end."
+    ),
+    detection_counts=("wrong", "escaped", "latent"),
+    blocks="flip-flops and logic by instance, and each memory",
+    registers="NAME$logic is the logic that feeds NAME.",
+    worst="Silent ones first.",
+    worst_columns={"cycle": "Cycle", "alarm": "Alarm", "silent": "Silent"},
+)
+
+
+def _wording(summary: Summary) -> _Wording:
+    return _USERS if summary.manifest.is_of_user_design else _OWN
+
+
 def campaign_page(summary: Summary, others: Sequence[Summary] = (), gates: Sequence[Gate] = ()) -> Page:
     settings = summary.manifest.settings
     page = Page(
         f"Fault campaign {_name(summary)}",
-        f"{summary.total['faults']:,} faults ({', '.join(settings['kinds'])}) "
-        f"at protection {settings['protection']}, "
-        f"each watched for {settings['window']:,} steps with no repair by the host",
+        f"{summary.total['faults']:,} faults ({', '.join(settings['kinds'])}) {tables.conditions(summary)}"
+        + _wording(summary).repair,
     )
     _headline(page, summary, gates)
     _outcomes(page, summary)
@@ -69,42 +126,55 @@ def _headline(page: Page, summary: Summary, gates: Sequence[Gate]) -> None:
     def harm(label: str, count: str, note: str, tone: Tone) -> Tile:
         return Tile(label, total[count], note, tone if total[count] else "good")
 
+    is_own = not summary.manifest.is_of_user_design
+    harmless = f"{total['masked']:,} masked" + (f", {total['tolerable']:,} tolerable" if is_own else "")
     page.tiles(
         [
-            Tile("Faults", total["faults"], f"{total['masked']:,} masked, {total['tolerable']:,} tolerable"),
+            Tile("Faults", total["faults"], harmless),
             harm("Corrupt", "corrupt", "outputs wrong or lost", "warn"),
             harm("Hang (SEFI)", "hang", "the stream stopped", "warn"),
             harm("Silent", "silent", "corrupt or hung, with no sign", "bad"),
             harm("Undetected (SDC)", "undetected", "silent, or any unflagged error", "bad"),
+            *([] if is_own else [Tile("Latent", total["latent"], "masked, but still there")]),
         ]
     )
     for gate in gates:
         page.notice(f"{gate}.", "good" if gate.passed else "bad")
         if others := gate.reasons[1:]:
             page.table([f"{gate.option} also fails because"], [[reason] for reason in others])
-    page.notice("Injection into flip-flops and RAM does not cover an FPGA's configuration memory.")
+    if is_own:
+        page.notice("Injection into flip-flops and RAM does not cover an FPGA's configuration memory.")
+    else:
+        page.notice(
+            "Every run gets the recorded inputs, so the bench does not react to a fault. If one shifts a "
+            "handshake, what follows the first difference may not be what a real system would do. "
+            "An FPGA's configuration memory is not covered."
+        )
+    if "set" in summary.kinds:
+        page.notice(
+            "Gates have no delay here, so an SET always lasts over the clock edge and only logic masks it. "
+            "Electrical and timing masking would make its rates lower."
+        )
 
 
 def _outcomes(page: Page, summary: Summary) -> None:
     page.heading("Outcomes")
+    shown = tables.rates_shown(summary)
     rows: list[list[object]] = []
     for kind, part in summary.kinds.items():
         for size in part.sampled:
             tally = part.tally_of(size)
-            rates = [_rate(tally, count) for count in RATES]
+            rates = [_rate(tally, count) for count in shown]
             rows.append([kind, size.stratum, size.reached, tally["faults"], *rates])
         if len(part.sampled) > 1:
             bits = sum(size.reached or size.selected for size in part.sampled)
-            rates = [_limits(part.weighted(count)) for count in RATES]
-            rows.append([kind, "weighted by bits", bits, part.total["faults"], *rates])
-    tolerance = summary.manifest.settings["tolerance"]
+            rates = [_limits(part.weighted(count)) for count in shown]
+            rows.append([kind, f"weighted by {part.unit}", bits, part.total["faults"], *rates])
     page.table(
-        ["Kind", "Stratum", "Bits or places", "Faults", *map(str.capitalize, RATES)],
+        ["Kind", "Stratum", "Bits or places", "Faults", *map(str.capitalize, shown)],
         rows,
-        "Rates with 95% Clopper-Pearson limits. Masked: every output is identical. Tolerable: none is off by "
-        f"more than {tolerance:g} standard deviations of the target. Corrupt: one is, or is lost. "
-        "Silent: corrupt or hung, with no alarm and no rejected frame. "
-        "Undetected: silent, or a wrong value of any size arrived with no alarm.",
+        "Rates with 95% Clopper-Pearson limits. Masked: every output is identical. "
+        + _wording(summary).outcomes.format_map(summary.manifest.settings),
     )
     for sentence in tables.omissions(summary):
         page.notice(sentence)
@@ -144,7 +214,7 @@ def _side_by_side(page: Page, campaigns: Sequence[Summary]) -> None:
 
 
 def _vulnerability(page: Page, summary: Summary) -> None:
-    page.heading("What breaks the model")
+    page.heading(f"What breaks the {_wording(summary).subject}")
     failing = {kind: part for kind, part in summary.kinds.items() if part.total["failed"]}
     if not failing:
         page.text("No fault corrupted an output or hung the device.")
@@ -161,7 +231,7 @@ def _blocks(page: Page, kind: str, summary: Summary) -> None:
     tallies = summary.by(_block)
     ranked = sorted(shares, key=lambda name: (-shares[name].value, name))
     caption = (
-        f"Faults of kind {kind}: flip-flops by module, and memory words by what they hold. On the left is "
+        f"Faults of kind {kind}: {_wording(summary).blocks}. On the left is "
         "each one's share of the design's failures, with 95% limits. The number of faults is in brackets."
     )
     with page.figure(caption, columns=2, height=1.1 + 0.22 * len(ranked), sharey=True) as (whole, within):
@@ -199,10 +269,10 @@ def _registers(page: Page, kind: str, summary: Summary, shown: int) -> None:
         for name in sorted(failures, key=rank)
         if tallies[name]["failed"]
     ]
-    unit = summary.sizes[0].unit
+    unit = summary.unit
     page.table(
         [
-            f"Register or memory ({kind})",
+            f"{'Register or memory' if NET not in summary.strata else 'Signal'} ({kind})",
             unit.capitalize(),
             "Faults",
             "Corrupt or hung",
@@ -211,7 +281,7 @@ def _registers(page: Page, kind: str, summary: Summary, shown: int) -> None:
         ],
         rows,
         f"Ranked by share of the silent failures, then of all failures, for a fault that is as likely in any "
-        f"of the sampled {unit}. Limits are at 95%. Lanes and copies count as one.",
+        f"of the sampled {unit}. Limits are at 95%. {_wording(summary).registers}",
         shown,
     )
 
@@ -263,40 +333,32 @@ def _bounds(estimates: Sequence[Estimate]) -> tuple[list[float], list[float]]:
 
 def _detection(page: Page, summary: Summary) -> None:
     page.heading("Detection")
-    counts = ("alarm", "corrected", "wrong", "escaped", "latent")
+    wording = _wording(summary)
+    counts = ("alarm", *wording.detection_counts)
     page.table(
-        [
-            "Kind",
-            "Stratum",
-            "Corrupt or hung",
-            "Coverage",
-            "Alarms",
-            "Corrected",
-            "Wrong",
-            "Escaped",
-            "Latent",
-        ],
+        ["Kind", "Stratum", "Corrupt or hung", "Coverage", "Alarms", *map(str.capitalize, counts[1:])],
         [
             [kind, stratum, tally["failed"], _coverage(tally), *(tally[count] for count in counts)]
             for kind, part in summary.kinds.items()
             for stratum, tally in part.strata.items()
         ],
-        "Coverage is the share of corrupt and hung runs with an alarm or a rejected frame. Wrong: an "
-        "accepted frame held a wrong value, however small. Escaped: it did so while no alarm was up. "
-        "Latent: damage was still in the device at the end.",
+        wording.detection,
     )
     if not summary.latency_steps:
         page.text("No fault raised an alarm.")
         return
     caption = "Of the alarms in this campaign, those that had risen by a given time after their fault."
-    columns = 2 if summary.latency_octaves else 1
+    has_steps = not summary.manifest.is_of_user_design
+    columns = has_steps + bool(summary.latency_octaves)
     with page.figure(caption, columns=columns, squeeze=False, sharey=True) as grid:
-        steps = grid.flat[0]
+        first = grid.flat[0]
         cycles = grid.flat[-1]
-        _cumulative(steps, summary.latency_steps, color=figures.INK)
-        steps.set(xlabel="steps", ylim=(0, 1.03))
-        steps.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        steps.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        if has_steps:
+            _cumulative(first, summary.latency_steps, color=figures.INK)
+            first.set(xlabel="steps")
+            first.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        first.set(ylim=(0, 1.03))
+        first.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         for stratum, octaves in sorted(summary.latency_octaves.items()):
             _cumulative(cycles, {1 << octave: count for octave, count in octaves.items()}, label=stratum)
             cycles.set(xlabel="clock cycles", xscale="log")
@@ -305,17 +367,19 @@ def _detection(page: Page, summary: Summary) -> None:
 
 def _worst(page: Page, summary: Summary) -> None:
     page.heading("Worst faults")
+    wording = _wording(summary)
     page.table(
-        ["Id", "Fault", "Outcome", "Largest error", "Lost", "Alarm", "Silent"],
+        ["Id", "Fault", "Outcome", *wording.worst_columns.values()],
         [
             [
                 str(row["id"]),
                 _short(row["spec"]),
-                *(row[name] for name in ("outcome", "max_error", "lost", "alarm", "silent")),
+                row["outcome"],
+                *(row[name] for name in wording.worst_columns),
             ]
             for row in summary.worst
         ],
-        "Silent ones first. Errors are in standard deviations of the target.",
+        wording.worst,
     )
     folder = shlex.quote(tables.as_argument(summary.folder.path))
     if commands := [
@@ -329,13 +393,16 @@ def _record(page: Page, summary: Summary) -> None:
     page.heading("Record")
     if manifest.command:
         page.code(manifest.command)
+    if sentences := tables.cross_check(summary):
+        page.text(" ".join(sentences))
     names = {"model": "model hash", "data": "data hash", "rtl": "RTL hash", "bits": "word width"}
     facts: dict[str, object] = {
         names.get(name, name.replace("_", " ")): _setting(value)
         for name, value in manifest.settings.items()
         if value is not None
     }
-    facts |= {f"{stratum} bits in the design": bits for stratum, bits in manifest.design_bits.items()}
+    for stratum, size in manifest.design_bits.items():
+        facts["nets in the design" if stratum == NET else f"{stratum} bits in the design"] = size
     page.facts(
         facts | {"started": manifest.started, "seconds of injection": manifest.seconds} | manifest.versions
     )
@@ -351,6 +418,8 @@ def _setting(value: object) -> object:
 def _block(category: Category) -> str:
     if category.stratum == "flip-flop":
         return category.module
+    if category.stratum == NET:
+        return f"{category.module} logic"
     return f"{category.holds} words" if category.stratum == "memory" else category.holds
 
 
