@@ -1,4 +1,4 @@
-// The one harness round a Verilated design. It drives the design by eval() alone.
+// The one harness round a Verilated design.
 //
 // HWRES_WRAPPED is defined when the design is inside the module of hwres/toolchain/wrapper.py.
 #pragma once
@@ -7,6 +7,12 @@
 
 #include "Vtop.h"
 #include "verilated.h"
+
+// Three of the passes that eval() makes, as the pinned Verilator names them. They only save time: with a
+// Verilator that lacks them, the harness calls eval().
+__attribute__((weak)) bool Vtop___024root___eval_ico(Vtop___024root*, CData first_iteration);
+__attribute__((weak)) bool Vtop___024root___eval_act(Vtop___024root*);
+__attribute__((weak)) bool Vtop___024root___eval_nba(Vtop___024root*);
 
 struct Harness {
   struct Context : VerilatedContext {
@@ -33,12 +39,13 @@ struct Harness {
   void tick() {
 #if defined(HWRES_WRAPPED) && !VM_TRACE
     top.cycle_i ^= 1;
+    evaluate();
 #else
     top.clk_i = 0;
     top.eval();
     top.clk_i = 1;
-#endif
     top.eval();
+#endif
   }
 
 #ifdef HWRES_WRAPPED
@@ -48,4 +55,14 @@ struct Harness {
     top.eval();
   }
 #endif
+
+ private:
+  // eval() without its lock and its empty regions, which take a fifth of a cycle's time.
+  void evaluate() {
+    if (!Vtop___024root___eval_ico || !Vtop___024root___eval_act || !Vtop___024root___eval_nba) return top.eval();
+    for (bool first = true; Vtop___024root___eval_ico(top.rootp, first);) first = false;
+    do {
+      while (Vtop___024root___eval_act(top.rootp)) continue;
+    } while (Vtop___024root___eval_nba(top.rootp));
+  }
 };

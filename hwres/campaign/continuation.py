@@ -1,6 +1,7 @@
 """Runs the rest of a fault's window in the golden model, from damaged memories and settings."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from hwres.compiler.program import decode
 from hwres.device.transports.interpreter import execute
 from hwres.protocol.codes import signed
 from hwres.protocol.table import Column, Injector, Link
+
+_REMEMBERED_STATES = 256
 
 
 class ArmedInjector(NamedTuple):
@@ -50,6 +53,9 @@ class Continuation:
         # A freshly compiled program fills the words from 0 on, so a word's address is its place in it.
         self._program = decode(self._memory, hardware.cell_bits, hardware.bits)
         self._waiting: list[DamagedDevice] = []
+        self._healthy_state = lru_cache(_REMEMBERED_STATES)(
+            lambda stop: signed(simulation.state_after(stop), hardware.bits)
+        )
 
         # Loading the kernels, or compiling them, is no part of a campaign's time.
         nothing = DamagedDevice(0, 0, 0, 0, np.zeros((2, hardware.cells), np.int64))
@@ -136,7 +142,5 @@ class Continuation:
 
     def _conclude(self, damaged: DamagedDevice, errors: Codes, state: Codes, into: Observations) -> None:
         into.add_errors(damaged.number, errors)
-        healthy = signed(self._simulation.state_after(damaged.stop), self._workload.model.bits)
-        into.seen[damaged.number, Observation.LATENT] |= bool(
-            damaged.words or damaged.injector or (state != healthy).any()
-        )
+        differs = damaged.words or damaged.injector or (state != self._healthy_state(damaged.stop)).any()
+        into.seen[damaged.number, Observation.LATENT] |= bool(differs)

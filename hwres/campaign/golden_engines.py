@@ -16,7 +16,7 @@ from hwres.device.bits import BitFault
 from hwres.faults.effect import FaultEffect
 from hwres.faults.injection import ARMED
 from hwres.faults.spec import Fault
-from hwres.protocol.codes import encode, signed
+from hwres.protocol.codes import encode
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Alarm, Column, Config, Injector, Mode
 
@@ -36,13 +36,17 @@ class AutoEngine(Engine):
         self.handed_over = 0
         # Where each register is among the carried words. Between steps, a register's copies agree.
         self._current_at = self._copies_at(_CURRENT_BUFFER)[0]
-        self._config_at = [self._copies_at(f"u_config.u_{row.name.lower()}")[0] for row in _CONFIG_ROWS]
+        self._config_at = np.array(
+            [self._copies_at(f"u_config.u_{row.name.lower()}")[0] for row in _CONFIG_ROWS]
+        )
+        self._healthy_config = self.workload.image.memory[Column.CONFIG].tolist()
         armed_rows = ARMED if self.workload.hardware.injector else ()
         self._injector_at = {
             row: self._copies_at(f"u_injector.u_{row.name.lower()}")[0] for row in armed_rows
         }
         self._healthy = simulation.rewind(0)
         self._steady_at = self._steady_words()
+        self._healthy_steady = self._healthy[self._steady_at].tobytes()
 
     def observe(self, faults: Sequence[Fault], into: Observations) -> None:
         for number, fault in enumerate(faults):
@@ -84,9 +88,8 @@ class AutoEngine(Engine):
         carried = residual.carried
         alarms = int(seen[Observation.ALARMS])
         config = dict(zip(_CONFIG_ROWS, carried[self._config_at].tolist(), strict=True))
-        healthy_config = self.workload.image.memory[Column.CONFIG]
         words: dict[tuple[int, int], int] = {
-            (Column.CONFIG, row): value for row, value in config.items() if value != healthy_config[row]
+            (Column.CONFIG, row): value for row, value in config.items() if value != self._healthy_config[row]
         }
         # A stuck bit is corrected at every read. Changed RTL must show that for itself.
         stays_corrected = plan.lasting and self.workload.is_stock
@@ -112,7 +115,7 @@ class AutoEngine(Engine):
             return None
         if not self._holds_inputs(state, config[Config.INPUT_INDEX], residual.step):
             return None
-        steady_differs = (carried[self._steady_at] != self._healthy[self._steady_at]).any()
+        steady_differs = carried[self._steady_at].tobytes() != self._healthy_steady
         seen[Observation.LATENT] |= bool(steady_differs or residual.patches or current != residual.step & 1)
         return DamagedDevice(number, residual.step, plan.horizon, plan.stop, state, words, injector)
 
@@ -129,10 +132,13 @@ class AutoEngine(Engine):
     def _holds_inputs(self, state: Wide, input_index: int, step: int) -> bool:
         """The step has taken its inputs, and the golden model is about to write them again."""
         hardware = self.workload.hardware
-        first = input_index * hardware.lanes
-        inputs = np.repeat(self.workload.codes[step], hardware.lanes)
-        taken = state.take(np.arange(first, first + len(inputs)), axis=1, mode="wrap")
-        return bool((signed(taken, hardware.bits) == inputs).all())
+        cells = state.reshape(2, hardware.depth, hardware.lanes)
+        mask = (1 << hardware.bits) - 1
+        return all(
+            word & mask == code & mask
+            for index, code in enumerate(self.workload.codes[step].tolist(), input_index)
+            for word in cells[:, index % hardware.depth].ravel().tolist()
+        )
 
 
 class ModelEngine(AutoEngine):

@@ -1,5 +1,6 @@
 """The compiled `hwres_top` of sim/campaign/, loaded with a workload and holding its fault-free run."""
 
+from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -89,6 +90,7 @@ class Simulation:
         self.rests = np.zeros(workload.steps, np.int64)
         self.requests = np.zeros(len(workload.requests) + 1, np.int64)
         self._design.timing(self.begins, self.rests, self.requests)
+        self._request_cycles: list[int] = self.requests.tolist()
 
     def effect_of(self, fault: Fault) -> FaultEffect:
         """The fault-free run starts in buffer 0, and each step swaps the two."""
@@ -106,7 +108,7 @@ class Simulation:
         return TrialPlan(cycle, horizon, stop, (stop - 1) // self.workload.block, forces, lasting)
 
     def request_at(self, cycle: int) -> int:
-        return int(self.requests.searchsorted(cycle, "right")) - 1
+        return bisect_right(self._request_cycles, cycle) - 1
 
     def span(self, step: int, cycle: int = 0) -> tuple[int, int]:
         """The step up to which a fault's outputs count, and the step up to which it is watched.
@@ -178,7 +180,7 @@ class Simulation:
         if effect.cycle is None:
             return self._cycle_before(fault.step)
         cycle = int(self.begins[fault.step]) + effect.cycle
-        if cycle >= self.requests[-1]:
+        if cycle >= self._request_cycles[-1]:
             raise BadInput(f"fault '{fault}' comes after the last reply")
         return cycle
 

@@ -1,4 +1,4 @@
-"""The Verilog module round a design that lets sim/harness.h drive it by `eval()` alone.
+"""The Verilog module round a design that lets sim/harness.h clock it and settle it through its ports.
 
 Verilator recomputes logic only when something that drives it has been triggered, so it would not notice a
 flip-flop that C++ has changed. Declaring them all writable would recompute all logic at every `eval()`.
