@@ -39,7 +39,7 @@ def test_every_clock_makes_its_boards_baud_rate(name, protection):
 
 
 def test_the_link_rate_counts_the_bytes_of_the_busier_direction():
-    # Two bytes each of input, output and 100 states; a trailer of 5, a CRC of 4, and END.
+    # Two bytes each of the output and 100 states; a trailer of 5, a CRC of 4, and END. Or the output alone.
     assert reference_fit(board_hardware("icebreaker")).link_rates(1_000_000) == (
         100_000 // (2 * 101 + 10),
         100_000 // 2,
