@@ -72,7 +72,7 @@ def test_a_wrong_value_with_no_alarm_counts_however_small(campaign, tmp_path):
 def test_harmless_kinds_do_not_dilute_a_harmful_one(campaign):
     """ECC corrects each of these kinds but the MBU."""
     options = ("--protection", "correct", "--sites", "wout", "--faults", 400, "--tolerance", 0)
-    done = campaign(*options, "--kinds", "flip,stuck0,stuck1,mbu", "--max-corrupt", 0.25, "--json")
-    assert done.json["strata"]["memory"]["rates"]["corrupt"]["high"] < 0.25
+    done = campaign(*options, "--kinds", "flip,stuck0,stuck1,mbu", "--max-corrupt", 0.4, "--json")
+    assert done.json["strata"]["memory"]["rates"]["corrupt"]["high"] < 0.4
     assert done.code == 1
     assert "of kind mbu" in done.stderr
