@@ -4,8 +4,8 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hwres.arrays import Integers, Wide
 from hwres.campaign.workload import Workload
 from hwres.protocol.table import Alarm
 
@@ -32,14 +32,14 @@ class Observations:
         self.seen = np.zeros((faults, len(Observation)), np.int64)
         self.errors = np.zeros((faults, outputs), np.int32)
 
-    def add_errors(self, number: int, errors: NDArray[np.integer]) -> None:
+    def add_errors(self, number: int, errors: Integers) -> None:
         """Errors of frames that carry the alarms seen so far."""
         np.maximum(self.errors[number], errors, out=self.errors[number])
         self.seen[number, Observation.ESCAPED] |= bool(
             errors.any() and not self.seen[number, Observation.ALARMS]
         )
 
-    def verdicts(self, steps: NDArray[np.int64], workload: Workload, tolerance: float) -> dict[str, Any]:
+    def verdicts(self, steps: Wide, workload: Workload, tolerance: float) -> dict[str, Any]:
         """Columns of the result format, for faults that began in `steps`. Masked entries are null."""
         alarms, alarm_step, alarm_cycles, rejected, lost, hang, escaped, latent = self.seen.T
         latency = np.maximum(alarm_step - steps, 0)
