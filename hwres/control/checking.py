@@ -1,6 +1,7 @@
 """The ways to run and check rows: by signature, with every state streamed, or only watching."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,7 @@ from hwres.protocol.transport import NoAnswer, NotCommitted
 CHECKS = ("all", "states", "audit")
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     """The rows that were accepted, and what stopped the next one."""
 
     context: Context  # after those rows

@@ -55,7 +55,12 @@ class Context:
         if not len(codes):
             return self
         history = self.history.extended(codes, trace[:, self.model.neurons :])
-        return replace(self, position=self.position + len(codes), state=trace[-1].copy(), history=history)
+        # `replace` would take a tenth of the host's time for a live row.
+        after = object.__new__(type(self))
+        vars(after).update(
+            vars(self), position=self.position + len(codes), state=trace[-1].copy(), history=history
+        )
+        return after
 
     def advanced_unverified(self, codes: Codes, trace: Codes) -> Self:
         """The context after rows that may be wrong. The golden model runs beside them, for `restored`."""

@@ -1,7 +1,6 @@
 """The recent rows of a stream, from which a pruned model's state is computed again."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +13,7 @@ _MOST_ROWS = 131_072
 _MOST_BLOCKS = 64
 
 
-@dataclass(frozen=True, eq=False)
-class History:
+class History(NamedTuple):
     """The last `length` rows, as an immutable value that costs little to extend by one row."""
 
     length: int

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -94,24 +94,24 @@ class ModelParameters:
         self._check_shapes()
         self._check_values()
 
-    @property
+    @cached_property
     def formats(self) -> Formats:
         return Formats(self.bits)
 
-    @property
+    @cached_property
     def neurons(self) -> int:
         return len(self.Win)
 
-    @property
+    @cached_property
     def inputs(self) -> int:
         """The device's input columns: those of `u`, then any measured feedback."""
         return int(self.Win.shape[1])
 
-    @property
+    @cached_property
     def outputs(self) -> int:
         return len(self.Wout)
 
-    @property
+    @cached_property
     def features(self) -> int:
         """The columns of `u`."""
         return self.inputs - (self.outputs if self.feedback == "measured" else 0)
@@ -132,10 +132,12 @@ class ModelParameters:
     def by_name(self, u: Any) -> ArrayLike:
         """A DataFrame's columns in the order of the DataFrame trained on; anything else as it is."""
         names = checks.names_of(u) if self.input_names else ()
+        if not names:
+            return cast(ArrayLike, u)
         missing = [name for name in self.input_names if name not in names]
-        if names and missing:
+        if missing:
             raise BadInput(f"u has no column {missing[0]!r}, which the model was trained on")
-        chosen: ArrayLike = u[list(self.input_names)] if names else u
+        chosen: ArrayLike = u[list(self.input_names)]
         return chosen
 
     def _check_shapes(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,11 +44,15 @@ class Scaling:
     def stacked(self) -> Floats:
         return np.array([self.centre, self.span, self.mean], np.float64)
 
+    @cached_property
+    def _for_kernels(self) -> Floats:
+        return self.stacked()
+
     def encode(self, values: Floats, bits: int) -> tuple[Codes, Flags]:
         """Codes (steps, columns), NaN taken as the mean, and which rows had a value clipped."""
         codes = np.empty(values.shape, np.int32)
         clipped = np.zeros(len(values), np.bool_)
-        _quantise(_writable(values), self.stacked(), bits, codes, clipped)
+        _quantise(_writable(values), self._for_kernels, bits, codes, clipped)
         return codes, clipped
 
     def decode(self, codes: ArrayLike, bits: int) -> Floats:

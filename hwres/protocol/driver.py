@@ -151,7 +151,9 @@ class Driver:
         as it has if the caller stops early. A block's history lasts until the next block is asked for.
         """
         size, bits = self._value_bytes, self.hardware.bits
-        for reply in self._channel.pipeline(self._run_requests(first, codes, outputs, longest)):
+        for reply in self._channel.pipeline(
+            self._run_requests(first, codes, outputs, min(longest, Link.HISTORY))
+        ):
             if reply.status == Status.NOT_COMMITTED:
                 raise NotCommitted("the device has no committed model")
             if not reply.payloads or reply.status != Status.OK:
@@ -172,7 +174,7 @@ class Driver:
         size, done = self._value_bytes, 0
         while done < len(codes):
             fitting = min(self._payload_room() // codes.shape[1], self._channel.budget // outputs) // size
-            count = max(1, min(len(codes) - done, fitting, longest, Link.HISTORY))
+            count = max(1, min(len(codes) - done, fitting, longest))
             payload = framing.pack(codes[done : done + count], size)
             length = (count * outputs + _SIGNATURE_ROWS) * size
             row, last = first + done, first + done + count - 1

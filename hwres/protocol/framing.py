@@ -24,6 +24,7 @@ _CAN, _ESCAPED_CAN = bytes([Link.CAN]), bytes([Link.ESC, Link.ESC_CAN])
 _ESCAPED_END = bytes([Link.ESC, Link.ESC_END])
 _BAD_ESCAPE = re.compile(_ESC + b"(?![%c%c%c])" % (Link.ESC_END, Link.ESC_ESC, Link.ESC_CAN))
 _CRC_OF_GOOD_FRAME = 0x2144DF1C
+_WORD_TYPES = {size: np.dtype(f">u{size}") for size in (1, 2, 4)}
 
 
 def checksum(data: bytes) -> bytes:
@@ -58,13 +59,15 @@ def request(op: int, number: int, column: int, row: int, stop: int, size: int, p
 
 def pack(words: ArrayLike, size: int) -> bytes:
     """The low `size` bytes of each word."""
-    wide = np.asarray(words).astype(f">u{1 << (size - 1).bit_length()}", order="C")
+    if size in _WORD_TYPES:
+        return np.asarray(words).astype(_WORD_TYPES[size]).tobytes()
+    wide = np.asarray(words).astype(">u8", order="C")
     return wide.reshape(-1, 1).view(np.uint8)[:, -size:].tobytes()
 
 
 def unpack(data: bytes, size: int) -> Wide:
-    if size in (1, 2, 4):
-        return np.frombuffer(data, f">u{size}").astype(np.int64)
+    if size in _WORD_TYPES:
+        return np.frombuffer(data, _WORD_TYPES[size]).astype(np.int64)
     wide = np.zeros((len(data) // size, 8), np.uint8)
     wide[:, 8 - size :] = np.frombuffer(data, np.uint8).reshape(-1, size)
     return wide.view(">i8").ravel().astype(np.int64)

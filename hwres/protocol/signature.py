@@ -52,6 +52,13 @@ def signature_after_each(before: int, rows: Codes, alive: Flags, bits: int) -> W
 
 
 @kernel
+def record_history(history: Wide, first: int, alarms: int, after: Wide) -> None:
+    """Note the signatures `after` some steps from step number `first`, as a device does."""
+    for step in range(len(after)):
+        history[(first + step) % len(history)] = alarms << HISTORY_BITS | after[step] & HISTORY_MASK
+
+
+@kernel
 def agrees(trace: Codes, alive: Flags, bits: int, outputs: Codes, signature: int) -> bool:
     """Whether a block's outputs and signature are those of a trace."""
     wanted = 0

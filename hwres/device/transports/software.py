@@ -11,11 +11,14 @@ from hwres.device.injector import apply_cell_fault
 from hwres.device.transports.interpreter import execute
 from hwres.protocol import framing
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.signature import HISTORY_BITS, HISTORY_MASK
+from hwres.protocol.signature import record_history
 from hwres.protocol.table import Alarm, Column, Config, Info, Injector, Link, Op, Status
 from hwres.protocol.transport import Steps, Transport
 
 _LARGEST_WORD = 4
+# As plain integers, which NumPy takes several times as fast as an enum's members.
+_INPUT_LAST = int(Column.CONFIG), int(Config.INPUT_LAST)
+_OUTPUT_LAST = int(Column.CONFIG), int(Config.OUTPUT_LAST)
 
 
 class SoftwareDevice(Transport):
@@ -47,7 +50,7 @@ class SoftwareDevice(Transport):
             self._state[:] = self._state[::-1].copy()
         self._committed = self._hung = self._swapped = False
         self._step = self._number = self._signature = 0
-        self._alarms = Alarm.RESET
+        self._alarms = int(Alarm.RESET)
         self._received, self._replies = b"", bytearray()
 
     def write(self, data: bytes) -> None:
@@ -108,9 +111,10 @@ class SoftwareDevice(Transport):
         self._signature = 0
         if not self._committed or first != self._step:
             return self._reply(Status.OUT_OF_STEP if self._committed else Status.NOT_COMMITTED)
-        steps, left_over = divmod(len(words), self._inputs)
+        inputs = self._inputs
+        steps, left_over = divmod(len(words), inputs)
         whole = whole and not left_over
-        samples = words[: len(words) - left_over].reshape(steps, self._inputs)
+        samples = words[: len(words) - left_over].reshape(steps, inputs)
         unframed = b""
         if op == Op.STEP:
             self._reply_to_each(samples, column, stop, size, whole)
@@ -131,7 +135,7 @@ class SoftwareDevice(Transport):
         results, signatures = self._steps(samples, stop)
         reported = results[:, results.shape[1] - stop :]
         if column == Column.SIGNATURE:
-            reported[:] = _signature_rows(signatures[:, None], _rows(0, stop))
+            reported[:] = np.column_stack(divmod(signatures, 1 << 16))[:, _rows(0, stop) & 1]
         elif column not in (Column.STATE, Column.RAW):
             reported[:] = self._load(column, _rows(0, stop))
         data, length = framing.pack(results, size), results.shape[1] * size
@@ -147,19 +151,18 @@ class SoftwareDevice(Transport):
 
     @property
     def _inputs(self) -> int:
-        return int(self._memory[Column.CONFIG, Config.INPUT_LAST]) + 1
+        return int(self._memory[_INPUT_LAST]) + 1
 
     def _steps(self, codes: Wide, cells: int) -> tuple[Codes, Wide]:
         """Each step's outputs and first `cells` cells, and the signature after it, up to one that hangs."""
-        outputs, bits = int(self._memory[Column.CONFIG, Config.OUTPUT_LAST]) + 1, self._hardware.bits
+        outputs, bits = int(self._memory[_OUTPUT_LAST]) + 1, self._hardware.bits
         results = np.empty((len(codes), outputs + cells), np.int32)
         signatures = np.empty(len(codes), np.int64)
         finished = execute(
             self._memory, self._state, self._injector, self._table, codes, results, signatures, bits
         )
         signatures = signatures[:finished]
-        rows = np.arange(self._step, self._step + finished) % Link.HISTORY
-        self._history[rows] = int(self._alarms) << HISTORY_BITS | signatures & HISTORY_MASK
+        record_history(self._history, self._step, self._alarms, signatures)
         self._signature = int(signatures[-1]) if finished else 0
         self._swapped ^= bool(finished % 2)
         self._step = (self._step + finished) & 0xFFFF
@@ -181,7 +184,7 @@ class SoftwareDevice(Transport):
 
     def _load(self, column: int, rows: Wide) -> Wide:
         if column == Column.SIGNATURE:
-            return _signature_rows(self._signature, rows)
+            return np.array(divmod(self._signature, 1 << 16))[rows & 1]
         if column == Column.HISTORY:
             return self._history[rows % Link.HISTORY]
         words = self._info() if column == Column.INFO else self._words(column)
@@ -193,7 +196,7 @@ class SoftwareDevice(Transport):
         if column < Column.STATE and not (inject and armed):
             self._committed = False
         if column == Column.INFO:
-            self._alarms = Alarm(0)
+            self._alarms = 0
         elif column == Column.CONFIG:
             words &= self._config_masks[rows % CONFIG_ROWS]
         elif column == Column.RAW and armed:
@@ -218,9 +221,5 @@ class SoftwareDevice(Transport):
         return np.array([values.get(row.name, 0) for row in Info], np.int64)
 
 
-def _signature_rows(signature: int | Wide, rows: Wide) -> Wide:
-    return np.asarray(signature >> 16 * (1 - rows % 2) & 0xFFFF)
-
-
 def _rows(first: int, stop: int) -> Wide:
-    return first + np.arange((stop - first) & 0xFFFF, dtype=np.int64)
+    return np.arange(first, first + ((stop - first) & 0xFFFF), dtype=np.int64)
