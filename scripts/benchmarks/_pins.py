@@ -83,7 +83,7 @@ class BoardPins(Transport):
 
     def write(self, data: bytes) -> None:
         with self._simulating():
-            self._bridge.write(data, len(data))
+            self._bridge.write(data)
 
     def read(self, limit: int) -> bytes:
         with self._simulating():
