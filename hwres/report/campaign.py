@@ -74,7 +74,7 @@ _USERS = _Wording(
     ),
     detection_counts=("wrong", "escaped", "latent"),
     blocks="flip-flops and logic by instance, and each memory",
-    registers="NAME$logic is the logic that feeds NAME.",
+    registers="",
     worst="Silent ones first.",
     worst_columns={"cycle": "Cycle", "alarm": "Alarm", "silent": "Silent"},
 )
@@ -135,7 +135,6 @@ def _headline(page: Page, summary: Summary, gates: Sequence[Gate]) -> None:
             harm("Hang (SEFI)", "hang", "the stream stopped", "warn"),
             harm("Silent", "silent", "corrupt or hung, with no sign", "bad"),
             harm("Undetected (SDC)", "undetected", "silent, or any unflagged error", "bad"),
-            *([] if is_own else [Tile("Latent", total["latent"], "masked, but still there")]),
         ]
     )
     for gate in gates:
@@ -270,9 +269,11 @@ def _registers(page: Page, kind: str, summary: Summary, shown: int) -> None:
         if tallies[name]["failed"]
     ]
     unit = summary.unit
+    has_nets = NET in summary.strata
+    naming = "NAME$logic is the logic that feeds NAME." if has_nets else _wording(summary).registers
     page.table(
         [
-            f"{'Register or memory' if NET not in summary.strata else 'Signal'} ({kind})",
+            f"{'Signal' if has_nets else 'Register or memory'} ({kind})",
             unit.capitalize(),
             "Faults",
             "Corrupt or hung",
@@ -281,7 +282,7 @@ def _registers(page: Page, kind: str, summary: Summary, shown: int) -> None:
         ],
         rows,
         f"Ranked by share of the silent failures, then of all failures, for a fault that is as likely in any "
-        f"of the sampled {unit}. Limits are at 95%. {_wording(summary).registers}",
+        f"of the sampled {unit}. Limits are at 95%. {naming}",
         shown,
     )
 
@@ -437,6 +438,8 @@ def _stacked(axes: Axes, tallies: Mapping[str, Tally]) -> None:
         return np.array([tally[count] / tally["faults"] for tally in tallies.values()])
 
     for outcome in reversed(OUTCOMES):
+        if outcome == "tolerable" and not shares(outcome).any():
+            continue
         axes.barh(places, shares(outcome), 0.8, left, color=COLOURS[outcome], label=outcome)
         left += shares(outcome)
     axes.barh(places, shares("silent"), 0.25, color=figures.INK, label="silent")

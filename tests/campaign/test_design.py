@@ -129,9 +129,12 @@ def test_a_campaign_resumes_spreads_moves_and_gates(cli, copy, tmp_path, need_mo
 
     replace_in(copy / "design.toml", 'alarms = ["error"]', "")
     assert "holds a campaign with alarms" in cli(*command).stderr
+    replace_in(copy / "filter.v", "PARITY = 1", "PARITY = 0")
+    flagged = whole.index[whole["alarm"] & (whole["outcome"] == "corrupt")][0]
+    assert cli("replay", tmp_path / "out", flagged, "--rtl", copy, "--json").json["silent"]
     shutil.rmtree(copy)
     moved = (tmp_path / "out").rename(tmp_path / "moved")
-    assert cli("replay", moved, whole.index[whole["alarm"]][0], "--json").json["reproduced"]
+    assert cli("replay", moved, flagged, "--json").json["reproduced"]
     assert cli("replay", moved, "--fault", "flip:sum:3@15", "--json").json["silent"]
     assert "no place" in cli("replay", moved, "--fault", "flip:samples:8:0@15").stderr
     replace_in(moved / "design.json", '"start":2', '"start":3')
@@ -150,6 +153,46 @@ def test_a_campaign_stops_when_verilator_disagrees(cli, design, tmp_path, monkey
     assert done.code == 1
     assert re.search(r"disagree on flip:\S+: outcome is hang", done.stderr)
     assert not list(tmp_path.glob("results/*"))
+
+
+RING = """
+module ring (input clk, input [1:0] x, output [1:0] y, output ok);
+  reg [1:0] words [1:4];
+  reg [15:0] at = 1;
+  always @(negedge clk) begin
+    words[at] <= x;
+    at <= at >= 4 ? 1 : at + 1;
+  end
+  assign y = words[at];
+  assign ok = at <= 4;
+endmodule
+"""
+RING_BENCH = """
+module tb;
+  reg clk = 1;
+  reg [1:0] x = 0;
+  ring dut (.clk(clk), .x(x));
+  always #5 clk = !clk;
+  always @(negedge clk) x <= $random;
+  initial begin $dumpfile("bench.vcd"); $dumpvars(1, dut); #400 $finish; end
+endmodule
+"""
+
+
+def test_a_fault_that_reaches_an_undefined_value_is_named_and_stops_nothing(cli, tmp_path):
+    """Verilator wraps an address that is out of range, and Yosys does not."""
+    (tmp_path / "filter.v").write_text(RING)
+    (tmp_path / "bench.v").write_text(RING_BENCH)
+    record(tmp_path)
+    toml = tmp_path / "design.toml"
+    keys = re.sub(r"(valid|start) = .*", "", TOML.read_text())
+    toml.write_text(keys.replace('"filter"', '"ring"').replace('"error"', '"!ok"'))
+    done = cli("campaign", "--design", toml, "-o", tmp_path / "out", "--faults", 400, "--window", 1, "--json")
+    rows = rows_of(tmp_path / "out")
+    assert set(rows["word"].dropna()) == {1, 2, 3, 4}
+    assert rows[(rows["site"] == "at") & (rows["bit"] == 3)]["alarm"].all()
+    assert set(rows.loc[done.json["undefined"], "site"]) == {"at"}
+    assert "and not on the source" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_new_recording_as_fst_gives_the_same_stimulus(design, copy):
