@@ -22,7 +22,16 @@ from hwres.toolchain.sources import source_dir
 from hwres.toolchain.tools import Tool
 from hwres.toolchain.verilate import executable
 
-_FLAGS = ("--no-timing", "--no-assert", "--x-assign", "0", "--x-initial", "0", "--timescale", "1ns/1ps")
+_FLAGS = (
+    "--no-timing",
+    "--no-assert",
+    "--x-assign",
+    "0",
+    "--x-initial",
+    "0",
+    "--timescale-override",
+    "1ns/1ps",
+)
 _QUIET = ("-Wno-lint", "-Wno-style", "-Wno-BLKANDNBLK", "-Wno-MULTIDRIVEN")
 _NO_WORD = -1
 _SETTINGS = "hwres-public.vlt"

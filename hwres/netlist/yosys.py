@@ -27,6 +27,8 @@ _READING = (
     "-Wno-missing-timescale",
 )
 _LENIENCY = ("--allow-use-before-declare", "--relax-enum-conversions", "--timescale", "1ns/1ps")
+# Yosys makes a ROM, with no name, of a large case statement. It is mapped back to logic.
+_MEMORIES = "memory_collect; memory_map t:$mem_v2 c:$* %i"
 _X_LITERAL = re.compile(rb"'(s?[bodh]\s*[\da-f_]*)?x", re.IGNORECASE)
 _CIRCUIT = "circuit.msgpack"
 
@@ -63,7 +65,7 @@ def _run_yosys(yosys: Tool, sources: VerilogSources, work: Path) -> bytes:
     try:
         yosys.run(["-p", "read_slang -f .hwres.f; write_rtlil .hwres.il"], cwd=folder)
         _check_memories((folder / ".hwres.il").read_text(encoding="utf-8", errors="replace"))
-        script = f"read_rtlil .hwres.il; {pruning} memory_collect; techmap {kept}; write_json .hwres.json"
+        script = f"read_rtlil .hwres.il; {pruning} {_MEMORIES}; techmap {kept}; write_json .hwres.json"
         yosys.run(["-q", "-p", script], cwd=folder)
     except BuildFailed as error:
         cause = str(error).partition(" failed: ")[2].splitlines()[0]

@@ -28,7 +28,7 @@ using WaveFile = VerilatedVcdC;
 
 namespace {
 
-// A waveform shows each cycle as 10 ns, in steps of the 1 ps that sources have by default.
+// A waveform shows each cycle as 10 ns, in steps of 1 ps.
 constexpr uint64_t kHalfCycle = 5000;
 
 struct BitPlace {

@@ -140,6 +140,14 @@ def test_a_design_on_which_simulators_may_differ_is_marked(tmp_path, body, ambig
     assert elaborated(tmp_path, body).ambiguous == ambiguous
 
 
+def test_a_case_statement_is_logic_and_not_a_memory(tmp_path):
+    items = " ".join(f"{row}: r <= {row * 7 % 16};" for row in range(16))
+    body = f"reg [3:0] r = 1; always @(posedge clk) case (r) {items} endcase assign y = r[1];"
+    circuit = elaborated(tmp_path, body).circuit
+    assert circuit.memories == ()
+    assert FaultSimulator(circuit, np.zeros((4, 2))).trace.ravel().tolist() == [0, 1, 0, 1]
+
+
 def elaborated(folder, body):
     source = folder / "top $1.v"
     source.write_text(f"module top (input clk, a, b, output y);\n{body}\nendmodule\n")
