@@ -184,7 +184,7 @@ class SoftwareDevice(Transport):
 
     def _load(self, column: int, rows: Wide) -> Wide:
         if column == Column.SIGNATURE:
-            return np.array(divmod(self._signature, 1 << 16))[rows & 1]
+            return np.array(divmod(self._signature, 1 << 16)).take(rows & 1)
         if column == Column.HISTORY:
             return self._history[rows % Link.HISTORY]
         words = self._info() if column == Column.INFO else self._words(column)
