@@ -1,4 +1,4 @@
-// The one macro that the modules share.
+// The macros that the modules share.
 `ifndef HWRES_SVH
 `define HWRES_SVH
 
@@ -8,5 +8,9 @@
 `else
 `define HWRES_REQUIRE(label, condition, message) if (!(condition)) begin : label $error(message); end
 `endif
+
+// Goes before the declaration of a redundant register, so that no vendor's tool merges or removes it: dont_touch is
+// for Vivado, syn_preserve for Synplify and Gowin's tools, and the rest for Quartus. Yosys needs `keep` on the process.
+`define HWRES_PRESERVE (* dont_touch = "true", syn_preserve = 1, preserve, dont_merge, noprune *)
 
 `endif

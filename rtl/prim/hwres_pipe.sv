@@ -2,6 +2,7 @@
 //
 // It moves while run_i is high, and takes in d_i, or 0 if take_i is low. taps_o holds every stage,
 // the newest in the low bits. An upset in any stage raises err_o when that word reaches q_o.
+`include "hwres.svh"
 module hwres_pipe #(
   parameter int WIDTH = 1,
   parameter int DEPTH = 1,
@@ -25,7 +26,7 @@ module hwres_pipe #(
   assign q_o = line_q[(DEPTH-1)*WIDTH+:WIDTH];
 
   if (PROTECTION != hwres_pkg::PROTECTION_NONE) begin : g_parity
-    logic [2*DEPTH-1:0] parity_q;
+    `HWRES_PRESERVE logic [2*DEPTH-1:0] parity_q;
     always_ff @(posedge clk_i) begin
       if (rst_i) parity_q <= '0;
       else if (run_i) parity_q <= (2 * DEPTH)'({parity_q, take_i ? hwres_pkg::interleaved_parity(64'(d_i)) : 2'b0});

@@ -2,13 +2,14 @@
 //
 // q_o is the last d_i that came with load_i. err_o is high in the cycle in which a stored bit is
 // wrong, and only then: copies and parity are made afresh in every cycle. So at `correct` an upset
-// lasts one cycle and never shows. `keep` stops synthesis from merging the copies.
+// lasts one cycle and never shows. `keep` and HWRES_PRESERVE stop synthesis from merging the copies.
 //
 // At `detect`, any three adjacent bits may flip. An MBU that takes a bit and its check together can still
 // pass, unless STRICT is set. That costs a few cells, and is for registers whose errors would be silent.
 //
 // Give an enable as load_i and a clear as rst_i, and not through d_i. Synthesis can then use a
 // flip-flop's own enable and reset in spite of the parity bits.
+`include "hwres.svh"
 module hwres_reg #(
   parameter int WIDTH = 1,
   parameter logic [WIDTH-1:0] RESET = '0,
@@ -27,10 +28,11 @@ module hwres_reg #(
   // The two parity bits of so narrow a word would be a copy of it.
   localparam bit Copied = Guarded && (GUARD == hwres_pkg::GUARD_COPY || WIDTH <= 2);
 
-  logic [WIDTH-1:0] a_q;
+  `HWRES_PRESERVE logic [WIDTH-1:0] a_q;
 
   if (PROTECTION == hwres_pkg::PROTECTION_CORRECT) begin : g_voted
-    logic [WIDTH-1:0] b_q, c_q;
+    `HWRES_PRESERVE logic [WIDTH-1:0] b_q;
+    `HWRES_PRESERVE logic [WIDTH-1:0] c_q;
     (* keep *) always_ff @(posedge clk_i) a_q <= rst_i ? RESET : load_i ? d_i : q_o;
     (* keep *) always_ff @(posedge clk_i) b_q <= rst_i ? RESET : load_i ? d_i : q_o;
     (* keep *) always_ff @(posedge clk_i) c_q <= rst_i ? RESET : load_i ? d_i : q_o;
@@ -42,7 +44,7 @@ module hwres_reg #(
       copy_of = STRICT ? Copy'({word, 1'b0} ^ {1'b0, word}) : Copy'(word);
     endfunction
 
-    logic [Copy-1:0] b_q;
+    `HWRES_PRESERVE logic [Copy-1:0] b_q;
     (* keep *) always_ff @(posedge clk_i) a_q <= rst_i ? RESET : load_i ? d_i : q_o;
     (* keep *) always_ff @(posedge clk_i) b_q <= rst_i ? copy_of(RESET) : load_i ? copy_of(d_i) : copy_of(q_o);
     assign q_o = a_q;
@@ -56,12 +58,14 @@ module hwres_reg #(
       parity_of = Checks'({^interleaved, interleaved});
     endfunction
 
-    logic [Checks-1:0] parity_q, parity;
-    always_ff @(posedge clk_i) begin
+    `HWRES_PRESERVE logic [Checks-1:0] parity_q;
+    logic [Checks-1:0] parity;
+    // In a word of three bits, one parity bit is a copy of the middle one.
+    (* keep *) always_ff @(posedge clk_i) begin
       if (rst_i) a_q <= RESET;
       else if (load_i) a_q <= d_i;
     end
-    always_ff @(posedge clk_i) parity_q <= rst_i ? parity_of(RESET) : load_i ? parity_of(d_i) : parity;
+    (* keep *) always_ff @(posedge clk_i) parity_q <= rst_i ? parity_of(RESET) : load_i ? parity_of(d_i) : parity;
     assign parity = parity_of(a_q);
     assign q_o = a_q;
     assign err_o = parity_q != parity;
