@@ -30,6 +30,14 @@ def publish(page: str, name: str, command: str, markdown: str, *, timed: bool = 
         file.write(text)
 
 
+def published_rows(page: str, name: str) -> list[list[str]]:
+    """The cells of the table in a block, without its header, for a script that measures a row at a time."""
+    text = (FOLDER / f"{page}.md").read_text(encoding="utf-8")
+    block = text.partition(f"<!-- measured: {name} -->")[2].partition("<!-- end -->")[0]
+    lines = [line for line in block.splitlines() if line.startswith("|")]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+
+
 def _machine() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

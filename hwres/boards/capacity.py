@@ -12,7 +12,8 @@ from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Column
 from hwres.training.synthetic import random_model
 
-REFERENCE_NEURONS, REFERENCE_DENSITY = 100, 0.1
+REFERENCE_NEURONS = 100
+REFERENCE_DENSITY = 0.1
 _BITS_IN_A_BYTE = 10  # with its start and stop bits
 
 

@@ -1,5 +1,6 @@
 """Putting a build on its board with the usual tool, and saying why that failed."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -33,24 +34,32 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Flasher:
-    """How one board is programmed. `volatile` configures the FPGA alone, until it loses power."""
+    """How one board is programmed.
+
+    `volatile` configures the FPGA alone, until it loses power. `reload` restarts a board that has been
+    flashed with the build, and writes no flash either.
+    """
 
     family: str
     loader: str | None
     volatile: bool = False
+    reload: bool = False
 
     def __post_init__(self) -> None:
         if self.volatile and self.family in ("ice40", STM32):
-            raise BadInput(f"an {self.family} board can only have its flash written; leave out --volatile")
+            raise BadInput(
+                f"an {self.family} board can only have its flash written; leave out --volatile, "
+                "or use --reload to restart it from its flash"
+            )
         if self.loader is None and self.family != STM32:
             raise BadInput("the board has no `loader`; add its name from `openFPGALoader --list-boards`")
 
     @classmethod
-    def of(cls, board: str, volatile: bool = False) -> Self:
+    def of(cls, board: str, volatile: bool = False, reload: bool = False) -> Self:
         record = find_record(board)
         if isinstance(record, FirmwareBoard):
-            return cls(STM32, None, volatile)
-        return cls(record.family, record.loader, volatile)
+            return cls(STM32, None, volatile, reload)
+        return cls(record.family, record.loader, volatile, reload)
 
     @property
     def tool(self) -> str:
@@ -64,10 +73,17 @@ class Flasher:
     def command(self, bitstream: Path) -> list[str]:
         file = str(bitstream.absolute())
         if self.family == STM32:
-            return [self.tool, "--reset", "write", file, f"{FLASH_ADDRESS:#x}"]
-        # st-flash always reads back what it wrote. openFPGALoader can read back flash, but not SRAM.
-        action = ["--write-sram"] if self.volatile else ["--write-flash", "--verify"]
-        return [self.tool, "--board", str(self.loader), *action, file]
+            # st-flash always reads back what it wrote.
+            action = ["reset"] if self.reload else ["--reset", "write", file, f"{FLASH_ADDRESS:#x}"]
+            return [self.tool, *action]
+        if self.reload and self.family == "ice40":
+            # openFPGALoader ignores --reset on an iCE40, but holds it in reset while it reads its flash.
+            action = ["--dump-flash", "--file-size", "1", os.devnull]
+        elif self.reload or self.volatile:
+            action = ["--write-sram", file]
+        else:
+            action = ["--write-flash", "--verify", file]
+        return [self.tool, "--board", str(self.loader), *action]
 
     def flash(self, bitstream: Path) -> None:
         self.require()

@@ -1,6 +1,7 @@
 """What hwres knows of a board: its part, its pins, and the size of the core that goes on it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -37,13 +38,26 @@ class Pins:
     heartbeat: Led | None = None
     alarm: Led | None = None
     clock_on_pll_pad: bool = False
+    tie_high: tuple[Pin, ...] = ()
+    tie_low: tuple[Pin, ...] = ()
 
     @property
     def ports(self) -> dict[str, Pin]:
-        """The pin of each port of the board's top module."""
+        """The pin of each port of the top module."""
         leds = {"heartbeat_o": self.heartbeat, "alarm_o": self.alarm}
-        lit = {port: led.pin for port, led in leds.items() if led}
-        return {"clk_i": self.clock, "rx_i": self.rx, "tx_o": self.tx, **lit}
+        return {
+            "clk_i": self.clock,
+            "rx_i": self.rx,
+            "tx_o": self.tx,
+            **{port: led.pin for port, led in leds.items() if led},
+            **{port: pin for port, pin, _ in self.ties},
+        }
+
+    @property
+    def ties(self) -> list[tuple[str, Pin, int]]:
+        """The port, the pin and the level of each output that is tied."""
+        levels = [*((pin, 1) for pin in self.tie_high), *((pin, 0) for pin in self.tie_low)]
+        return [(f"tie{number}_o", pin, level) for number, (pin, level) in enumerate(levels)]
 
 
 @dataclass(frozen=True)
@@ -69,12 +83,12 @@ class Board:
     """An FPGA board, as a TOML file describes it. docs/boards.md explains each key."""
 
     name: str
-    family: Literal["ice40", "ecp5", "gowin"]
+    family: Literal["ice40", "ecp5", "gowin", "xilinx7", "quartus"]
     part: str
-    package: str
     oscillator_mhz: float
     clock_mhz: float
     pins: Pins
+    package: str = ""
     core: CoreSizes = CoreSizes()
     correct_clock_mhz: float | None = None
     baud: int = DEFAULT_BAUD
@@ -84,18 +98,26 @@ class Board:
     max_protection: Literal["none", "detect", "correct"] = "correct"
 
     def __post_init__(self) -> None:
-        # These go into tool scripts, constraint files and file names.
-        pins = [str(pin) for pin in self.pins.ports.values()]
-        for word in (self.name, self.part, self.package, self.loader or "none", *pins, *self.ram_sites):
-            if not re.fullmatch(r"\w[\w/.-]*", word, re.ASCII) or (word == self.name and "/" in word):
-                raise BadInput(f"{word!r} cannot be the name of a board, a part or a pin")
-        if len(set(pins)) < len(pins):
-            raise BadInput(f"pin {next(pin for pin in pins if pins.count(pin) > 1)} is used twice")
+        if not self.package and self.family != "xilinx7":
+            raise BadInput(f"a board of the {self.family} family needs a `package`")
+        self._check_names()
         for mhz in (self.oscillator_mhz, self.clock_mhz, self.wanted_mhz("correct")):
             checks.real("a clock in MHz", mhz, 1, 400)
         if self.ram_sites and self.family != "ecp5":
             raise BadInput("ram_sites is for the ecp5 family")
         checks.whole("the baud rate", self.baud, 1, 10**9)
+
+    def _check_names(self) -> None:
+        """They go into tools' scripts, constraint files and file names."""
+        pins = [str(pin) for pin in self.pins.ports.values()]
+        # Quartus's families have names such as "Cyclone IV E".
+        package = self.package.replace(" ", "_") if self.family == "quartus" else self.package
+        optional = [word for word in (package, self.loader) if word]
+        for word in (self.name, self.part, *optional, *pins, *self.ram_sites):
+            if not re.fullmatch(r"\w[\w/.-]*", word, re.ASCII) or (word == self.name and "/" in word):
+                raise BadInput(f"{word!r} cannot be the name of a board, a part or a pin")
+        if repeated := [pin for pin, uses in Counter(pins).items() if uses > 1]:
+            raise BadInput(f"pin {repeated[0]} is used twice")
 
     def hardware(self, protection: str | None = None, bits: int = 16) -> Hardware:
         """The parameters of this board's bitstream."""

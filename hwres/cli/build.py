@@ -16,7 +16,10 @@ from hwres.files import check_output_dir
 if TYPE_CHECKING:
     from hwres.boards.builds import Build
 
-BOARD_HELP = "icebreaker, ulx3s, tangnano20k, stm32f405, pyboard, feather_f405, or a TOML file."
+BOARD_HELP = (
+    "icebreaker, ulx3s, ulx3s_12f, ulx3s_25f, ulx3s_45f, tangnano20k, arty_a7_35t, basys3, "
+    "stm32f405, pyboard, feather_f405, or a TOML file."
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,10 @@ def command(
     options: BuildOptions,
     as_json: JsonOption = False,
 ) -> None:
-    """Build for a board, and report resources, timing and capacity. Missed timing exits with 1."""
+    """Build for a board, and report resources, timing and capacity. Missed timing exits with 1.
+
+    A board that needs Vivado or Quartus gets a project, which is run if that tool is on PATH.
+    """
     if out is not None:
         check_output_dir(out)
     built = options.build(board)
@@ -64,40 +70,52 @@ def command(
 
 
 def _result(built: Build) -> dict[str, Any]:
-    """The firmware's cycles depend on its compiler and the chip's caches, and are not known."""
-    fit, timed = built.reference, built.fmax_mhz is not None
+    fit = built.reference
+    cycles, rate = _core_speed(built) or (None, None)
     streamed, signed = fit.link_rates(built.baud) if fit else (None, None)
     return {
         **{key: value for key, value in plain(built).items() if key not in ("format", "reference")},
-        "cycles_per_step": fit.cycles_per_step if fit and timed else None,
-        "steps_per_second": fit.core_rate(built.clock_mhz) if fit and timed else None,
+        "cycles_per_step": cycles,
+        "steps_per_second": rate,
         "link_steps_per_second": {"all": signed, "outputs": signed, "states": streamed},
         "spare_slots": fit.spare_slots if fit else None,
     }
 
 
+def _core_speed(built: Build) -> tuple[int, int] | None:
+    """The reference model's cycles a step and steps a second, if timing has been signed off.
+
+    That of the firmware never is: its cycles depend on the compiler and the chip's caches.
+    """
+    if built.reference is None or built.fmax_mhz is None:
+        return None
+    return built.reference.cycles_per_step, built.reference.core_rate(built.clock_mhz)
+
+
 def _summary(built: Build) -> str:
-    hardware, fit = built.hardware, built.reference
+    hardware = built.hardware
     usage = [
         (kind.replace("_", " "), f"{each.used:,}", f"{each.available:,}", f"{each.used / each.available:.0%}")
         for kind, each in built.resources.items()
+        if each.available
     ]
-    timing = ""
-    if built.fmax_mhz is not None:
-        caveat = "" if built.family == "ecp5" else ", the hard multipliers' own delay left out"
-        timing = f" (Fmax {built.fmax_mhz:g} MHz{caveat})"
+    fmax = "" if built.fmax_mhz is None else f" (Fmax {built.fmax_mhz:g} MHz)"
     lines = [
         f"{built.board}: {hardware.bits}-bit words, {hardware.lanes} lanes, "
         f"protection {hardware.protection}, {'with' if hardware.injector else 'no'} injector",
-        table(["resource", "used", "of", ""], usage),
-        f"Clock {built.clock_mhz:g} MHz{timing}, serial link {built.baud} baud",
+        *([table(["resource", "used", "of", ""], usage)] if usage else []),
+        f"Clock {built.clock_mhz:g} MHz{fmax}, serial link {built.baud} baud",
         f"Holds about {built.most_neurons} neurons at density 0.1",
     ]
-    if fit:
+    if fit := built.reference:
+        speed = _core_speed(built)
+        takes = f"take {speed[0]} cycles a step ({speed[1]:,} steps/s) and " if speed else ""
         streamed, signed = fit.link_rates(built.baud)
-        core = f"take {fit.cycles_per_step} cycles a step ({fit.core_rate(built.clock_mhz):,} steps/s) and "
         lines += [
-            f"{fit.neurons} neurons {core if timing else ''}leave {fit.spare_slots} spare slots",
+            f"{fit.neurons} neurons {takes}leave {fit.spare_slots} spare slots",
             f"The link carries at most {signed:,} steps/s, or {streamed:,} with --check states",
         ]
-    return "\n".join([*lines, f"Built {built.bitstream}, build hash {hardware.build:08x}"])
+    if built.bitstream:
+        return "\n".join([*lines, f"Built {built.bitstream}, build hash {hardware.build:08x}"])
+    unfinished = f"Wrote the project {built.project}. There is no bitstream yet, and timing is not checked."
+    return "\n".join([*lines, unfinished, built.how_to_finish()])

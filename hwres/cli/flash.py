@@ -8,9 +8,9 @@ import typer
 
 from hwres.cli.build import BOARD_HELP, BuildOptions
 from hwres.cli.groups import with_groups
-from hwres.cli.output import JsonOption, emit, progress
+from hwres.cli.output import JsonOption, emit, note, progress
 from hwres.errors import BadInput
-from hwres.protocol.table import USUAL_BAUDS
+from hwres.protocol.table import USUAL_BAUDS, Link
 
 
 @with_groups
@@ -24,6 +24,10 @@ def command(
     volatile: Annotated[
         bool, typer.Option("--volatile", help="Configure the FPGA and leave the board's flash as it is.")
     ] = False,
+    reload: Annotated[
+        bool,
+        typer.Option("--reload", help="Restart a board that has this build, and write no flash."),
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Build, and only print the command.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -36,16 +40,23 @@ def command(
     if folder is not None and options != BuildOptions():
         raise BadInput(f"{folder} is already built; to change its options, give --board in its place")
     built = None if folder is None else Build.load(folder)
-    flasher = Flasher(built.family, built.loader, volatile) if built else Flasher.of(str(board), volatile)
+    if built:
+        flasher = Flasher(built.family, built.loader, volatile, reload)
+    else:
+        flasher = Flasher.of(str(board), volatile, reload)
     if not dry_run:
         flasher.require()
     built = built or options.build(str(board))
-    words = flasher.command(built.bitstream)
+    bitstream = built.file_to_flash()
+    if built.protocol != Link.VERSION:
+        note(f"This build speaks protocol {built.protocol}, and this hwres needs {Link.VERSION:d}.")
+    words = flasher.command(bitstream)
     text = shlex.join(words)
     if not dry_run:
         with progress(f"Flashing {built.board}"):
-            flasher.flash(built.bitstream)
+            flasher.flash(bitstream)
         rate = "" if built.baud in USUAL_BAUDS else f" --baud {built.baud}"
-        text = f"Flashed {built.board}. `hwres doctor` lists ports; then: hwres verify --device PORT{rate}"
-    result = {"command": words, "board": built.board, "bitstream": built.bitstream, "baud": built.baud}
+        done = "Reloaded" if reload else "Flashed"
+        text = f"{done} {built.board}. `hwres doctor` lists ports; then: hwres verify --device PORT{rate}"
+    result = {"command": words, "board": built.board, "bitstream": bitstream, "baud": built.baud}
     emit(as_json, {**result, "flashed": not dry_run}, text)

@@ -1,6 +1,7 @@
-// The top of every bitstream: a clock, a power-on reset, hwres_top and two LEDs.
+// What every bitstream holds: a power-on reset, hwres_top and two LEDs.
 //
-// hwres_clock comes from the folder of the board's family. hwres_top synchronises rx_i itself.
+// `hwres build` writes the module above this one, hwres_chip, from the board's record. It has the board's pins, and
+// the hwres_clock from the folder of the board's family. hwres_top synchronises rx_i itself.
 module hwres_board #(
   parameter int BITS = 16,
   parameter int LANES = 4,
@@ -17,22 +18,20 @@ module hwres_board #(
   parameter bit ALARM_LOW = 0
 ) (
   input  logic clk_i,
+  input  logic locked_i,  // clk_i is steady
   input  logic rx_i,
   output logic tx_o,
   output logic heartbeat_o,
   output logic alarm_o
 );
-  localparam logic [7:0] ResetAlarm = 8'h40;
+  localparam logic [7:0] ResetAlarm = 8'(1 << hwres_pkg::ALARM_RESET);
   localparam int DivisorBits = $clog2(DIVISOR + 1);
 
-  logic clk, locked;
-  hwres_clock u_clock (.clk_i, .clk_o(clk), .locked_o(locked));
-
-  // Configuration clears every flip-flop. The vote keeps one upset from resetting the design.
+  // Configuration clears every flip-flop. The vote keeps one SEU from resetting the design.
   /* verilator lint_off PROCASSINIT */
   logic [4:0] locked_q = '0;
   logic running, unused_differ;
-  always_ff @(posedge clk) locked_q <= {locked_q[3:0], locked};
+  always_ff @(posedge clk_i) locked_q <= {locked_q[3:0], locked_i};
   hwres_voter u_running (
     .a_i(locked_q[2]), .b_i(locked_q[3]), .c_i(locked_q[4]), .vote_o(running), .differ_o(unused_differ)
   );
@@ -43,7 +42,7 @@ module hwres_board #(
     .BITS(BITS), .LANES(LANES), .DEPTH(DEPTH), .WORDS(WORDS), .BUFFER(BUFFER), .PROTECTION(PROTECTION),
     .INJECTOR(INJECTOR), .BUILD(BUILD), .DIVISOR_BITS(DivisorBits), .DIVISOR_FRACTION(DIVISOR_FRACTION)
   ) u_top (
-    .clk_i(clk), .rst_i(!running), .divisor_i(DivisorBits'(DIVISOR)), .rx_i, .tx_o,
+    .clk_i, .rst_i(!running), .divisor_i(DivisorBits'(DIVISOR)), .rx_i, .tx_o,
     .idle_o(unused_idle), .busy_o(unused_busy), .alarms_o(alarms)
   );
 
@@ -53,7 +52,7 @@ module hwres_board #(
   logic beat_q = 1'b0, lit_q = 1'b0, alarm;
   /* verilator lint_on PROCASSINIT */
   assign alarm = running && |(alarms & ~ResetAlarm);
-  always_ff @(posedge clk) begin
+  always_ff @(posedge clk_i) begin
     time_q <= time_q + 1'b1;
     beat_q <= time_q[HEARTBEAT_BITS-1];
     lit_q <= alarm || lit_q && beat_q == time_q[HEARTBEAT_BITS-1];

@@ -1,4 +1,4 @@
-// The host's side of the serial line to a Verilated hwres_board, as PinsApi in hwres/boards/netlist.py describes it.
+// The host's side of the serial line to a Verilated hwres_chip, as PinsApi in hwres/boards/netlist.py describes it.
 #include <cstdint>
 #include <deque>
 

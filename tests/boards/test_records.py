@@ -8,6 +8,7 @@ import pytest
 from hwres.boards.capacity import most_neurons, reference_fit
 from hwres.boards.clocks import BoardClock, clock_for
 from hwres.boards.records import board_hardware, board_names, find_board
+from hwres.cli.build import BOARD_HELP
 from hwres.errors import BadInput
 from hwres.toolchain.programs import program
 from hwres.toolchain.tools import Tool
@@ -100,6 +101,9 @@ def test_the_ecp5_pll_stays_within_its_data_sheet(oscillator, wanted):
         ("clock_mhz", "clok_mhz", "did you mean 'clock_mhz'"),
         ('"ice40"', '"xilinx"', "family"),
         ("tx = 8", "tx = 9", "pin 9 is used twice"),
+        ("tx = 8", "tx = 8\ntie_high = [7]\ntie_low = [7]", "pin 7 is used twice"),
+        ("tx = 8", 'tx = 8\ntie_high = ["[exec ls]"]', "cannot be the name"),
+        ('package = "tq144"', "", "needs a `package`"),
         ('"hx1k"', '"hx1k; shell"', "cannot be the name"),
         ("clock_mhz = 12", "clock_mhz = nan", "in MHz must be a number from 1 to 400"),
         ("[pins]", "[core]\nlanes = 3\n[pins]", "lanes must be a power of two"),
@@ -110,6 +114,28 @@ def test_the_ecp5_pll_stays_within_its_data_sheet(oscillator, wanted):
 def test_a_wrong_board_file_is_refused_by_name(board_file, old, new, complaint):
     with pytest.raises(BadInput, match=f"mine.toml.*{complaint}"):
         find_board(board_file(old, new))
+
+
+@pytest.mark.parametrize("name", [name for name in board_names() if name.startswith("ulx3s")])
+def test_every_ulx3s_has_the_same_pins_and_holds_wifi_gpio0_high(name):
+    pins = find_board(name).pins
+    assert pins == find_board("ulx3s").pins
+    assert pins.tie_high == ("L2",)
+
+
+@pytest.mark.parametrize("oscillator", [25, 100, 125])
+@pytest.mark.parametrize("wanted", [7, 40, 60, 133])
+def test_the_7_series_pll_stays_within_its_data_sheet(oscillator, wanted):
+    clock = clock_for(replace(find_board("basys3"), oscillator_mhz=oscillator), wanted)
+    compared = 1000 / clock.parameters["CLKIN1_PERIOD"] / clock.parameters["DIVCLK_DIVIDE"]
+    vco = compared * clock.parameters["CLKFBOUT_MULT"]
+    assert 19 <= compared <= 450
+    assert 800 <= vco <= 1600
+    assert 0.98 * wanted < vco / clock.parameters["CLKOUT0_DIVIDE"] == clock.mhz <= wanted
+
+
+def test_the_help_names_every_board():
+    assert set(board_names()) <= set(re.findall(r"\w+", BOARD_HELP))
 
 
 def test_a_misspelt_board_gets_a_suggestion():

@@ -4,5 +4,6 @@ module hwres_clock (
   output logic clk_o,
   output logic locked_o
 );
-  assign {clk_o, locked_o} = {clk_i, 1'b1};
+  assign clk_o = clk_i;
+  assign locked_o = 1'b1;
 endmodule

@@ -1,0 +1,96 @@
+"""The Verilog for one board: the core's sources, and a top module written from the board's record."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from hwres.boards.clocks import BoardClock, clock_for
+from hwres.boards.records import Board
+from hwres.protocol.hardware import Hardware
+from hwres.toolchain.cache import digest
+from hwres.toolchain.rtl import Rtl
+from hwres.toolchain.sources import source_dir
+
+TOP = "hwres_chip"
+INCLUDE_DIR = "rtl"
+
+
+@dataclass(frozen=True)
+class BoardDesign:
+    """All that decides what goes on a board."""
+
+    board: Board
+    hardware: Hardware
+    rtl: Rtl
+
+    @cached_property
+    def clock(self) -> BoardClock:
+        return clock_for(self.board, self.board.wanted_mhz(self.hardware.protection))
+
+    @property
+    def parameters(self) -> dict[str, int]:
+        """The parameters of `hwres_board`."""
+        pins = self.board.pins
+        divisor, fraction = self.clock.divisor(self.board.baud)
+        return {
+            **replace(self.hardware, build=self.rtl.build).parameters,
+            "DIVISOR": divisor,
+            "DIVISOR_FRACTION": fraction,
+            "HEARTBEAT_BITS": round(math.log2(self.clock.mhz * 1e6)),
+            "HEARTBEAT_LOW": int(bool(pins.heartbeat and pins.heartbeat.active_low)),
+            "ALARM_LOW": int(bool(pins.alarm and pins.alarm.active_low)),
+        }
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """Every source and header, by its path in a build's folder, in the order of compilation."""
+        own = self.rtl.folder / "boards"
+        boards = own if own.is_dir() else source_dir("rtl") / "boards"
+        clock = boards / self.clock.folder / "hwres_clock.sv"
+        paths = [*self.rtl.headers, *self.rtl.sources, boards / "hwres_board.sv", clock]
+        contents = {path.name: path.read_bytes() for path in paths} | {f"{TOP}.sv": self._top().encode()}
+        return {f"{INCLUDE_DIR}/{name}": content for name, content in contents.items()}
+
+    @property
+    def sources(self) -> list[str]:
+        """The names in `files` that are not headers."""
+        return [name for name in self.files if not name.endswith("vh")]
+
+    @property
+    def digest(self) -> str:
+        return digest(part for name, content in self.files.items() for part in (name, content))
+
+    def write(self, folder: Path) -> None:
+        (folder / INCLUDE_DIR).mkdir()
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
+
+    def _top(self) -> str:
+        pins = self.board.pins
+        ports = [f"  {'input ' if port.endswith('_i') else 'output'} logic {port}" for port in pins.ports]
+        leds = [f".{led}({led if led in pins.ports else ''})" for led in ("heartbeat_o", "alarm_o")]
+        lines = [
+            f"// Written by `hwres build` for the board {self.board.name}.",
+            f"module {TOP} (",
+            ",\n".join(ports),
+            ");",
+            "  logic clk, locked;",
+            f"  hwres_clock {_overrides(self.clock.parameters)}u_clock (",
+            "    .clk_i, .clk_o(clk), .locked_o(locked)",
+            "  );",
+            f"  hwres_board {_overrides(self.parameters)}u_board (",
+            f"    .clk_i(clk), .locked_i(locked), .rx_i, .tx_o, {', '.join(leds)}",
+            "  );",
+            *(f"  assign {port} = 1'b{level};  // pin {pin}" for port, pin, level in pins.ties),
+            "endmodule",
+        ]
+        return "\n".join([*lines, ""])
+
+
+def _overrides(parameters: Mapping[str, int | float | str]) -> str:
+    """JSON writes these numbers and strings as Verilog does."""
+    lines = ",\n".join(f"    .{name}({json.dumps(value)})" for name, value in parameters.items())
+    return f"#(\n{lines}\n  ) " if parameters else ""
