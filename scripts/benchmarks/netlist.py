@@ -25,7 +25,7 @@ from hwres.toolchain.rtl import Rtl
 from scripts.timing import Comparison, side_by_side
 
 PAGE = "designs"
-EXAMPLE = Path(__file__).parents[2] / "examples" / "filter" / "design.toml"
+EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "filter" / "design.toml"
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+bmi,+bmi2,+popcnt"}
 LANE_CYCLES = 5_000
 VERILATOR_CYCLES = 200_000  # enough to hide the start of its process

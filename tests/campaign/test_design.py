@@ -18,7 +18,7 @@ from hwres.campaign.options import DESIGN_KINDS, Options
 from hwres.toolchain.tools import icarus
 
 ROOT = Path(__file__).parents[2]
-EXAMPLE = ROOT / "examples" / "filter"
+EXAMPLE = ROOT / "docs" / "examples" / "filter"
 TOML = EXAMPLE / "design.toml"
 
 
@@ -49,7 +49,7 @@ def record(folder, *arguments):
 def test_the_manuals_commands_run(cli, tmp_path, monkeypatch):
     page = (ROOT / "docs" / "designs.md").read_text(encoding="utf-8")
     assert TOML.read_text() in page
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
     monkeypatch.chdir(tmp_path)
     commands = re.findall(r"^\$ hwres (.*)", page, re.MULTILINE)
     results = [cli(*shlex.split(command), "--json") for command in commands]
