@@ -136,16 +136,21 @@ class Installer:
         return frozenset(column - Column.TERMS for column in faulty)
 
     def _stuck(self, image: Image, wrong: dict[Place, int]) -> dict[Place, int]:
-        """The bits that stay wrong while rewrites cure nothing more. Upsets seldom pick one bit twice."""
+        """The bits that stay wrong while rewrites cure nothing more. Upsets seldom pick one bit twice.
+
+        A rewrite that leaves many other words wrong is no evidence, since the way to the memory is at fault.
+        """
         in_vain = 0
-        while wrong and in_vain < _REWRITES:
-            if self._device.load(image):
-                return {}
+        for _ in range(_LOADS):
+            if not wrong or self._device.load(image):
+                break
             still = self._device.corrupted()
             left = {at: bits for at in wrong if (bits := wrong[at] & still.get(at, 0))}
-            in_vain = in_vain + 1 if left == wrong else 0
+            in_vain = in_vain + 1 if left == wrong and len(still) - len(left) <= _MANY_WORDS else 0
+            if in_vain == _REWRITES:
+                return left
             wrong = left
-        return wrong
+        return {}
 
     def _repeated(self, upset: list[Place]) -> list[Place]:
         """Note these upsets, and give the program words that have had too many of late."""
