@@ -21,7 +21,8 @@ class Attempt(NamedTuple):
     """The rows that were accepted, and what stopped the next one."""
 
     context: Context  # after those rows
-    trace: Codes
+    outputs: Codes  # as the device sent them
+    states: Codes | None  # None if they were neither streamed nor asked for
     checked: bool  # whether their states were compared with the golden model's
     valid: int  # how many of the rows, from the first, are known to equal the golden model's
     symptom: Symptom | None = None
@@ -37,7 +38,8 @@ def check_states(device: Device, context: Context, codes: Codes, detector: str) 
     advance = context.advanced if verified else context.advanced_unverified
     return Attempt(
         context=advance(codes[: len(trace)], trace),
-        trace=trace,
+        outputs=trace[:, context.model.neurons :],
+        states=trace[:, : context.model.neurons],
         checked=detector == "golden",
         valid=len(trace) if verified else 0,
         symptom=symptom,
@@ -45,14 +47,17 @@ def check_states(device: Device, context: Context, codes: Codes, detector: str) 
     )
 
 
-def check_signatures(device: Device, context: Context, codes: Codes, longest: int) -> Attempt:
+def check_signatures(
+    device: Device, context: Context, codes: Codes, longest: int, keep_states: bool
+) -> Attempt:
     """Compare each block's outputs and signature with a golden run, and accept the rows before any symptom.
 
     The golden model runs on from the last row that passed. That is sound only because every difference is
     repaired to the bit at once: after an unrepaired upset, a device seldom rejoins the golden trajectory.
     """
     model, state = context.model, context.state
-    traces: list[Codes] = []
+    outputs = np.empty((len(codes), model.outputs), np.int32)
+    states = np.empty((len(codes), model.neurons), np.int32) if keep_states else None
     done = 0
     symptom = None
     try:
@@ -64,20 +69,23 @@ def check_signatures(device: Device, context: Context, codes: Codes, longest: in
                 symptom = locate(device, context, block, inputs, state, trace)
                 trace = trace[: symptom.row]
                 symptom = replace(symptom, row=done + symptom.row)
-            # The signature vouches for the golden states. The outputs are delivered as the device sent them.
-            trace[:, model.neurons :] = block.outputs[: len(trace)]
-            traces.append(trace)
-            done += len(trace)
+            rows = slice(done, done + len(trace))
+            outputs[rows] = block.outputs[: len(trace)]
+            if states is not None:
+                states[rows] = trace[:, : model.neurons]  # the signature vouches for them
+            if len(trace):
+                state = trace[-1]
+            done = rows.stop
             if symptom:
                 break
-            state = trace[-1]
     except (NoAnswer, NotCommitted):
         if not done:  # Otherwise the rows so far count, and the next request finds out.
             raise
-    accepted = traces[0] if len(traces) == 1 else np.concatenate([state[None][:0], *traces])
+    outputs = outputs[:done]
     return Attempt(
-        context=context.advanced(codes[:done], accepted),
-        trace=accepted,
+        context=context.advanced_to(state, codes[:done], outputs),
+        outputs=outputs,
+        states=None if states is None else states[:done],
         checked=True,
         valid=done if context.intact else 0,
         symptom=symptom,
@@ -99,7 +107,8 @@ def watch(device: Device, context: Context, codes: Codes, detector: str) -> Atte
     advance = context.advanced if valid == rows else context.advanced_unverified
     return Attempt(
         context=advance(codes[:rows], block.trace),
-        trace=block.trace,
+        outputs=block.trace[:, context.model.neurons :],
+        states=block.trace[:, : context.model.neurons],
         checked=detector == "golden",
         valid=valid,
         symptom=symptom,

@@ -54,11 +54,17 @@ class Context:
         """The context after these rows, which equal the golden model's."""
         if not len(codes):
             return self
-        history = self.history.extended(codes, trace[:, self.model.neurons :])
+        return self.advanced_to(trace[-1], codes, trace[:, self.model.neurons :])
+
+    def advanced_to(self, state: Codes, codes: Codes, outputs: Codes) -> Self:
+        """As `advanced`, given only the last row of the trace and the outputs."""
+        if not len(codes):
+            return self
+        history = self.history.extended(codes, outputs)
         # `replace` would take a tenth of the host's time for a live row.
         after = object.__new__(type(self))
         vars(after).update(
-            vars(self), position=self.position + len(codes), state=trace[-1].copy(), history=history
+            vars(self), position=self.position + len(codes), state=state.copy(), history=history
         )
         return after
 

@@ -142,15 +142,15 @@ class Controller:
         failure = None
         try:
             while done < rows:
-                attempt = self._loop.advance(codes[done:])
-                block = slice(done, done + len(attempt.trace))
-                outputs[block] = attempt.trace[:, model.neurons :]
+                attempt = self._loop.advance(codes[done:], states)
+                block = slice(done, done + len(attempt.outputs))
+                outputs[block] = attempt.outputs
                 checked[block] = attempt.checked
                 valid[done : done + attempt.valid] = True
                 if attempt.context.model.validation_nrmse > DEGRADED * start.original_nrmse:
                     degraded[block] = True
-                if kept_states is not None:
-                    kept_states[block] = attempt.trace[:, : model.neurons]
+                if kept_states is not None and attempt.states is not None:
+                    kept_states[block] = attempt.states
                 done = block.stop
         except (DeviceFailed, DoesNotFit) as error:
             failure = str(error)

@@ -21,7 +21,7 @@ OnSymptom = Callable[[Context, Codes, Symptom], None] | None
 
 _FIRST_BLOCK = 16  # rows after a fault, since those that follow another are run in vain
 _GROWTH = 4  # of the next block after a good one
-_LARGEST_TRACE = 1 << 22  # values in a block
+_LARGEST_BLOCK = 1 << 16  # rows; the link runs empty between two blocks
 _CLOSE_WATCH = 128  # rows whose states are streamed after a symptom that points nowhere
 _RETRIES = 32  # repairs at one row that change nothing, before the device is given up
 _RESTARTS = 8  # hangs and resets at one row, likewise
@@ -59,7 +59,6 @@ class Loop:
             device, self._installer, log, policy.recovery == "auto", model.validation_nrmse
         )
         self._block = _FIRST_BLOCK
-        self._largest_block = _LARGEST_TRACE // (model.neurons + model.outputs)
         self._watched = range(0)  # the rows whose states are streamed, whatever the policy
         self._retries = self._restarts = self._losses = 0  # at the current row
         self._symptom: tuple[Context, Symptom] | None = None  # still to be acted on
@@ -68,7 +67,7 @@ class Loop:
         self._suspects: set[int] = set()
         self.on_symptom: OnSymptom = None
 
-    def advance(self, codes: Codes) -> Attempt:
+    def advance(self, codes: Codes, keep_states: bool = False) -> Attempt:
         """Get at least one of these rows through, with whatever repairs that takes."""
         self._retries = self._restarts = self._losses = 0
         while True:
@@ -77,8 +76,8 @@ class Loop:
                     (seen_at, symptom), self._symptom = self._symptom, None
                     if seen_at is self.context:
                         self._repair(codes[0], symptom)
-                attempt = self._attempt(codes)
-                if len(attempt.trace):
+                attempt = self._attempt(codes, keep_states)
+                if len(attempt.outputs):
                     return attempt
             except NotCommitted:
                 self._restarts += 1
@@ -94,24 +93,24 @@ class Loop:
             self._device.holder = context
         self.context = context
 
-    def _attempt(self, codes: Codes) -> Attempt:
+    def _attempt(self, codes: Codes, keep_states: bool) -> Attempt:
         device, policy = self._device, self._policy
         if device.holder is not self.context:
             self.context = self._installer.install(self.context)
         elif self._rewind:
             device.set_state(self.context.state, self.context.position)
         before = self.context
-        attempt = self._check(before, codes[: self._block])
+        attempt = self._check(before, codes[: self._block], keep_states)
         self.context = device.holder = attempt.context
         self._rewind = not attempt.in_step
-        self._block = min(_GROWTH * self._block, self._largest_block) if attempt.in_step else _FIRST_BLOCK
+        self._block = min(_GROWTH * self._block, _LARGEST_BLOCK) if attempt.in_step else _FIRST_BLOCK
         if attempt.symptom and policy.recovery == "none":
             self._note(before, attempt.symptom)
         elif attempt.symptom:
             self._symptom = self.context, attempt.symptom
             if self.on_symptom:
-                self.on_symptom(self.context, codes[len(attempt.trace)], attempt.symptom)
-        elif not len(attempt.trace):
+                self.on_symptom(self.context, codes[len(attempt.outputs)], attempt.symptom)
+        elif not len(attempt.outputs):
             self._losses += 1
             if self._losses % LOST_BLOCKS == 0:
                 raise NoAnswer("no step gets through")
@@ -119,7 +118,7 @@ class Loop:
             self._report_link()
         return attempt
 
-    def _check(self, context: Context, codes: Codes) -> Attempt:
+    def _check(self, context: Context, codes: Codes, keep_states: bool) -> Attempt:
         device, policy = self._device, self._policy
         if policy.recovery == "none":
             return watch(device, context, codes, policy.detector)
@@ -128,7 +127,7 @@ class Loop:
         if context.position in self._watched:
             return check_states(device, context, codes[: self._watched.stop - context.position], "golden")
         longest = policy.audit_every if policy.check == "audit" else len(codes)
-        attempt = check_signatures(device, context, codes, longest)
+        attempt = check_signatures(device, context, codes, longest, keep_states)
         if attempt.symptom and attempt.symptom.read is None and not attempt.symptom.alarms:
             self._watch_closely(attempt.context.position)
         return attempt

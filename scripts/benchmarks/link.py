@@ -67,7 +67,7 @@ def paced() -> Iterator[Figure]:
 def at_the_pins() -> Iterator[Figure]:
     model, u = reference()
     with closing(_pins.BoardPins("icebreaker")) as pins:
-        rate, core = _pins.checked_rate(pins, model, u[:21_400], count_host=True)
+        rate, core = _pins.checked_rate(pins, model, u[:41_400], count_host=True)
         yield Figure("iCEBreaker: its core alone", core, "steps/s", 75_000)
         yield Figure(f"iCEBreaker: at {pins.baud:,} baud", rate, "steps/s")
         yield Figure("iCEBreaker: share of its core's rate", 100 * rate / core, "%", 90)
