@@ -65,14 +65,16 @@ def table(name: str, data: ArrayLike, columns: int | None = None, *, gaps: bool 
         raise BadInput(f"{name} must have shape (steps,) or (steps, features), not {values.shape}")
     if columns is not None and values.shape[1] != columns:
         raise BadInput(f"{name} has {values.shape[1]} columns, and the model takes {columns}")
-    bad = np.isinf(values) if gaps else ~np.isfinite(values)
-    if np.count_nonzero(bad):
-        row, column = np.argwhere(bad)[0]
+    good = ~np.isinf(values) if gaps else np.isfinite(values)
+    if np.count_nonzero(good) < good.size:
+        row, column = np.argwhere(~good)[0]
         raise BadInput(f"{name} holds {values[row, column]} at row {row}, column {column}")
     return np.ascontiguousarray(values)
 
 
 def _floats(name: str, data: Any) -> Floats:
+    if type(data) is np.ndarray and data.dtype == np.float64:
+        return data
     try:
         values = np.asarray(data)
         if values.dtype.kind not in "biufO" or data is None:

@@ -84,7 +84,6 @@ class Controller:
         self._on_event = on_event
         self._events: list[Event] = []
         self._encoder = model.encoder()
-        self._largest_code = model.formats.one
         policy = Policy(recovery, check, audit_every, detector, on_hang, patience)
         self._repairs = recovery != "none" and detector == "golden"
         self._loop = Loop(device, model, policy, self._log)
@@ -118,13 +117,14 @@ class Controller:
         delayed. With both, `measured` may hold only the first rows. `filled` marks the rows that were made
         up, and comes back in the result.
         """
-        model = self.model
+        loop = self._loop
+        model = loop.context.model
         fed = targets = None
         if model.feedback == "measured":
             fed, targets = measured_feedback(self.context, _input_rows(model, u), y, measured)
-        if self._repairs and not self.context.intact:
-            self.context = self.context.restored()
-        start = self.context
+        if self._repairs and not loop.context.intact:
+            loop.context = loop.context.restored()
+        start = loop.context
         codes, clipped = self._encode(start, u, fed)
         rows = len(codes)
         made_up = np.zeros(rows, np.bool_) if filled is None else np.asarray(filled, np.bool_)
@@ -142,7 +142,7 @@ class Controller:
         failure = None
         try:
             while done < rows:
-                attempt = self._loop.advance(codes[done:], states)
+                attempt = loop.advance(codes[done:], states)
                 block = slice(done, done + len(attempt.outputs))
                 outputs[block] = attempt.outputs
                 checked[block] = attempt.checked
@@ -158,12 +158,9 @@ class Controller:
         finally:
             self._remember(start, u, rows, targets)
 
-        saturated = np.abs(outputs) >= self._largest_code
-        if np.count_nonzero(saturated):
-            clipped |= saturated.any(axis=1)
         if start.position < model.washout:
             warming[: model.washout - start.position] = True
-        predictions = model.decode(outputs)
+        predictions = model.output_scaling.decode_marking(outputs, model.bits, clipped)
         if done < rows:
             predictions[done:] = np.nan
         return Result(
@@ -175,7 +172,7 @@ class Controller:
             warming=warming,
             degraded=degraded,
             events=self._events,
-            model=self.model,
+            model=loop.context.model,
             steps=done,
             failure=failure,
             states=kept_states,
@@ -189,9 +186,10 @@ class Controller:
         For measured feedback, `measured` is the newest known target, or NaN if that is missing. It is not
         needed if an earlier call gave that target as its `y`.
         """
-        named = self.model.by_name(row.to_frame().T if hasattr(row, "to_frame") else row)
+        if not isinstance(row, np.ndarray):
+            row = self.model.by_name(row.to_frame().T if hasattr(row, "to_frame") else row)
         return self.run(
-            np.asarray(named).reshape(1, -1),
+            np.asarray(row).reshape(1, -1),
             None if y is None else np.asarray(y).reshape(1, -1),
             measured=None if measured is None else np.asarray(measured).reshape(1, -1),
         )
@@ -207,7 +205,7 @@ class Controller:
 
         After a failure or an interruption that is not every row, and the stream can be taken up from there.
         """
-        done = self.context.position - start.position
+        done = self._loop.context.position - start.position
         if done < rows:
             self._encode(start, _input_rows(start.model, u)[:done], None)
         smoothing = self._encoder.history

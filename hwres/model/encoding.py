@@ -65,7 +65,12 @@ def smoothing_taps(sigma: float) -> Floats:
 def _rows(name: str, data: Any, columns: int, *, gaps: bool) -> Floats:
     if columns > 1 and np.shape(data) == (columns,):
         data = np.reshape(data, (1, columns))
-    return table(name, [float(data)] if isinstance(data, Real) else data, columns, gaps=gaps)
+    return table(
+        name,
+        [float(data)] if not isinstance(data, np.ndarray) and isinstance(data, Real) else data,
+        columns,
+        gaps=gaps,
+    )
 
 
 @kernel

@@ -58,6 +58,12 @@ class Scaling:
     def decode(self, codes: ArrayLike, bits: int) -> Floats:
         return np.asarray(codes, np.float64) * (self.span / (1 << (bits - 1))) + self.centre
 
+    def decode_marking(self, codes: Codes, bits: int, saturated: Flags) -> Floats:
+        """As `decode`, in one pass that also marks the rows with a code at either end of the range."""
+        values = np.empty(codes.shape)
+        _dequantise(codes, self._for_kernels, bits, values, saturated)
+        return values
+
 
 def _writable(values: Floats) -> Floats:
     """Numba would compile a second kernel for a read-only array."""
@@ -75,3 +81,12 @@ def _quantise(values: Floats, scaling: Floats, bits: int, codes: Codes, clipped:
                 code = full - 1 if code > 0 else 1 - full
                 clipped[t] = True
             codes[t, column] = code
+
+
+@kernel
+def _dequantise(codes: Codes, scaling: Floats, bits: int, values: Floats, saturated: Flags) -> None:
+    full = 1 << (bits - 1)
+    for t in range(len(codes)):
+        for column in range(codes.shape[1]):
+            values[t, column] = codes[t, column] * (scaling[1, column] / full) + scaling[0, column]
+            saturated[t] |= abs(codes[t, column]) >= full - 1

@@ -20,8 +20,6 @@ def encode(hardware: Hardware, column: int, data: ArrayLike) -> Wide:
 
 def signed(words: NDArray[np.integer], bits: int) -> NDArray[np.int32]:
     """The low `bits` of each word, as two's complement."""
-    if bits == 16:  # in fewer calls, which matters for a single live row
-        return words.astype(np.int16).astype(np.int32)
     values = words.astype(np.int32)
     values <<= 32 - bits
     values >>= 32 - bits

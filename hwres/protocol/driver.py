@@ -22,6 +22,7 @@ from hwres.protocol.table import PROTECTIONS, Alarm, Column, Info, Link, Op, Sta
 from hwres.protocol.transport import NotCommitted, Steps, Transport
 
 _SIGNATURE_ROWS = 2  # of 16 bits each
+_INT16 = np.dtype(">i2")
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ class Driver:
             if not reply.payloads or reply.status != Status.OK:
                 return
             data = reply.payloads[0]
-            values = signed(framing.unpack(data[: -_SIGNATURE_ROWS * size], size), bits)
+            values = _signed_values(data[: -_SIGNATURE_ROWS * size], size, bits)
             high, low = int.from_bytes(data[-2 * size : -size]), int.from_bytes(data[-size:])
             yield SignedBlock(first, values.reshape(-1, outputs), high << 16 | low, reply.alarms[0])
             first += len(values) // outputs
@@ -198,3 +199,9 @@ class Driver:
                 # Too long for this link, perhaps: let the caller come back with a shorter block.
                 break
         return reply
+
+
+def _signed_values(data: bytes, size: int, bits: int) -> Codes:
+    if bits == 16:  # in fewer calls, which matters for a single live row
+        return np.frombuffer(data, _INT16).astype(np.int32)
+    return signed(framing.unpack(data, size), bits)
