@@ -114,6 +114,20 @@ async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) 
 
 
 @cocotb.test()
+async def node_signs_its_states_and_keeps_their_history(dut: Handle) -> None:
+    recorder, device, case = _loaded()
+    driver = device.driver
+    steps = len(case.codes)
+    # The history and the step counter both wrap round in mid-block.
+    for first in (0, Link.HISTORY - 2, (1 << _COUNTER_BITS) - 1):
+        driver.seek(first)
+        assert list(driver.run(first, case.codes, case.image.model.outputs, longest=steps - 1))
+        driver.history(first, steps)
+        driver.read(Column.SIGNATURE, 0, 2)
+    await _compare(dut, recorder.requests)
+
+
+@cocotb.test()
 async def node_counts_rows_across_every_carry(dut: Handle) -> None:
     requests = []
     for bit in range(1, _COUNTER_BITS + 1):
