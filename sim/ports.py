@@ -16,9 +16,9 @@ class Ports:
         self.inputs = SimpleNamespace(**inputs)
 
     def __getattr__(self, output: str) -> int:
-        value = self.handle[f"{output}_o"].value
-        assert value.is_resolvable, f"{output}_o of {self.handle._name} is {value}"
-        return int(value)
+        digits = str(self.handle[f"{output}_o"].value)
+        assert digits.isdigit(), f"{output}_o of {self.handle._name} is {digits}"
+        return int(digits, 2)
 
     @classmethod
     async def open(cls, dut: Handle, instance: str = "") -> Self:

@@ -88,6 +88,7 @@ async def _deframed(deframe: Ports, wire: bytes) -> bytes | bool | None:
     assert not deframe.rx_ready
     body, good = bytearray(), deframe.good
     while good and not deframe.empty:
+        assert len(body) < len(wire), "empty_o never rose"
         await deframe.until("valid")
         body.append(deframe.data)
         await deframe.pulse("pop")
