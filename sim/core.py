@@ -8,6 +8,7 @@ from cocotb.triggers import First, RisingEdge, Timer
 from hwres.arrays import Codes
 from hwres.compiler.image import Image
 from hwres.protocol.codes import signed
+from hwres.protocol.signature import signatures
 from hwres.protocol.table import Alarm, Column
 from hwres.verify.lockstep import Case, Rng
 from sim.bench import PERIOD_NS, cycles, now, reset
@@ -61,7 +62,9 @@ class Core(Ports):
 
     async def set_state(self, state: Codes) -> None:
         """Write the neurons, the constant and the fed-back outputs, and clear the alarms."""
-        image, model, hardware = self.image, self.image.model, self.image.hardware
+        image = self.image
+        model = image.model
+        hardware = image.hardware
         await self.write(Column.STATE, image.cells, state[: model.neurons])
         common = np.repeat([model.formats.one, *[0] * model.inputs, *state[model.neurons :]], hardware.lanes)
         for buffer in (0, hardware.cells):
@@ -109,14 +112,21 @@ class Core(Ports):
 
     async def lockstep(self, case: Case, stalls: Rng | None = None) -> Codes:
         await self.load(case)
+        await self.pulse("signature_clear")
         trace = await self.run(case.codes, stalls)
         count_states(case.compare(trace))
+        self.expect_signature(trace, "after the last step")
         assert not self.raised, f"a healthy core raised {self.raised.name}"
         return trace
 
     @property
     def raised(self) -> Alarm:
         return Alarm(self.alarms)
+
+    def expect_signature(self, trace: Codes, when: str) -> None:
+        """signature_o must cover these steps, which are all since signature_clear_i."""
+        model = self.image.model
+        self.expect(when, signature=int(signatures(trace, model.alive, model.bits)[-1]))
 
     def expect_alarms(self, expected: Alarm, cause: str) -> None:
         assert self.raised == expected, f"{cause}: expected {expected!r}, actual {self.raised!r}"

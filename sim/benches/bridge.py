@@ -10,7 +10,7 @@ from hwres.protocol.table import Op, Status
 from sim.bench import Handle
 from sim.ports import Ports, unit
 
-_ALARMS = 0x25
+_ALARMS = 0x25  # any byte
 
 
 @dataclass
@@ -21,12 +21,16 @@ class _Served:
 
 async def _serve(bridge: Ports, request: bytes, *, good: bool = True) -> _Served:
     """Stand in for both framers, which stall at random, and for a core with c + 3r in column c, row r."""
-    served, position, answer = _Served(), 0, 0
+    served = _Served()
+    position = 0
+    answer = 0
     asked: list[int | None] = [None, None]
     bridge.drive(request_held=1, request_good=good, alarms=_ALARMS)
     for _ in range(1000):
-        offered, ready = random.random() < 0.7, random.random() < 0.7
-        empty, byte = position == len(request), (request + b"?")[position]
+        offered = random.random() < 0.7
+        ready = random.random() < 0.7
+        empty = position == len(request)
+        byte = 0 if empty else request[position]
         await bridge.apply(request_valid=offered and not empty, request_empty=empty, request_data=byte)
         # The core answers after two cycles of reading in a row, and then holds its answer.
         answer = answer if asked[0] is None or asked[1] is None else asked[0]

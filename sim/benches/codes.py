@@ -6,15 +6,16 @@ from itertools import combinations, product
 
 import cocotb
 
+from hwres.verify.units import CORRECT, DETECT, NONE
 from sim.bench import Handle
 from sim.ports import instances, unit
 
 
 def code_word(data: int, width: int, protection: int) -> int:
     """As docs/protocol.md defines it."""
-    if protection == 0:
+    if protection == NONE:
         return data
-    if protection == 1:
+    if protection == DETECT:
         for position in (width, width + 1):
             data |= sum(data >> bit & 1 for bit in range(position % 2, width, 2)) % 2 << position
         return data
@@ -27,9 +28,9 @@ def code_word(data: int, width: int, protection: int) -> int:
 
 def is_noticed(wrong: Sequence[int], protection: int) -> bool:
     """Whether a code must notice that these bits, at most two, are wrong."""
-    if protection == 1:
+    if protection == DETECT:
         return sum(bit % 2 for bit in wrong) % 2 == 1 or len(wrong) == 1
-    return protection == 2 and len(wrong) > 0
+    return protection == CORRECT and len(wrong) > 0
 
 
 @cocotb.test()
@@ -75,18 +76,19 @@ async def encode_adds_the_documented_check_bits(dut: Handle) -> None:
 
 
 @cocotb.test()
-async def decode_mends_one_wrong_bit_and_notices_two(dut: Handle) -> None:
+async def decode_corrects_one_wrong_bit_and_notices_two(dut: Handle) -> None:
     for decode, parameters in await instances(dut, "decode"):
-        width, protection, bits = (
-            parameters["WIDTH"],
-            parameters["PROTECTION"],
-            range(len(decode.handle.code_o)),
-        )
+        width = parameters["WIDTH"]
+        protection = parameters["PROTECTION"]
+        bits = range(len(decode.handle.code_o))
         for wrong in [(), *combinations(bits, 1), *random.sample(list(combinations(bits, 2)), 64)]:
-            sound = code_word(random.getrandbits(width), width, protection)
-            await decode.apply(code=(spoilt := sound ^ sum(1 << bit for bit in wrong)))
-            mends = protection == 2 and len(wrong) == 1
-            assert (decode.err, decode.err_corrected) == (is_noticed(wrong, protection), mends), (
-                f"bits {wrong}"
+            code = code_word(random.getrandbits(width), width, protection)
+            corrupted = code ^ sum(1 << bit for bit in wrong)
+            corrected = protection == CORRECT and len(wrong) == 1
+            await decode.apply(code=corrupted)
+            decode.expect(
+                f"with bits {wrong} wrong",
+                err=is_noticed(wrong, protection),
+                err_corrected=corrected,
+                code=code if corrected else corrupted,
             )
-            assert decode.code == (sound if mends else spoilt)

@@ -7,10 +7,12 @@ alarms must change as the protection level promises.
 from dataclasses import replace
 
 import cocotb
+import numpy as np
 
 from hwres.compiler.image import compile_model
 from hwres.model import golden
-from hwres.protocol.table import Alarm, Column, Info
+from hwres.protocol.codes import encode
+from hwres.protocol.table import Alarm, Column, Info, Injector, Link, Mode
 from hwres.training.synthetic import random_model
 from hwres.verify.lockstep import Case, case_for, compare
 from sim.bench import Handle
@@ -121,3 +123,41 @@ async def a_stuck_product_bit_corrupts_the_results_and_names_its_lane(dut: Handl
     upset.end()
     await core.run(case.codes[:1])  # flushes the pipeline
     await core.lockstep(case)
+
+
+@cocotb.test()
+async def the_injector_corrupts_the_cells_in_its_table_and_no_others(dut: Handle) -> None:
+    """A neuron is forced before its check bits are made, and a bit gets stuck after."""
+    core, case = await loaded_core(dut, steps=20)  # so that the stuck bit is sure to be wrong in one
+    hardware = tested_hardware()
+    model = case.image.model
+    forced, stuck = seeded_rng().choice(model.neurons, 2, replace=False).tolist()
+    value = 0x155
+    mask = 1 << 2
+    entries = np.zeros(hardware.cells, np.int64)
+    state_bits = hardware.code_bits(Column.RAW)
+    entries[case.image.cells[forced]] = Mode.FORCE << state_bits | value
+    entries[case.image.cells[stuck]] = Mode.STUCK1 << state_bits | mask
+    entries[case.image.common_cells] = Mode.STUCK1 << state_bits | mask  # only neurons are looked up
+    rows = [*case.image.cells, *case.image.common_cells]
+    await core.write(Column.FAULTS, rows, encode(hardware, Column.FAULTS, entries[rows]))
+    await core.write(Column.INJECTOR, [Injector.KEY], [Link.KEY])
+    await core.set_state(case.state)
+
+    await core.pulse("signature_clear")
+    trace = await core.run(case.codes)
+    expected = golden.expect(model, case.codes, case.state, trace)
+    if hardware.injector:
+        expected[:, forced] = value
+        if hardware.protection != "correct":
+            expected[:, stuck] |= mask
+    count_states(compare(model, expected, trace))
+    core.expect_signature(trace, "with the injector armed")
+    core.expect_alarms(
+        MEMORY_ALARMS[hardware.protection] if hardware.injector else Alarm(0), "with a stuck bit"
+    )
+
+    # A stuck bit also acts on what the host writes to RAW.
+    cell = case.image.cells[stuck]
+    await core.write(Column.RAW, [cell], [0])
+    assert await core.read(Column.RAW, [cell]) == [mask if hardware.injector else 0]

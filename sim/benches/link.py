@@ -1,4 +1,4 @@
-"""The modules between the pins and the bridge: the UART's two halves, and frames in and out."""
+"""The modules between the pins and the bridge: the UART's receiver and transmitter, and frames in and out."""
 
 import logging
 import random
@@ -9,7 +9,7 @@ from cocotbext.uart import UartSink, UartSource
 
 from hwres.protocol import framing
 from hwres.protocol.table import Link
-from sim.bench import PERIOD_NS, Handle, cycles
+from sim.bench import PERIOD_NS, Handle, cycles, now
 from sim.ports import Ports, instances, unit
 
 _AWKWARD = bytes([Link.END, Link.ESC, Link.CAN, Link.ESC_END, Link.ESC_ESC, Link.ESC_CAN, 0, 255])
@@ -34,37 +34,63 @@ async def _listen(rx: Ports, count: int) -> bytes:
 
 @cocotb.test()
 async def uart_rx_receives_at_three_percent_off_the_rate(dut: Handle) -> None:
-    for rx, size in await instances(dut, "uart_rx"):
+    for rx, parameters in await instances(dut, "uart_rx"):
         logging.getLogger(f"cocotb.{rx.inputs.rx_i._path}").setLevel(logging.WARNING)
         for divisor, error in ((4, 0), (9, -0.02), (9, 0.02), (20, -0.03), (20, 0.03)):
             rx.drive(rx=1, divisor=divisor)
             await cycles(12 * divisor)
-            bit_ns = round((divisor + size["FRACTION"] / 256) * (1 + error) * PERIOD_NS)
+            bit_ns = round((divisor + parameters["FRACTION"] / 256) * (1 + error) * PERIOD_NS)
             data = awkward_bytes(5)
             UartSource(rx.inputs.rx_i, 1e9 / (bit_ns + 0.01)).write_nowait(data)
             assert await _listen(rx, 10 * (len(data) + 1) * bit_ns // PERIOD_NS) == data, f"{bit_ns} ns a bit"
-            assert (rx.idle, rx.err) == (1, 0)
+            rx.expect("after the last byte", idle=1, err=0)
+
+
+@cocotb.test()
+async def uart_rx_samples_in_the_middle_of_each_bit_at_any_divisor(dut: Handle) -> None:
+    """Each bit is wrong except for five cycles in its middle. Every bit of the divisor takes both values."""
+    for rx, parameters in await instances(dut, "uart_rx"):
+        for divisor in (0x55, 0xAA):
+            await rx.tick(rx=1, divisor=divisor)
+            await rx.until("idle", 12 * divisor)
+            bit_cycles = divisor + parameters["FRACTION"] / 256
+            byte = random.getrandbits(8)
+            began = now()
+            await rx.tick(rx=0)
+            for number, level in enumerate([*(byte >> bit & 1 for bit in range(8)), 1], 1):
+                await cycles(began + round((number + 0.5) * bit_cycles) - 2 - now())
+                rx.drive(rx=level)
+                if number <= 8:
+                    await cycles(5)
+                    rx.drive(rx=not level)
+                    rx.expect("inside a byte", idle=0)
+            assert await _listen(rx, divisor) == bytes([byte]), f"at a divisor of {divisor}"
 
 
 @cocotb.test()
 async def uart_rx_gives_no_byte_for_a_glitch_or_a_line_held_low(dut: Handle) -> None:
     rx = await unit(dut, "uart_rx")
-    await rx.tick(rx=1, divisor=4)
-    await cycles(64)
-    for low in (1, 4 * 10, 4 * 20, 4 * 40):
+    await rx.tick(rx=1, divisor=8)
+    await cycles(128)
+    await rx.tick(rx=0)
+    rx.drive(rx=1)
+    for _ in range(8):
+        await cycles()
+        rx.expect("after a glitch of one cycle", idle=1)
+    for low in (2, 8 * 10, 8 * 20, 8 * 40):
         rx.drive(rx=0)
         data = await _listen(rx, low)
         rx.drive(rx=1)
-        data += await _listen(rx, 48)
+        data += await _listen(rx, 96)
         assert (data, rx.idle) == (b"", 1), f"{low} cycles low"
 
 
 @cocotb.test()
 async def uart_tx_sends_each_byte_once(dut: Handle) -> None:
     divisor = 4
-    for tx, size in await instances(dut, "uart_tx"):
+    for tx, parameters in await instances(dut, "uart_tx"):
         logging.getLogger(f"cocotb.{tx.handle.tx_o._path}").setLevel(logging.WARNING)
-        bit_cycles = divisor + size["FRACTION"] / 256
+        bit_cycles = divisor + parameters["FRACTION"] / 256
         data = awkward_bytes(12)
         sink = UartSink(tx.handle.tx_o, 1e9 / (bit_cycles * PERIOD_NS))
         await tx.tick(divisor=divisor)
@@ -77,6 +103,23 @@ async def uart_tx_sends_each_byte_once(dut: Handle) -> None:
         assert (sink.read_nowait(), tx.tx, tx.err) == (data, 1, 0)
 
 
+@cocotb.test()
+async def uart_tx_holds_each_bit_for_its_time_at_any_divisor(dut: Handle) -> None:
+    for tx, parameters in await instances(dut, "uart_tx"):
+        for divisor in (0x55, 0xAA):
+            bit_cycles = divisor + parameters["FRACTION"] / 256
+            byte = random.getrandbits(8)
+            await tx.tick(divisor=divisor)
+            tx.expect("before a byte", tx=1, ready=1)
+            await tx.pulse("valid", data=byte)
+            began = now()
+            for number, level in enumerate([0, *(byte >> bit & 1 for bit in range(8)), 1]):
+                for cycle in (int(number * bit_cycles) + 1, int((number + 1) * bit_cycles) - 2):
+                    await cycles(began + cycle - now())
+                    tx.expect(f"{cycle} cycles into a byte at a divisor of {divisor}", tx=level, ready=0)
+            await tx.until("ready", 4)
+
+
 async def _deframed(deframe: Ports, wire: bytes) -> bytes | bool | None:
     """The request that `wire` gives, or False if it is refused, or None if it is dropped."""
     for byte in wire:
@@ -86,23 +129,37 @@ async def _deframed(deframe: Ports, wire: bytes) -> bytes | bool | None:
     if not deframe.held:
         return None
     assert not deframe.rx_ready
-    body, good = bytearray(), deframe.good
+    body = bytearray()
+    good = deframe.good
+    await deframe.pulse("rx_valid", rx_data=random.choice(_AWKWARD))  # not accepted, so it changes nothing
     while good and not deframe.empty:
         assert len(body) < len(wire), "empty_o never rose"
         await deframe.until("valid")
         body.append(deframe.data)
         await deframe.pulse("pop")
         await cycles(random.choice([1, 3]))
-        assert (deframe.err, deframe.buffer_err) == (0, 0)
+        deframe.expect("with no fault", err=0, buffer_err=0)
+    if good:
+        await cycles(2)
+        deframe.expect("after the last byte", valid=0, empty=1)
     await deframe.pulse("release")
-    await deframe.until("rx_ready")
+    deframe.expect("after a release", rx_ready=1, valid=0, held=0)
     return bytes(body) if good else False
 
 
 @cocotb.test()
 async def deframe_passes_whole_requests_and_no_others(dut: Handle) -> None:
-    deframe, body = await unit(dut, "deframe"), awkward_bytes(20)
-    whole, longest = framing.frame(body), awkward_bytes(256 - framing.CRC_BYTES)
+    ((deframe, parameters),) = await instances(dut, "deframe")
+    body = awkward_bytes(20)
+    whole = framing.frame(body)
+    longest = awkward_bytes(parameters["BUFFER"] - framing.CRC_BYTES)
+    escapes = {Link.END: Link.ESC_END, Link.ESC: Link.ESC_ESC, Link.CAN: Link.ESC_CAN}
+    # After ESC, a byte that is one bit away from an escape code damages the frame.
+    near_misses = [
+        (framing.frame(bytes([plain]) + body).replace(bytes([code]), bytes([code ^ 1 << bit]), 1), False)
+        for plain, code in escapes.items()
+        for bit in range(8)
+    ]
     for wire, expected in (
         (framing.END * 3, None),
         (framing.frame(body[:6]), None),
@@ -111,7 +168,10 @@ async def deframe_passes_whole_requests_and_no_others(dut: Handle) -> None:
         (framing.frame(body[:7]), body[:7]),
         (b"!" + whole, False),
         (whole[:-1] + bytes([Link.ESC, Link.END]), False),
-        (framing.frame(b"\xc0 escaped").replace(bytes([Link.ESC_END]), b"\0", 1), False),
+        (framing.frame(longest)[:-1] + b"!" + framing.END, False),
+        (bytes([Link.ESC, Link.END]), None),
+        (whole, body),
+        *near_misses,
         (whole, body),
     ):
         assert await _deframed(deframe, wire) == expected, f"for {wire!r}"
@@ -125,7 +185,8 @@ async def _offer(frame: Ports, strobe: str, data: int = 0) -> None:
 
 @cocotb.test()
 async def frame_escapes_and_ends_replies_under_back_pressure(dut: Handle) -> None:
-    frame, wire = await unit(dut, "frame"), bytearray()
+    frame = await unit(dut, "frame")
+    wire = bytearray()
 
     async def drain() -> None:
         while True:
@@ -135,11 +196,18 @@ async def frame_escapes_and_ends_replies_under_back_pressure(dut: Handle) -> Non
             wire.extend([frame.tx_data] if ready and frame.tx_valid else [])
 
     cocotb.start_soon(drain())
-    bodies = [awkward_bytes(length) for length in (0, 1, 30, 9, 9, 9)]
+    bodies = [awkward_bytes(length) for length in (0, 1, 30, 9)]
+    bodies.append(bytes(special ^ 1 << bit for special in _AWKWARD[:3] for bit in range(8)))
+    # The CRC needs escapes too, and its last byte is next to END.
+    for special in _AWKWARD[:3]:
+        candidates = (number.to_bytes(2) for number in range(1 << 16))
+        bodies.append(next(body for body in candidates if framing.checksum(body)[-1] == special))
     for body in bodies:
         for byte in body:
             await _offer(frame, "send", byte)
+            frame.expect("with a byte to send", idle=0)
         await _offer(frame, "end")
+        frame.expect("while the CRC goes out", idle=0)
     await cycles(4)
     await frame.until("idle", 256)
     assert (bytes(wire), frame.err) == (b"".join(map(framing.frame, bodies)), 0)
@@ -147,7 +215,8 @@ async def frame_escapes_and_ends_replies_under_back_pressure(dut: Handle) -> Non
 
 @cocotb.test()
 async def frame_lends_its_crc_without_sending(dut: Handle) -> None:
-    frame, body = await unit(dut, "frame"), awkward_bytes(12)
+    frame = await unit(dut, "frame")
+    body = awkward_bytes(12)
     for data, good in ((body + b"\0\0\0\0", False), (body + framing.checksum(body), True)):
         for byte in data:
             await _offer(frame, "sum", byte)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable
+from itertools import product
 
 import cocotb
 import numpy as np
@@ -10,7 +11,7 @@ from hwres.device.device import Device
 from hwres.device.transports.software import SoftwareDevice
 from hwres.protocol import framing
 from hwres.protocol.table import Column, Config, Info, Injector, Link, Mode, Op
-from hwres.verify.lockstep import Case, random_case, run_case
+from hwres.verify.lockstep import Case, random_case
 from hwres.verify.units import NODE
 from sim.bench import Handle, cycles
 from sim.benches.link import awkward_bytes
@@ -72,7 +73,8 @@ def _loaded() -> tuple[_RequestLog, Device, Case]:
     recorder = _RequestLog()
     device = Device(recorder)
     case = random_case(seeded_rng(), NODE, 4, neurons=4)
-    run_case(device, case)
+    assert device.load(case.image)
+    device.run(case.state, case.codes, other=0)
     return recorder, device, case
 
 
@@ -86,10 +88,13 @@ async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) 
     recorder, device, case = _loaded()
     # A request to step that is sent twice must not step twice.
     recorder.write(recorder.requests[-1])
+    device.driver.clear_alarms()
 
     # The step counter carries into each of its bits, and wraps round.
     for bit in range(1, _COUNTER_BITS + 1):
-        _run_steps(device, case, (1 << bit) - 1, 2)
+        first = (1 << bit) - 1
+        _run_steps(device, case, first, 2)
+        device.driver.history(first, 2)
 
     # Each mode of the injector, on neuron 0.
     driver = device.driver
@@ -115,16 +120,25 @@ async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) 
 
 
 @cocotb.test()
-async def node_signs_its_states_and_keeps_their_history(dut: Handle) -> None:
+async def node_runs_blocks_with_their_signature_and_history(dut: Handle) -> None:
     recorder, device, case = _loaded()
     driver = device.driver
-    steps = len(case.codes)
-    # The history and the step counter both wrap round in mid-block.
-    for first in (0, Link.HISTORY - 2, (1 << _COUNTER_BITS) - 1):
+    model = case.image.model
+    for first, longest in ((0, 4), (Link.HISTORY - 2, 4), (7, 1)):
         driver.seek(first)
-        assert list(driver.run(first, case.codes, case.image.model.outputs, longest=steps - 1))
-        driver.history(first, steps)
-        driver.read(Column.SIGNATURE, 0, 2)
+        for block in driver.run(first, case.codes, model.outputs, longest):
+            driver.read(Column.SIGNATURE, 0, 3)
+            driver.history(block.first, len(block.outputs))
+
+    # Other word sizes and columns, payloads that end inside a sample, and refusals.
+    for op, size in product((Op.STEP, Op.RUN), range(1, 5)):
+        sample = size * model.inputs
+        column = random.choice([Column.SIGNATURE, Column.STATE, Column.TANH])
+        for row, length in ((0, 2 * sample), (0, 2 * sample - 1), (0, 0), (1, sample)):
+            driver.seek(0)
+            recorder.write(framing.request(op, 0, column, row, 2, size, random.randbytes(length)))
+            recorder.write(framing.request(Op.READ, 0, Column.SIGNATURE, 0, 2, size))
+            recorder.write(framing.request(Op.READ, 0, Column.HISTORY, 0, 2, size))
     await _compare(dut, recorder.requests)
 
 

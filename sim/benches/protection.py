@@ -171,6 +171,7 @@ async def no_flip_of_a_register_in_mid_step_is_silent(dut: Handle) -> None:
         bit = random.randrange(len(flip_flop.handle))
         delay = random.randint(1, case.image.words)
         cause = f"after an SEU in bit {bit} of {flip_flop.name}, {delay} cycles into a step"
+        await core.pulse("signature_clear")
         await core.feed(case.codes[step])
         await cycles(delay)
         await StoredBitFault(flip_flop.handle, [bit]).begin()
@@ -186,5 +187,7 @@ async def no_flip_of_a_register_in_mid_step_is_silent(dut: Handle) -> None:
                 count_states(compare(case.image.model, trace[step : step + 1], row[None]))
             except Mismatch as mismatch:
                 raise Mismatch(f"silent data corruption {cause}: {mismatch}") from None
+        if corrects:
+            core.expect_signature(trace[step : step + 1], cause)
         await _check_register_alarms(core, flip_flop, cause)
         await (core.restart(trace[step]) if given_up else core.clear_alarms())

@@ -1,17 +1,20 @@
-"""SEUs in the parts of `hwres_top` that lie outside the core, and a reset from any state."""
+"""What protection adds to `hwres_top` outside the core: SEUs there are reported, and nothing else is."""
 
 import random
 
 import cocotb
 from cocotb.task import bridge
 
+from hwres.device.device import Device
 from hwres.protocol import framing
-from hwres.protocol.table import Alarm, Column, Op
+from hwres.protocol.signature import HISTORY_MASK, signatures
+from hwres.protocol.table import Alarm, Column, Op, Status
+from hwres.verify.lockstep import random_case, run_exactly
 from sim.bench import RESET_CYCLES, Handle, cycles, reset
 from sim.benches.faults import MEMORY_ALARMS
 from sim.flip_flops import Check, flip_flops
 from sim.pins import connect
-from sim.session import internal_names, tested_hardware
+from sim.session import count_states, internal_names, seeded_rng, tested_hardware
 from sim.upsets import StoredBitFault, find
 
 _ALARM_LATENCY = 8  # cycles from an error to its alarm, at most
@@ -79,3 +82,50 @@ async def a_reset_gives_the_same_registers_from_any_state(dut: Handle) -> None:
     from_zeros, from_ones = after_reset
     not_reset = [name for name in from_zeros if from_zeros[name] != from_ones[name]]
     assert not not_reset, f"a reset does not reach {', '.join(not_reset)}"
+
+
+@cocotb.test()
+async def an_upset_in_the_queue_is_corrected_or_fails_the_crc(dut: Handle) -> None:
+    pins, driver = await connect(dut)
+    await bridge(driver.clear_alarms)()
+    with internal_names():
+        queue = find(dut, "u_queue.u_bytes.mem")
+    # The second request waits in the queue while the long reply to the first goes out.
+    await pins.send(framing.request(Op.READ, 1, Column.INFO, 0, 32, 2))
+    await pins.send(framing.request(Op.READ, 2, Column.INFO, 0, 0, 2))
+    await StoredBitFault(queue[3], [0]).begin()
+    await pins.receive(1024)
+    reply = framing.unframe((await pins.receive(1024)).strip(framing.END)) or b""
+    _, _, status, alarms = framing.TRAILER.unpack(reply)
+    corrects = tested_hardware().protection == "correct"
+    assert (status, alarms) == ((Status.OK, Alarm.CONTROL) if corrects else (Status.BAD_FRAME, 0))
+
+
+@cocotb.test()
+async def a_healthy_device_runs_blocks_and_raises_no_alarm(dut: Handle) -> None:
+    """Neither a long reply nor a long rest may wake the watchdog."""
+    pins, _ = await connect(dut)
+    hardware = tested_hardware()
+    case = random_case(seeded_rng(), hardware, 3, neurons=4)
+    model = case.image.model
+
+    def host() -> None:
+        device = Device(pins)
+        count_states(run_exactly(device, case))
+        device.set_state(case.state, 0)
+        (block,) = device.driver.run(0, case.codes, model.outputs)
+        expected = signatures(case.expected, model.alive, model.bits)
+        assert block.outputs.tolist() == case.expected[:, model.neurons :].tolist()
+        assert block.signature == expected[-1]
+        assert (
+            device.driver.history(0, len(expected)).signatures.tolist() == (expected & HISTORY_MASK).tolist()
+        )
+        assert not device.driver.damaged
+
+    await bridge(host)()
+    # Bytes of 0 need no escape, and each takes 10 bits.
+    count = hardware.longest_silence // (10 * pins.divisor)
+    await pins.send(framing.request(Op.READ, 0, Column.FAULTS, 0, count, 1))
+    assert len(await pins.receive(2 * count)) > count, "the reply was cut short"
+    await cycles(hardware.longest_silence)
+    assert (int(dut.alarms_o.value), int(dut.idle_o.value), int(dut.busy_o.value)) == (0, 1, 0)
