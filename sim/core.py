@@ -89,6 +89,7 @@ class Core(Ports):
             await self.apply(out_ready=stalls is None)
             await self._wait("out_valid", 16 * self.image.cycles)
             words.append(self.signed("out_data"))
+            self.expect("while an output waits", busy=1, in_ready=0)
             while stalls and stalls.random() < 0.75:
                 await cycles()
                 assert (self.out_valid, self.signed("out_data")) == (1, words[-1]), "a waiting output changed"

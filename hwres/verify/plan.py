@@ -21,9 +21,8 @@ SWEEP = (
     Hardware(lanes=16, depth=16, words=256, protection="none"),
 )
 # Every byte costs 40 clock cycles on the UART, so the whole design is simulated at a small size.
-SMALL = Hardware(depth=16, words=256, buffer=256)
-# Only the upsets outside the core are simulated on this one, so its core is the smallest.
-SMALL_WITH_TMR = Hardware(bits=12, lanes=2, depth=8, words=256, buffer=256, protection="correct")
+SMALL = Hardware(lanes=2, depth=8, words=256, buffer=256)
+SMALL_WITH_TMR = replace(SMALL, bits=18, protection="correct")  # the only width with words of five bytes
 
 _UNIT_BENCHES = ("codes", "storage", "link", "bridge", "node", "control", "datapath")
 _MODEL_TEST = "your_model_matches_at_every_state"

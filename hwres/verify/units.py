@@ -20,6 +20,7 @@ NODE = Hardware(bits=12, lanes=2, depth=8, words=256, buffer=256, protection="no
 ALARMS = Hardware(bits=18, lanes=4, depth=32, words=512, buffer=256, injector=False, build=0x12345678)
 NONE, DETECT, CORRECT = range(len(PROTECTIONS))
 _GUARD_PARITY = 1  # as in hwres_pkg
+_WIDEST = {"choose": 17 * 31}  # bits in an input, where 128 are too few
 _TOP = "hwres_units"
 
 
@@ -31,32 +32,32 @@ _CODES = [*_each_protection(WIDTH=16), *({"WIDTH": width, "PROTECTION": CORRECT}
 
 # The instances of each module. A test whose name begins with one of these names is that module's.
 UNITS: dict[str, list[Parameters]] = {
-    "voter": [{"WIDTH": 3}],
+    "voter": [{"WIDTH": 3}, {"WIDTH": 40}],
     "saturate": [{"WIDE": 8, "BITS": 5}, {"WIDE": 21, "BITS": 18}],
-    "choose": [{"WIDTH": 5, "COUNT": count} for count in (3, 9, 17)],
+    "choose": [{"WIDTH": 31, "COUNT": count} for count in (3, 9, 17)],
     "encode": _CODES,
     "decode": _CODES,
     "flag": [{"PROTECTION": DETECT}],
     "reg": [
-        *_each_protection(WIDTH=5, RESET=7),
-        {"WIDTH": 5, "RESET": 7, "GUARD": _GUARD_PARITY, "PROTECTION": DETECT},
-        {"WIDTH": 5, "RESET": 7, "GUARD": _GUARD_PARITY, "PROTECTION": DETECT, "STRICT": 1},
-        {"WIDTH": 5, "RESET": 7, "PROTECTION": DETECT, "STRICT": 1},
+        *_each_protection(WIDTH=40, RESET=7),
+        {"WIDTH": 40, "RESET": 7, "GUARD": _GUARD_PARITY, "PROTECTION": DETECT},
+        {"WIDTH": 17, "RESET": 7, "GUARD": _GUARD_PARITY, "PROTECTION": DETECT, "STRICT": 1},
+        {"WIDTH": 17, "RESET": 7, "PROTECTION": DETECT, "STRICT": 1},
         {"WIDTH": 1, "RESET": 1, "PROTECTION": DETECT, "STRICT": 1},
     ],
-    "pipe": [{"WIDTH": 6, "DEPTH": 3, "PROTECTION": DETECT}],
+    "pipe": [{"WIDTH": 22, "DEPTH": 3, "PROTECTION": DETECT}],
     "queue": _each_protection(DEPTH=8),
     "residue": [{"WIDTH": width, "SIGNED": width % 2} for width in (7, 12, 15, 21, 24, 25, 32, 33, 36)],
     "signature": _each_protection(BITS=16),
     "history": [{"ROWS": 8}],
-    "ram": _each_protection(WIDTH=16, DEPTH=16),
+    "ram": _each_protection(WIDTH=30, DEPTH=512),
     "watchdog": [{"BITS": 5}],
     "uart_rx": [{"FRACTION": 0}, {"FRACTION": 192}],
     "uart_tx": [{"FRACTION": 0}, {"FRACTION": 192}],
     "deframe": [{"BUFFER": 256}],
     "frame": [{}],
     "bridge": [{"LANES": 2}],
-    "config": [{"BITS": 16, "LANES": 4, "INDEX": 6, "ADDRESS": 9}],
+    "config": [{"BITS": 18, "LANES": 16, "INDEX": 10, "ADDRESS": 15}],
     "alarms": [ALARMS.parameters],
     "injector": [{"BITS": 16, "CELL": 4, "PROTECTION": NONE}],
     "multiply": [{"A": 16, "B": 16, "PROTECTION": DETECT}],
@@ -84,7 +85,8 @@ def wrapper(rtl: Rtl, without: Collection[str]) -> BenchDesign:
         )
         for number, parameters in enumerate(instances):
             name = f"{unit}_{number}"
-            lines += [f"  logic {'[127:0] ' if bits else ''}{name}_{port} = 0;" for port, bits in inputs]
+            vector = f"[{_WIDEST.get(unit, 128) - 1}:0] "
+            lines += [f"  logic {vector if bits else ''}{name}_{port} = 0;" for port, bits in inputs]
             values = ", ".join(f".{parameter}({value})" for parameter, value in parameters.items())
             wires = ", ".join(f".{port}({name}_{port})" for port, _ in inputs)
             lines.append(f"  hwres_{unit} {f'#({values}) ' if values else ''}{name} ({wires});")

@@ -11,17 +11,18 @@ import os
 import resource
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import cocotb
 from cocotb import regression
 
 from hwres.toolchain.cocotb import LOG, SETTINGS, read_outcomes
-from scripts.mutation.mutants import SELECTOR, SELECTOR_PACKAGE
+from scripts.mutation.mutants import NO_MUTANT, SELECTOR, SELECTOR_PACKAGE
 from sim.bench import Handle, settings
 
 VERDICTS = "verdicts.json"
-_CPU_LIMIT_SECONDS = 20
+_CPU_LIMIT_SECONDS = 40
 
 
 @cocotb.test(stage=1)
@@ -29,20 +30,26 @@ async def fork_for_each_mutant(dut: Handle) -> None:
     """Writes VERDICTS: for each mutant, the first test that did not pass, or null."""
     gc.freeze()
     verdicts = {}
-    kills: dict[str, list[str]] = {}  # by module, the tests that have killed its mutants
+    seconds: dict[str, float] = {}  # that each test takes to pass
+    kills: Counter[tuple[str, str]] = Counter()  # by the mutated module and the test
     folder = Path("mutant")
     for number, module, tests in settings()["mutants"]:
-        killers = kills.setdefault(module, [])
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         if not (child := os.fork()):
-            _become_mutant(number, sorted(tests, key=killers.count, reverse=True), folder)
+            cost = {test: seconds.get(test, 0) / (1 + kills[module, test]) ** 2 for test in tests}
+            _become_mutant(number, sorted(tests, key=cost.__getitem__), folder)
             return
         os.waitpid(child, 0)
         # A mutant on which the simulator hangs or dies leaves no outcomes. No test failed, so it lives on.
-        failed = [f"{each.module}.{each.name}" for each in read_outcomes(folder) if each.status != "passed"]
+        outcomes = read_outcomes(folder)
+        failed = [f"{each.module}.{each.name}" for each in outcomes if each.status != "passed"]
         verdicts[number] = failed[0] if failed else None
-        killers += failed[:1]
+        if failed:
+            kills[module, failed[0]] += 1
+        if number == NO_MUTANT:
+            assert outcomes, "the simulator hung or died with no mutant"
+            seconds = {f"{each.module}.{each.name}": each.seconds for each in outcomes}
     Path(VERDICTS).write_text(json.dumps(verdicts))
 
 

@@ -38,7 +38,6 @@ class MutationTrial:
         for source in Rtl(self._plain).sources:
             name_ports_in_full(source)
 
-        # The unit benches are the quickest to kill, and the UART is slow.
         self.suites = sorted(planned_suites(RegressionOptions()), key=_cost_rank)
         self._elaboration = Elaboration()
         self._instances = {
@@ -101,24 +100,18 @@ class MutationTrial:
         ]
 
     def _tests(self, suite: Suite, mutant: Mutant) -> list[str]:
-        """The tests whose design holds the mutated logic, with the smallest design first."""
-        sizes = {}
-        for test in suite.tests:
-            instances = self._instances[suite.name]
-            if suite.name == "units":
-                tops = [top for name, top in instances.items() if name.rpartition("_")[0] == unit_of(test)]
-            else:
-                tops = [instances[""]]
-            variants = set().union(*(self._elaboration.below[top] for top in tops))
-            if variants & mutant.expression.variants:
-                sizes[test] = len({variant.module for variant in variants})
-        return [f"{suite.tests[test]}.{test}" for test in sorted(sizes, key=sizes.__getitem__)]
+        """The tests whose design holds the mutated logic."""
+        instances = self._instances[suite.name]
+        tests = []
+        for test, module in suite.tests.items():
+            unit = unit_of(test) if suite.name == "units" else ""
+            tops = [top for name, top in instances.items() if name == unit or name.rpartition("_")[0] == unit]
+            if any(self._elaboration.below[top] & mutant.expression.variants for top in tops):
+                tests.append(f"{module}.{test}")
+        return tests
 
 
-def _cost_rank(suite: Suite) -> tuple[bool, bool, bool]:
-    """Units first. Then the protected cores, whose benches see the most, and the whole design last."""
-    return (
-        suite.name != "units",
-        suite.design.top == "hwres_top",
-        suite.settings.hardware.protection == "none",
-    )
+def _cost_rank(suite: Suite) -> list[bool]:
+    """Units first, then the protected cores, whose benches see the most. The closed loop is the slowest."""
+    unprotected = suite.settings.hardware.protection == "none"
+    return [suite.name != "units", suite.name == "top", suite.design.top == "hwres_top", unprotected]

@@ -8,7 +8,7 @@ import cocotb
 
 from hwres.verify.units import CORRECT, DETECT, NONE
 from sim.bench import Handle
-from sim.ports import instances, unit
+from sim.ports import instances
 
 
 def code_word(data: int, width: int, protection: int) -> int:
@@ -35,11 +35,15 @@ def is_noticed(wrong: Sequence[int], protection: int) -> bool:
 
 @cocotb.test()
 async def voter_gives_the_majority_of_each_bit(dut: Handle) -> None:
-    voter = await unit(dut, "voter")
-    for a, b, c in product(range(8), repeat=3):
-        await voter.apply(a=a, b=b, c=c)
-        majority = sum(1 << bit for bit in range(3) if sum(copy >> bit & 1 for copy in (a, b, c)) >= 2)
-        voter.expect(f"for {a}, {b} and {c}", vote=majority, differ=not a == b == c)
+    for voter, parameters in await instances(dut, "voter"):
+        ones = (1 << parameters["WIDTH"]) - 1
+        # Each bit takes all eight values, while the others agree on 0 or on 1.
+        for bit, levels, rest in product(range(parameters["WIDTH"]), product((0, 1), repeat=3), (0, ones)):
+            others = rest & ~(1 << bit)
+            a, b, c = (others | level << bit for level in levels)
+            await voter.apply(a=a, b=b, c=c)
+            majority = others | (sum(levels) >= 2) << bit
+            voter.expect(f"for {a:#x}, {b:#x} and {c:#x}", vote=majority, differ=not a == b == c)
 
 
 @cocotb.test()
@@ -56,14 +60,15 @@ async def saturate_clamps_symmetrically(dut: Handle) -> None:
 @cocotb.test()
 async def choose_gives_the_chosen_word_or_the_rest(dut: Handle) -> None:
     for choose, parameters in await instances(dut, "choose"):
-        words = random.sample(range(1, 1 << parameters["WIDTH"]), parameters["COUNT"])
-        await choose.apply(
-            words=sum(word << at * parameters["WIDTH"] for at, word in enumerate(words)), rest=21
-        )
-        choose.expect("with no word chosen", word=21)
-        for at, word in enumerate(words):
-            await choose.apply(chosen=1 << at, rest=0)
-            choose.expect(f"with word {at} of {len(words)} chosen", word=word)
+        width = parameters["WIDTH"]
+        drawn = [random.getrandbits(width) for _ in range(parameters["COUNT"])]
+        for words in (drawn, [word ^ (1 << width) - 1 for word in drawn]):
+            packed = sum(word << at * width for at, word in enumerate(words))
+            await choose.apply(words=packed, chosen=0, rest=words[0])
+            choose.expect("with no word chosen", word=words[0])
+            for at, word in enumerate(words):
+                await choose.apply(chosen=1 << at, rest=0)
+                choose.expect(f"with word {at} of {len(words)} chosen", word=word)
 
 
 @cocotb.test()

@@ -7,7 +7,7 @@ import cocotb
 import numpy as np
 import pytest
 
-from hwres.compiler.image import compile_model
+from hwres.compiler.image import TANH_ROWS, compile_model
 from hwres.compiler.placement import Placement
 from hwres.errors import DoesNotFit
 from hwres.protocol.codes import encode
@@ -164,13 +164,24 @@ async def the_bus_reads_back_every_column_and_is_ignored_during_a_step(dut: Hand
     assert Hardware.reported(await core.read(Column.INFO, range(len(Info)))) == hardware
     assert await core.read(Column.FAULTS, [0, 1]) == [0, 0], "a column that cannot be read gives 0"
 
+    # Every bit of every model memory holds both values, in its first and last rows.
+    for column in range(Column.TANH, hardware.model_columns):
+        rows = np.array([0, (TANH_ROWS if column == Column.TANH else hardware.words) - 1])
+        ones = (1 << hardware.code_bits(column)) - 1
+        word = random.randrange(ones)
+        saved = await core.read(column, rows)
+        for written in ([word, word ^ ones], saved):
+            await core.write(column, rows, written)
+            assert await core.read(column, rows) == written, f"column {column}"
+    await core.pulse("commit")
+
     # STATE adds the check bits. RAW takes and shows them as they are.
     cell = 2 * hardware.cells - 1
     original = await core.read(Column.RAW, [cell])
     value = random.getrandbits(hardware.bits)
     await core.write(Column.STATE, [cell], [value])
     assert await core.read(Column.RAW, [cell]) == encode(hardware, Column.RAW, [value]).tolist()
-    for word in ((1 << hardware.code_bits(Column.RAW)) - 1, 1, *original):
+    for word in ((1 << hardware.code_bits(Column.RAW)) - 1, 0, 1, *original):
         await core.write(Column.RAW, [cell], [word])
         assert await core.read(Column.RAW, [cell]) == [word]
 

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import permutations, product
 
 import cocotb
 
@@ -34,9 +35,9 @@ def _check_delayed(seen: Sequence[int], expected: Sequence[int]) -> None:
         assert actual == wanted, f"result {number}: expected {wanted}, actual {actual}"
 
 
-async def _raises_err(ports: Ports) -> bool:
+async def _raises_err(ports: Ports, within: int = 8) -> bool:
     raised = False
-    for _ in range(_LONGEST):
+    for _ in range(within):
         await cycles()
         raised |= bool(ports.err)
     return raised
@@ -50,7 +51,10 @@ async def residue_is_the_remainder_modulo_15(dut: Handle) -> None:
         highest = lowest + (1 << parameters["WIDTH"]) - 1
         for value in [lowest, highest, 0, *(random.randint(lowest, highest) for _ in range(100))]:
             await residue.tick(run=1, value=value)
-            assert residue.residue % 15 == value % 15, f"for {value} in {parameters}"
+            await residue.tick(run=0, value=~value)
+            assert residue.residue % 15 == value % 15, (
+                f"for {value} in {parameters}, it gave {residue.residue}"
+            )
 
 
 @cocotb.test()
@@ -67,9 +71,9 @@ async def signature_folds_each_word_and_counts_a_retried_step_once(dut: Handle) 
                 word = random.getrandbits(BITS)
                 await signature.tick(run=1, fold=fold, word=word)
                 expected = int(folded(expected, word)) if fold else expected
-                assert (signature.signature, signature.err) == (expected, 0)
+                signature.expect("after a word", signature=expected, err=0)
         await signature.pulse("clear", run=0, fold=0)
-        assert signature.signature == 0
+        signature.expect("after a clear", signature=0)
 
 
 @cocotb.test()
@@ -85,13 +89,25 @@ async def multiply_is_exact_and_notices_any_adjacent_wrong_product_bits(dut: Han
         multiply.expect("with no fault", err=0)
     _check_delayed(seen, [a * b for a, b in pairs])
 
+    # Every pair of residues, of which none may raise err_o.
+    for a, b in product(range(15), repeat=2):
+        await multiply.tick(a=a, b=b)
+        multiply.expect("with no fault", err=0)
+
     with internal_names():
-        product = find(multiply.handle, "product_q")
-    for bits in adjacent_bits(len(product)):
+        register = find(multiply.handle, "product_q")
+    for bits in adjacent_bits(len(register)):
         multiply.drive(a=_number(BITS), b=_number(BITS))
         assert not await _raises_err(multiply), "err_o rose with no fault"
-        await StoredBitFault(product, bits).begin()
+        await StoredBitFault(register, bits).begin()
         assert await _raises_err(multiply), f"an upset in bits {list(bits)} of the product went unnoticed"
+
+    # Every pair of a residue and a wrong one.
+    for right, wrong in permutations(range(15), 2):
+        multiply.drive(a=right, b=1)
+        await cycles(4)
+        register.value = wrong
+        assert await _raises_err(multiply, 4), f"a product of {wrong} passed for {right}"
 
 
 @cocotb.test()
@@ -115,6 +131,9 @@ async def lane_multiplies_each_weight_by_the_state_that_its_term_names(dut: Hand
             has_term = cycle > 0 or buffer > 0
             lane.drive(state_read=has_term, weight_due=has_term, state_due=cycle > 1)
             await lane.tick(term_address=cycle % len(terms))
+            if random.random() < 0.2:
+                await lane.tick(run=0, term_read=0, state_read=0)
+                lane.drive(run=1, term_read=1)
             seen.append(lane.signed("product"))
             lane.expect("with no fault", err=0, term_err=0, state_err=0, err_uncorrectable=0)
         _check_delayed(seen, [weight * states[depth * buffer + index] for index, weight in terms])
@@ -131,29 +150,47 @@ async def lane_multiplies_each_weight_by_the_state_that_its_term_names(dut: Hand
 
 
 @cocotb.test()
-async def accumulate_sums_the_lanes_in_use_exactly(dut: Handle) -> None:
-    accumulate = await unit(dut, "accumulate")
+async def accumulate_sums_the_lanes_in_use_exactly_and_checks_the_sum(dut: Handle) -> None:
+    ((accumulate, parameters),) = await instances(dut, "accumulate")
+    lanes = parameters["LANES"]
 
-    async def word(products: list[int]) -> int:
-        """Send one word down the tree with zeros behind it, and return the sum that it settles at."""
-        await accumulate.tick(products=sum(p % 2**32 << 32 * lane for lane, p in enumerate(products)))
-        accumulate.drive(products=0)
-        await cycles(_LONGEST)
-        return accumulate.signed("sum")
+    async def add(products: list[int], wrong_by: int = 0) -> bool:
+        """Send one word down the tree with zeros behind it, stalling at random. Whether err_o rose."""
+        packed = sum(each % (1 << 2 * BITS) << 2 * BITS * lane for lane, each in enumerate(products))
+        residues = sum((each + wrong_by) % 15 << 4 * lane for lane, each in enumerate(products))
+        raised = False
+        # A product's residue follows it by a cycle.
+        for inputs in [(packed, 0), (0, residues), *[(0, 0)] * 8]:
+            if random.random() < 0.2:
+                await accumulate.tick(run=0, products=~packed, residues=~residues)
+                accumulate.expect("while it stands still", err=0)
+            await accumulate.tick(run=1, products=inputs[0], residues=inputs[1])
+            raised |= bool(accumulate.err)
+        return raised
+
+    async def end_row(action: Action) -> None:
+        await accumulate.tick(run=1, action=action)
+        accumulate.drive(action=Action.MORE)
 
     for mask in (15, 15, 1, 2, 7, 12):
-        await accumulate.tick(run=1, mask=mask, action=Action.NEURON)
-        accumulate.drive(action=Action.MORE)
+        accumulate.drive(mask=mask)
+        await end_row(Action.NEURON)
         total = 0
         for number in range(6):
-            products = [_number(BITS) * _number(BITS) for _ in range(4)]
-            total += sum(product for lane, product in enumerate(products) if mask >> lane & 1)
-            actual = await word(products)
-            assert actual == total, f"with lane mask {mask:#b}: expected {total}, actual {actual}"
+            products = [_number(BITS) * _number(BITS) for _ in range(lanes)]
+            total += sum(each for lane, each in enumerate(products) if mask >> lane & 1)
+            assert not await add(products), "err_o rose with no fault"
+            accumulate.expect(f"with lane mask {mask:#b}", sum=total % (1 << parameters["SUM"]))
             if number == 3:
-                await accumulate.tick(action=Action.CARRY)
-                accumulate.drive(action=Action.MORE)
+                await end_row(Action.CARRY)
                 total >>= BITS - 1
+
+    # Every pair of a residue and a wrong one.
+    accumulate.drive(mask=1)
+    for value, wrong_by in product(range(15), range(1, 15)):
+        await end_row(Action.NEURON)
+        await cycles(4)
+        assert await add([value], wrong_by), f"a sum of {value} passed with a residue of {value + wrong_by}"
 
 
 @cocotb.test()

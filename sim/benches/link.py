@@ -2,6 +2,7 @@
 
 import logging
 import random
+from itertools import product
 
 import cocotb
 from cocotb.triggers import Timer
@@ -65,6 +66,21 @@ async def uart_rx_samples_in_the_middle_of_each_bit_at_any_divisor(dut: Handle) 
                     rx.drive(rx=not level)
                     rx.expect("inside a byte", idle=0)
             assert await _listen(rx, divisor) == bytes([byte]), f"at a divisor of {divisor}"
+
+
+@cocotb.test()
+async def uart_rx_ignores_a_glitch_anywhere_in_a_bit(dut: Handle) -> None:
+    rx = await unit(dut, "uart_rx")
+    divisor = 8
+    await rx.tick(rx=1, divisor=divisor)
+    await cycles(16 * divisor)
+    for glitch in range(divisor):
+        await rx.tick(rx=0)
+        await cycles(divisor - 1)
+        for level, cycle in product((0, 0, 0, 0, 1, 1, 1, 1), range(divisor)):
+            await rx.tick(rx=level ^ (cycle == glitch))
+        rx.drive(rx=1)
+        assert await _listen(rx, 2 * divisor) == b"\xf0", f"with a glitch in cycle {glitch} of each bit"
 
 
 @cocotb.test()

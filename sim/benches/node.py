@@ -7,9 +7,10 @@ from itertools import product
 import cocotb
 import numpy as np
 
-from hwres.device.device import Device
+from hwres.arrays import Wide
 from hwres.device.transports.software import SoftwareDevice
 from hwres.protocol import framing
+from hwres.protocol.driver import Driver
 from hwres.protocol.table import Column, Config, Info, Injector, Link, Mode, Op
 from hwres.verify.lockstep import Case, random_case
 from hwres.verify.units import NODE
@@ -68,46 +69,53 @@ async def _compare(dut: Handle, requests: Iterable[bytes]) -> None:
         )
 
 
-def _loaded() -> tuple[_RequestLog, Device, Case]:
-    """A small model, loaded and run on a device that records the requests."""
-    recorder = _RequestLog()
-    device = Device(recorder)
+def _loaded() -> tuple[_Recorder, Driver, Case]:
+    """A small model and a random state, on a device that records the requests."""
+    recorder = _Recorder()
+    driver = Driver(recorder)
     case = random_case(seeded_rng(), NODE, 4, neurons=4)
-    assert device.load(case.image)
-    device.run(case.state, case.codes, other=0)
-    return recorder, device, case
+    for column, words in enumerate(case.image.memory):
+        driver.write(column, 0, words[: np.flatnonzero(case.image.used[column])[-1] + 1])
+    driver.write(Column.STATE, 0, [random.getrandbits(NODE.bits) for _ in range(2 * NODE.cells)])
+    assert driver.commit(_first_rows(case))
+    return recorder, driver, case
 
 
-def _run_steps(device: Device, case: Case, first: int, count: int) -> None:
-    device.driver.seek(first)
-    device.driver.step(first, case.codes[:count], case.image.model.outputs, case.image.reported)
+def _first_rows(case: Case) -> Wide:
+    """What these tests commit. A COMMIT of every row takes thousands of cycles, and `top` has one."""
+    return case.image.memory[:, :3]
+
+
+def _run_steps(driver: Driver, case: Case, first: int) -> None:
+    driver.seek(first)
+    driver.step(first, case.codes[:2], case.image.model.outputs, case.image.reported)
 
 
 @cocotb.test()
 async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) -> None:
-    recorder, device, case = _loaded()
+    recorder, driver, case = _loaded()
     # A request to step that is sent twice must not step twice.
+    _run_steps(driver, case, 0)
     recorder.write(recorder.requests[-1])
-    device.driver.clear_alarms()
+    driver.clear_alarms()
 
     # The step counter carries into each of its bits, and wraps round.
     for bit in range(1, _COUNTER_BITS + 1):
         first = (1 << bit) - 1
-        _run_steps(device, case, first, 2)
-        device.driver.history(first, 2)
+        _run_steps(driver, case, first)
+        driver.history(first, 2)
 
     # Each mode of the injector, on neuron 0.
-    driver = device.driver
     driver.write(Column.FAULTS, 0, np.zeros(NODE.cells, np.int64))
     driver.write(Column.INJECTOR, Injector.KEY, [Link.KEY, random.getrandbits(16)])
     for mode in Mode:
         driver.write(Column.FAULTS, 0, [mode << NODE.bits | random.getrandbits(NODE.bits)])
         driver.write(Column.RAW, 0, [random.getrandbits(NODE.bits)])
         driver.read(Column.RAW, 0, 1)
-        _run_steps(device, case, 0, 2)
+        _run_steps(driver, case, 0)
 
     # Only an INJECT, and only with the injector armed, leaves the model committed.
-    first_rows = case.image.memory[:, :2]  # a COMMIT of every row takes thousands of cycles
+    first_rows = _first_rows(case)
     for key, op in ((Link.KEY, Op.INJECT), (Link.KEY, Op.WRITE), (0, Op.INJECT)):
         assert driver.commit(first_rows)
         driver.write(Column.INJECTOR, Injector.KEY, [key])
@@ -121,8 +129,7 @@ async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) 
 
 @cocotb.test()
 async def node_runs_blocks_with_their_signature_and_history(dut: Handle) -> None:
-    recorder, device, case = _loaded()
-    driver = device.driver
+    recorder, driver, case = _loaded()
     model = case.image.model
     for first, longest in ((0, 4), (Link.HISTORY - 2, 4), (7, 1)):
         driver.seek(first)

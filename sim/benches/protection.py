@@ -9,6 +9,7 @@ import cocotb
 import numpy as np
 
 from hwres.compiler.image import TANH_ROWS, compile_model
+from hwres.compiler.placement import Placement
 from hwres.model import arithmetic
 from hwres.protocol.table import Alarm, Column, Info, Injector, Link
 from hwres.verify.lockstep import Case, Mismatch, compare
@@ -41,7 +42,8 @@ def _a_word_of_each_memory(case: Case) -> list[tuple[int, int]]:
     hardware = image.hardware
     neuron = random.randrange(image.model.neurons)
     places = [(int(Column.TANH), _tanh_row(case, neuron))]
-    places += [(column, random.randrange(image.words)) for column in range(Column.PROGRAM, len(image.memory))]
+    addresses = np.flatnonzero(image.used[Column.PROGRAM]).tolist()
+    places += [(column, random.choice(addresses)) for column in range(Column.PROGRAM, len(image.memory))]
     for bank in range(hardware.lanes):
         cells = [cell for cell in image.cells.tolist() if cell % hardware.lanes == bank]
         constant = image.common_cells[bank]
@@ -81,9 +83,8 @@ async def _step_with_memory_upset(core: Core, case: Case, column: int, row: int,
     return written_back
 
 
-@cocotb.test()
-async def an_upset_in_every_memory_is_reported_and_with_ecc_written_back(dut: Handle) -> None:
-    core, case = await loaded_core(dut, steps=1)
+async def _upset_each_memory(core: Core, case: Case) -> None:
+    dut = core.handle
     hardware = tested_hardware()
     places = _a_word_of_each_memory(case)
     memories = [name for name, _ in sites(dut) if name.endswith("mem")]
@@ -103,6 +104,23 @@ async def an_upset_in_every_memory_is_reported_and_with_ecc_written_back(dut: Ha
             expected = hardware.protection == "correct" and len(bits) == 1
             actual = await _step_with_memory_upset(core, case, column, row, bits)
             assert actual == expected, f"write-back of {word._path}: expected {expected}, actual {actual}"
+
+
+@cocotb.test()
+async def an_upset_in_every_memory_is_reported_and_with_ecc_written_back(dut: Handle) -> None:
+    core, case = await loaded_core(dut, steps=1)
+    await _upset_each_memory(core, case)
+    # Again at the far end of each memory, so that every bit of a reported row takes both values.
+    image = case.image
+    hardware = image.hardware
+    top_cell = image.common_cells.start
+    placement = Placement(
+        tuple(range(top_cell - image.model.neurons, top_cell)),
+        bad_words=frozenset(range(hardware.words - 2 * image.words)),
+    )
+    case = replace(case, image=compile_model(image.model, hardware, placement))
+    await core.load(case)
+    await _upset_each_memory(core, case)
 
 
 @cocotb.test()

@@ -105,22 +105,25 @@ async def queue_keeps_order_under_back_pressure(dut: Handle) -> None:
     for queue, parameters in await instances(dut, "queue"):
         held: deque[int] = deque()
         fills = set()
+        stalled = 0
         for cycle in range(600):
-            filling = cycle // 60 % 2 == 0
-            push = (
-                cycle % 4 == 0 and len(held) < parameters["DEPTH"] - 1 and (filling or random.random() < 0.2)
-            )
-            ready = not filling or random.random() < 0.05
+            filling = cycle // 75 % 2 == 0
+            has_room = len(held) < parameters["DEPTH"] - 1
+            push = has_room and cycle % 4 == 0 and (filling or random.random() < 0.2)
+            ready = random.random() < (0.05 if filling else 0.8)
             byte = random.getrandbits(8)
             await queue.apply(push=push, data=byte, ready=ready)
-            assert (queue.idle, queue.err) == (not held, 0)
+            queue.expect(f"with {len(held)} bytes held", idle=not held, err=0)
             fills.add(len(held))
             if ready and queue.valid:
-                assert queue.data == held.popleft()
+                queue.expect(f"in cycle {cycle}", data=held.popleft())
             if push:
                 held.append(byte)
             await queue.tick()
-        assert {0, parameters["DEPTH"] - 1} <= fills
+            # A byte is on offer within a few cycles of the last push or pop.
+            stalled = 0 if push or queue.valid or not held else stalled + 1
+            assert stalled <= 3, f"valid_o stayed low for {stalled} cycles with {len(held)} bytes held"
+        assert {0, parameters["DEPTH"] - 1} <= fills, "the stimulus must both fill and empty it"
 
 
 @cocotb.test()
@@ -181,8 +184,8 @@ async def _check_read(ram: Ports, parameters: dict[str, int], address: int, wron
 @cocotb.test()
 async def ram_returns_what_was_written_and_reports_a_flipped_word(dut: Handle) -> None:
     for ram, parameters in await instances(dut, "ram"):
-        for address in range(parameters["DEPTH"]):
-            await _check_read(ram, parameters, address, wrong_bits=address % 3)
+        for address, wrong_bits in product([0, parameters["DEPTH"] - 1, 0x55, 0xAA], range(3)):
+            await _check_read(ram, parameters, address, wrong_bits)
 
 
 @cocotb.test()

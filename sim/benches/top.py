@@ -75,6 +75,30 @@ async def requests_queue_up_while_replies_go_out(dut: Handle) -> None:
 
 
 @cocotb.test()
+async def idle_is_low_from_the_last_byte_of_a_request_to_the_end_of_its_reply(dut: Handle) -> None:
+    pins, _ = await connect(dut)
+    request = framing.request(Op.READ, 0, Column.INFO, 0, 1, 2)
+    await pins.send(request[:-1])
+    await cycles(4 * pins.divisor)
+    assert dut.idle_o.value == 1, "every byte so far has been dealt with"
+    pins.source.write_nowait(request[-1:])
+    await cycles(2 * pins.divisor)
+    reply = b""
+    for cycle in range(pins.timeout_cycles):
+        reply += pins.sink.read_nowait()
+        if reply.endswith(framing.END):
+            break
+        # The sink gives a byte at the end of its stop bit, when the transmitter may already be done.
+        if dut.idle_o.value == 1:
+            await cycles(2)
+            assert pins.sink.read_nowait() == framing.END, f"idle_o rose early, after {cycle} cycles"
+            break
+        await cycles()
+    await cycles(2 * pins.divisor)
+    assert dut.idle_o.value == 1
+
+
+@cocotb.test()
 async def the_watchdog_ends_a_step_that_never_would(dut: Handle) -> None:
     """Without protection there is no watchdog, and the host's reset must do its work."""
     pins, driver = await connect(dut)

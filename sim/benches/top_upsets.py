@@ -1,6 +1,7 @@
 """What protection adds to `hwres_top` outside the core: SEUs there are reported, and nothing else is."""
 
 import random
+import re
 
 import cocotb
 from cocotb.task import bridge
@@ -18,6 +19,11 @@ from sim.session import count_states, internal_names, seeded_rng, tested_hardwar
 from sim.upsets import StoredBitFault, find
 
 _ALARM_LATENCY = 8  # cycles from an error to its alarm, at most
+# The flip-flops of hwres's own modules, except those beside a RAM. Changed RTL may add others with no reset.
+_HAS_RESET = re.compile(
+    r"\b(a|b|c|parity|line|bad|checked|samples|product|folded|total|sum|check|expected|high|low|more|carry)_q$"
+)
+_IN_MULTIPLIER = re.compile(r"product_q$|u_[ab]\.folded_q$")
 
 
 @cocotb.test()
@@ -68,20 +74,27 @@ async def an_upset_in_the_request_buffer_is_reported_or_corrected(dut: Handle) -
         assert stored == (value if corrected else value ^ sum(1 << bit for bit in bits))
 
 
+async def _after_reset(dut: Handle, edges: int) -> dict[str, int]:
+    """The flip-flops after a reset from a random state."""
+    for flip_flop in flip_flops(dut):
+        # The node's reset comes from a register, which is set as it would be after the first edge.
+        is_reset = flip_flop.name.startswith("u_node_reset.")
+        flip_flop.handle.value = 1 if is_reset else random.getrandbits(len(flip_flop.handle))
+    dut.rst_i.value = 1
+    await cycles(edges)
+    return {flip_flop.name: int(flip_flop.handle.value) for flip_flop in flip_flops(dut)}
+
+
 @cocotb.test()
 async def a_reset_gives_the_same_registers_from_any_state(dut: Handle) -> None:
+    """The watchdog's reset lasts one cycle. Only the multipliers need two."""
     await connect(dut)
-    registers = [each for each in flip_flops(dut) if each.check != Check.NONE or each.name.endswith(".a_q")]
-    after_reset = []
-    for bits in (0, -1):
-        for flip_flop in registers:
-            flip_flop.handle.value = bits % (1 << len(flip_flop.handle))
-        dut.rst_i.value = 1
-        await cycles(RESET_CYCLES + 1)  # the node's reset comes from a register
-        after_reset.append({flip_flop.name: flip_flop.handle.value for flip_flop in registers})
-    from_zeros, from_ones = after_reset
-    not_reset = [name for name in from_zeros if from_zeros[name] != from_ones[name]]
-    assert not not_reset, f"a reset does not reach {', '.join(not_reset)}"
+    expected = await _after_reset(dut, 4 * RESET_CYCLES)
+    for edges in [1] * 16 + [RESET_CYCLES] * 2:
+        actual = await _after_reset(dut, edges)
+        wrong = [name for name in actual if _HAS_RESET.search(name) and actual[name] != expected[name]]
+        wrong = [name for name in wrong if edges == RESET_CYCLES or not _IN_MULTIPLIER.search(name)]
+        assert not wrong, f"{edges} cycles of reset do not reach {', '.join(wrong)}"
 
 
 @cocotb.test()
