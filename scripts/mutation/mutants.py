@@ -82,9 +82,8 @@ def _changes(expression: Expression, rng: random.Random) -> Iterator[tuple[str, 
         yield f"stuck at {level}", f"1'b{level}"
     elif expression.is_value:
         bit = rng.randrange(expression.width)
-        mask = f"{bit + 1}'d{1 << bit}"
-        stuck = f"$bits({text})'({text} | {mask})" if level else f"$bits({text})'(~(~{text} | {mask}))"
-        yield f"bit {bit} stuck at {level}", f"$signed({stuck})" if expression.signed else stuck
+        stuck = f"{text} | (1'b1 << {bit})" if level else f"{text} & ~(1'b1 << {bit})"
+        yield f"bit {bit} stuck at {level}", f"${'signed' if expression.signed else 'unsigned'}({stuck})"
 
     if expression.operation:
         left_span, operator, right_span = expression.operation

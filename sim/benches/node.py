@@ -69,9 +69,9 @@ async def _compare(dut: Handle, requests: Iterable[bytes]) -> None:
         )
 
 
-def _loaded() -> tuple[_Recorder, Driver, Case]:
+def _loaded() -> tuple[_RequestLog, Driver, Case]:
     """A small model and a random state, on a device that records the requests."""
-    recorder = _Recorder()
+    recorder = _RequestLog()
     driver = Driver(recorder)
     case = random_case(seeded_rng(), NODE, 4, neurons=4)
     for column, words in enumerate(case.image.memory):
