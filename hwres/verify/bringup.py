@@ -29,6 +29,7 @@ from hwres.verify.results import Progress, Report, chosen
 _SUITE = "device"
 _STEPS = 64
 _FAULT_STEP = 8
+_FLIPPED_BIT = 3
 _ECHOES = 16
 
 
@@ -57,10 +58,13 @@ def bring_up(
     if model:
         device.prepare(model)
     advance(0, total=len(wanted))
-    outcomes, states, driver = [], 0, device.driver
+    driver = device.driver
+    outcomes = []
+    states = 0
     try:
         for name in (name for name in checks if f"{_SUITE}.{name}" in wanted):
-            outcome, began = BenchOutcome(_SUITE, name, "passed"), time.monotonic()
+            outcome = BenchOutcome(_SUITE, name, "passed")
+            began = time.monotonic()
             try:
                 # A device of its own for each check, so that none inherits another's faults.
                 rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
@@ -84,9 +88,9 @@ def bring_up(
     return Report(outcomes, states)
 
 
-def _require(holds: object, complaint: str) -> None:
+def _require(holds: object, message: str) -> None:
     if not holds:
-        raise CheckFailed(complaint)
+        raise CheckFailed(message)
 
 
 def _link(device: FaultyDevice, rng: Rng) -> int:
@@ -113,7 +117,8 @@ def _link(device: FaultyDevice, rng: Rng) -> int:
 
 def _memories(device: FaultyDevice, rng: Rng) -> int:
     """Every bit holds a 0 and a 1. All is written before any is read, which shows up a wrong address too."""
-    driver, hardware = device.driver, device.hardware
+    driver = device.driver
+    hardware = device.hardware
     if hardware.injector:
         driver.write(Column.INJECTOR, Injector.KEY, [0])
     rows = {Column.TANH.value: TANH_ROWS, Column.RAW.value: 2 * hardware.cells}
@@ -127,7 +132,8 @@ def _memories(device: FaultyDevice, rng: Rng) -> int:
         for column, written in words.items():
             read = driver.read(column, 0, len(written))
             if len(wrong := np.flatnonzero(read != written)):
-                lane, row = column - Column.TERMS, wrong[0]
+                row = wrong[0]
+                lane = column - Column.TERMS
                 name = f"TERMS of lane {lane}" if 0 <= lane < hardware.lanes else Column(column).name
                 raise CheckFailed(
                     f"{name}, row {row}: wrote {written[row]:#x}, read {read[row]:#x}; "
@@ -145,7 +151,7 @@ def _own_model(model: Model, device: FaultyDevice, rng: Rng) -> int:
     return run_exactly(device, own_case(compile_model(model, device.hardware), 4 * _STEPS))
 
 
-def _victim(device: FaultyDevice, rng: Rng) -> tuple[Model, int]:
+def _model_and_neuron(device: FaultyDevice, rng: Rng) -> tuple[Model, int]:
     hardware = device.hardware
     if not hardware.injector:
         raise _Skipped("this device was built without an injector")
@@ -155,7 +161,7 @@ def _victim(device: FaultyDevice, rng: Rng) -> tuple[Model, int]:
 
 def _injection(device: FaultyDevice, rng: Rng) -> int:
     """A forced neuron and a flipped weight appear where they were put, and the device notices the flip."""
-    model, neuron = _victim(device, rng)
+    model, neuron = _model_and_neuron(device, rng)
     case = case_for(rng, compile_model(model, device.hardware), 2 * _FAULT_STEP)
     device.inject(f"low:neuron:{neuron}@{_FAULT_STEP}")
     trace = run_case(device, case).trace
@@ -163,17 +169,15 @@ def _injection(device: FaultyDevice, rng: Rng) -> int:
     expected[_FAULT_STEP:, neuron] = -model.formats.one - 1
     states = compare(model, expected, trace)
 
-    device.inject(f"flip:win:{neuron}:3@{len(trace)}")
+    device.inject(f"flip:win:{neuron}:{_FLIPPED_BIT}@{len(trace)}")
     alarms = Alarm(int(device.step(case.codes[:1]).alarms.sum()))
     protection = device.hardware.protection
     _require(protection == "none" or Alarm.MEMORY in alarms, "a flipped weight raised no MEMORY alarm")
-    # At `correct` the step has written the word back mended.
+    # At `correct` the step has written the corrected word back.
     place = tuple(case.image.places["win"][neuron, 0].tolist())
-    wanted, intact, found = (
-        {} if protection == "correct" else {place: 1 << 3},
-        device.commit(),
-        device.corrupted(),
-    )
+    wanted = {} if protection == "correct" else {place: 1 << _FLIPPED_BIT}
+    intact = device.commit()
+    found = device.corrupted()
     _require(found == wanted, f"after a flip, the wrong bits by column and row are {found}, not {wanted}")
     _require(intact == (not wanted), "COMMIT disagrees with what memory holds after a flip")
     return states
@@ -181,10 +185,12 @@ def _injection(device: FaultyDevice, rng: Rng) -> int:
 
 def _repair(device: FaultyDevice, rng: Rng) -> int:
     """The controller finds a broken neuron, prunes it, pushes a new W_out and loses no row."""
-    model, neuron = _victim(device, rng)
+    model, neuron = _model_and_neuron(device, rng)
     device.inject(f"byzantine:neuron:{neuron}@{_FAULT_STEP}")
     result = Controller(device, model, recovery="prune", patience=0).run(model.train_u, states=True)
-    story = "; ".join(map(str, result.events)) or "nothing was noticed"
-    _require(result.pruned == [neuron], f"neuron {neuron} was broken, and {result.pruned} pruned: {story}")
-    _require(result.valid.all() and result.checked.all(), f"not every row was delivered and checked: {story}")
+    events = "; ".join(map(str, result.events)) or "nothing was noticed"
+    _require(result.pruned == [neuron], f"neuron {neuron} was broken, and {result.pruned} pruned: {events}")
+    _require(
+        result.valid.all() and result.checked.all(), f"not every row was delivered and checked: {events}"
+    )
     return len(result.valid) * model.neurons

@@ -41,7 +41,8 @@ class Case:
 def compare(model: Model, expected: Codes, actual: Codes) -> int:
     if len(actual) != len(expected):
         raise Mismatch(f"{len(expected)} steps were run and {len(actual)} came back")
-    for step, column in np.argwhere(expected != actual)[:1].tolist():
+    if len(wrong := np.argwhere(expected != actual)):
+        step, column = wrong[0].tolist()
         what = f"neuron {column}" if column < model.neurons else f"output {column - model.neurons}"
         raise Mismatch(
             f"step {step}, {what}: expected {expected[step, column]}, actual {actual[step, column]} "
@@ -60,9 +61,11 @@ def random_case(
     pruned: bool = False,
 ) -> Case:
     """A random model that fits, of up to `neurons` neurons. `extreme` saturates weights, inputs and sums."""
-    size, seed = int(rng.integers((neurons + 1) // 2, neurons + 1)), int(rng.integers(1 << 31))
+    size = int(rng.integers((neurons + 1) // 2, neurons + 1))
+    seed = int(rng.integers(1 << 31))
     terms, inputs, outputs = rng.integers(1, (13, 4, 3)).tolist()
-    feedback, circulant = str(rng.choice(["none", "measured", "free"])), bool(rng.integers(2))
+    feedback = str(rng.choice(["none", "measured", "free"]))
+    circulant = bool(rng.integers(2))
     while True:
         model = random_model(
             seed,
@@ -76,7 +79,7 @@ def random_case(
             circulant=circulant,
         )
         if pruned:
-            # Wout stays as it is, so a neuron that the mask lets through spoils the outputs too.
+            # Wout stays as it is, so a neuron that the mask lets through changes the outputs too.
             model = replace(model, alive=rng.permutation(size) >= (size + 2) // 4)
         try:
             return case_for(rng, compile_model(model, hardware), steps, extreme=extreme)
@@ -90,7 +93,8 @@ def random_case(
 
 def case_for(rng: Rng, image: Image, steps: int, *, extreme: bool = False) -> Case:
     """A random state and inputs. `extreme` adds both ends of the range, with the -1 that only faults make."""
-    model, one = image.model, image.model.formats.one
+    model = image.model
+    one = model.formats.one
 
     def draw(*shape: int) -> Codes:
         if not extreme:

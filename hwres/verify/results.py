@@ -11,7 +11,7 @@ from hwres.errors import BadInput
 from hwres.files import PathLike, atomic_write
 from hwres.toolchain.cocotb import BenchOutcome
 
-# Hears of progress as `advance(tests finished, total=tests in all)`.
+# Is called as `advance(tests finished, total=tests in all)`.
 Progress = Callable[..., None]
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
@@ -51,15 +51,16 @@ def write_junit(path: PathLike, report: Report, repeat: Callable[[BenchOutcome],
     root = Element("testsuites", name="hwres verify")
     for name, members in groupby(report.outcomes, lambda outcome: outcome.module):
         part = Report(list(members), 0)
-        counts = {
-            "tests": part.outcomes,
-            "failures": part.having("failed"),
-            "skipped": part.having("skipped"),
-        }
         suite = SubElement(
-            root, "testsuite", {key: str(len(each)) for key, each in counts.items()}, name=name
+            root,
+            "testsuite",
+            name=name,
+            tests=str(len(part.outcomes)),
+            failures=str(len(part.having("failed"))),
+            skipped=str(len(part.having("skipped"))),
+            errors="0",
+            time=f"{sum(outcome.seconds for outcome in part.outcomes):.3f}",
         )
-        suite.attrib |= {"errors": "0", "time": f"{sum(outcome.seconds for outcome in part.outcomes):.3f}"}
         for outcome in part.outcomes:
             case = SubElement(
                 suite, "testcase", classname=name, name=outcome.name, time=f"{outcome.seconds:.3f}"
