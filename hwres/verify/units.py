@@ -7,7 +7,7 @@ outputs directly. The variables are wider than any port, so that no width has to
 from collections.abc import Collection, Mapping
 
 from hwres.protocol.hardware import Hardware
-from hwres.protocol.table import PROTECTIONS
+from hwres.protocol.table import PROTECTIONS, Link
 from hwres.toolchain.cocotb import BenchDesign, text_file
 from hwres.toolchain.rtl import Rtl
 from hwres.verify.interfaces import interfaces
@@ -46,7 +46,7 @@ UNITS: dict[str, list[Parameters]] = {
         {"WIDTH": 1, "RESET": 1, "PROTECTION": DETECT, "STRICT": 1},
     ],
     "pipe": [{"WIDTH": 22, "DEPTH": 3, "PROTECTION": DETECT}],
-    "queue": _each_protection(DEPTH=8),
+    "queue": [*_each_protection(DEPTH=8), {"DEPTH": int(Link.QUEUE), "PROTECTION": NONE}],
     "residue": [{"WIDTH": width, "SIGNED": width % 2} for width in (7, 12, 15, 21, 24, 25, 32, 33, 36)],
     "signature": _each_protection(BITS=16),
     "history": [{"ROWS": 8}],

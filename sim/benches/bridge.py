@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import cocotb
 
 from hwres.protocol import framing
-from hwres.protocol.table import Op, Status
+from hwres.protocol.table import Column, Op, Status
 from sim.bench import Handle
-from sim.ports import Ports, unit
+from sim.ports import Ports, instances, unit
 
 _ALARMS = 0x25  # any byte
 
@@ -17,6 +17,8 @@ _ALARMS = 0x25  # any byte
 class _Served:
     reply: bytearray = field(default_factory=bytearray)
     writes: list[tuple[int, int, int]] = field(default_factory=list)
+    summed: bytearray = field(default_factory=bytearray)
+    commits: list[bool] = field(default_factory=list)
 
 
 async def _serve(bridge: Ports, request: bytes, *, good: bool = True) -> _Served:
@@ -39,6 +41,10 @@ async def _serve(bridge: Ports, request: bytes, *, good: bool = True) -> _Served
         position += bridge.request_pop
         if bridge.reply_send and ready:
             served.reply.append(bridge.reply_data)
+        if bridge.reply_sum and ready:
+            served.summed.append(bridge.reply_data)
+        if bridge.commit or bridge.uncommit:
+            served.commits.append(not bridge.uncommit)
         if bridge.bus_write:
             served.writes.append((bridge.bus_column, bridge.bus_row, bridge.bus_data))
         released = bridge.request_release
@@ -74,3 +80,18 @@ async def bridge_turns_requests_into_bus_cycles_and_replies(dut: Handle) -> None
     assert (await _serve(bridge, header(Op.STEP, 699) + b"\0\0")).reply == trailer(700, Status.OUT_OF_STEP)
     refused = await _serve(bridge, header(Op.WRITE, 0) + b"\0\0", good=False)
     assert (refused, bridge.err) == (_Served(bytearray(trailer(700, Status.BAD_FRAME))), 0)
+
+
+@cocotb.test()
+async def bridge_sums_every_model_column_and_then_the_checksum_for_a_commit(dut: Handle) -> None:
+    ((bridge, parameters),) = await instances(dut, "bridge")
+    words = [column + 3 * row for column in range(Column.TERMS + parameters["LANES"]) for row in range(2)]
+    for good in (True, False) * 4:
+        checksum = random.randbytes(framing.CRC_BYTES)
+        bridge.drive(reply_sum_good=good)
+        served = await _serve(bridge, framing.HEADER.pack(2 << 4 | Op.COMMIT, 9, 0, 0, 2) + checksum)
+        assert served == _Served(
+            reply=bytearray(framing.TRAILER.pack(9, 0, Status.OK if good else Status.BAD_CHECKSUM, _ALARMS)),
+            summed=bytearray(framing.pack(words, 2) + checksum),
+            commits=[good],
+        )

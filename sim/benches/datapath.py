@@ -1,7 +1,8 @@
 """The datapath and its sequencer. A pipeline may have any latency here: the core bench counts cycles."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
 from itertools import permutations, product
 
 import cocotb
@@ -11,7 +12,7 @@ from hwres.model.formats import tanh_table
 from hwres.protocol.signature import folded
 from hwres.protocol.table import Action, Column
 from hwres.verify.units import CORRECT, DETECT
-from sim.bench import Handle, cycles
+from sim.bench import Handle, cycles, now
 from sim.benches.codes import code_word
 from sim.benches.storage import adjacent_bits
 from sim.ports import Ports, instances, unit
@@ -222,30 +223,40 @@ async def activate_matches_the_golden_arithmetic(dut: Handle) -> None:
         _check_delayed(seen, expected[:rows])
 
 
-async def _step(sequencer: Ports, failures: int) -> tuple[list[int], bool]:
-    """One step, whose checks fail in its first `failures` runs: the words it issued, and whether it gave up.
+@dataclass
+class _SequencedStep:
+    issued: list[int] = field(default_factory=list)  # program addresses
+    running: int = 0  # cycles
+    gave_up: bool = False
+
+
+async def _step(sequencer: Ports, errors: Container[int] = (), abort_at: int | None = None) -> _SequencedStep:
+    """One step, whose checks fail in the running cycles `errors`.
 
     The program starts at 5 and skips 7 and 8; word 9 ends the neurons, and 11 the readout.
     """
     sequencer.drive(committed=1, start=5, input_last=1, output_last=2, out_ready=1)
+    step = _SequencedStep()
     inputs: list[int] = []
     outputs: list[int] = []
-    issued = []
-    gave_up = False
     steps_done = 0
-    for _ in range(400):
+    for cycle in range(400):
         pc = sequencer.pc if sequencer.issue else None
         if pc is not None:
-            issued.append(pc)
-        fails = pc == 6 and issued.count(6) <= failures
+            step.issued.append(pc)
+        fails = sequencer.run and step.running in errors
+        step.running += sequencer.run
         await sequencer.apply(
             in_valid=len(inputs) < 2, last=pc in (9, 11), skip=2 * (pc == 6), step_err=fails
         )
+        if cycle == abort_at:
+            await sequencer.pulse("abort")
+            return step
         if sequencer.in_ready:
             inputs.append(sequencer.in_last)
         if sequencer.out_valid:
             outputs.append(sequencer.out_last)
-        gave_up |= bool(sequencer.err_uncorrectable)
+        step.gave_up |= bool(sequencer.err_uncorrectable)
         steps_done += sequencer.done
         await sequencer.tick()
         if len(outputs) == 3:
@@ -253,17 +264,37 @@ async def _step(sequencer: Ports, failures: int) -> tuple[list[int], bool]:
     assert (inputs, outputs) == ([0, 1], [0, 0, 1]), "in_last_o and out_last_o must mark the last words"
     assert steps_done == 1, f"done_o was high {steps_done} times in one step"
     sequencer.expect("after a step", run=0, offer=0, busy=0, err=0)
-    return issued, gave_up
+    return step
 
 
 @cocotb.test()
 async def sequencer_walks_the_program_and_runs_a_failed_step_again(dut: Handle) -> None:
     sequencer = await unit(dut, "sequencer")
+    program = [5, 6, 9, 10, 11]
     most_runs = 3
-    for number, failures in enumerate([0, 1, 2, 9, 0, 1]):
+    healthy = await _step(sequencer)
+    assert (healthy.issued, healthy.gave_up) == (program, False)
+    length = healthy.running
+    # The check fails in the first, a middle or the last cycle of a run.
+    for number, (cycle, failures) in enumerate(product((0, length // 2, length - 1), (1, 2, 3, 0)), 1):
         sequencer.expect("since the buffers swap once in each step", current=number % 2)
         runs = min(failures + 1, most_runs)
-        assert await _step(sequencer, failures) == ([5, 6, 9, 10, 11] * runs, failures >= most_runs)
+        step = await _step(sequencer, [run * length + cycle for run in range(failures)])
+        assert step == _SequencedStep(program * runs, length * runs, gave_up=failures == most_runs)
+
+
+@cocotb.test()
+async def sequencer_starts_afresh_after_an_abort_in_any_cycle(dut: Handle) -> None:
+    sequencer = await unit(dut, "sequencer")
+    began = now()
+    healthy = await _step(sequencer)
+    for cycle in range(now() - began):
+        await _step(sequencer, abort_at=cycle)
+        await sequencer.apply(in_valid=0)
+        sequencer.expect(
+            f"after an abort in cycle {cycle}", busy=0, run=0, issue=0, offer=0, out_valid=0, item=0
+        )
+        assert await _step(sequencer) == healthy, f"after an abort in cycle {cycle}"
 
 
 @cocotb.test()

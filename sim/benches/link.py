@@ -14,6 +14,8 @@ from sim.bench import PERIOD_NS, Handle, cycles, now
 from sim.ports import Ports, instances, unit
 
 _AWKWARD = bytes([Link.END, Link.ESC, Link.CAN, Link.ESC_END, Link.ESC_ESC, Link.ESC_CAN, 0, 255])
+_ESCAPES: dict[int, int] = {Link.END: Link.ESC_END, Link.ESC: Link.ESC_ESC, Link.CAN: Link.ESC_CAN}
+_CRC_POLYNOMIAL = 0xEDB88320
 
 
 def awkward_bytes(count: int) -> bytes:
@@ -21,6 +23,22 @@ def awkward_bytes(count: int) -> bytes:
     return bytes(
         random.choice(_AWKWARD) if random.random() < 0.3 else random.getrandbits(8) for _ in range(count)
     )
+
+
+def _nearly_right_checksums(body: bytes) -> list[bytes]:
+    """Checksums of `body` that each leave one bit of the receiver's CRC register wrong."""
+    right = int.from_bytes(framing.checksum(body), "little")
+    checksums = []
+    for bit in range(32):
+        error = 1 << bit
+        for _ in range(32):  # run the register backwards over the checksum's bits
+            error = (error ^ _CRC_POLYNOMIAL) << 1 | 1 if error >> 31 else error << 1
+        checksums.append((right ^ error).to_bytes(4, "little"))
+    return checksums
+
+
+def _escaped(data: bytes) -> bytes:
+    return b"".join(bytes([Link.ESC, _ESCAPES[byte]] if byte in _ESCAPES else [byte]) for byte in data)
 
 
 async def _listen(rx: Ports, count: int) -> bytes:
@@ -141,6 +159,8 @@ async def _deframed(deframe: Ports, wire: bytes) -> bytes | bool | None:
     for byte in wire:
         assert deframe.rx_ready
         await deframe.pulse("rx_valid", rx_data=byte)
+        if random.random() < 0.1:
+            await deframe.tick(rx_data=random.choice(_AWKWARD))  # with no rx_valid_i, it means nothing
     await cycles(4)
     if not deframe.held:
         return None
@@ -169,13 +189,14 @@ async def deframe_passes_whole_requests_and_no_others(dut: Handle) -> None:
     body = awkward_bytes(20)
     whole = framing.frame(body)
     longest = awkward_bytes(parameters["BUFFER"] - framing.CRC_BYTES)
-    escapes = {Link.END: Link.ESC_END, Link.ESC: Link.ESC_ESC, Link.CAN: Link.ESC_CAN}
     # After ESC, a byte that is one bit away from an escape code damages the frame.
     near_misses = [
         (framing.frame(bytes([plain]) + body).replace(bytes([code]), bytes([code ^ 1 << bit]), 1), False)
-        for plain, code in escapes.items()
+        for plain, code in _ESCAPES.items()
         for bit in range(8)
     ]
+    short = body[: framing.HEADER.size]
+    near_misses += [(_escaped(short + each) + framing.END, False) for each in _nearly_right_checksums(short)]
     for wire, expected in (
         (framing.END * 3, None),
         (framing.frame(body[:6]), None),
@@ -188,7 +209,7 @@ async def deframe_passes_whole_requests_and_no_others(dut: Handle) -> None:
         (bytes([Link.ESC, Link.END]), None),
         (whole, body),
         *near_misses,
-        (whole, body),
+        (_escaped(body + framing.checksum(body)) + framing.END, body),
     ):
         assert await _deframed(deframe, wire) == expected, f"for {wire!r}"
 
@@ -213,9 +234,9 @@ async def frame_escapes_and_ends_replies_under_back_pressure(dut: Handle) -> Non
 
     cocotb.start_soon(drain())
     bodies = [awkward_bytes(length) for length in (0, 1, 30, 9)]
-    bodies.append(bytes(special ^ 1 << bit for special in _AWKWARD[:3] for bit in range(8)))
+    bodies.append(bytes(special ^ 1 << bit for special in _ESCAPES for bit in range(8)))
     # The CRC needs escapes too, and its last byte is next to END.
-    for special in _AWKWARD[:3]:
+    for special in _ESCAPES:
         candidates = (number.to_bytes(2) for number in range(1 << 16))
         bodies.append(next(body for body in candidates if framing.checksum(body)[-1] == special))
     for body in bodies:
@@ -232,11 +253,12 @@ async def frame_escapes_and_ends_replies_under_back_pressure(dut: Handle) -> Non
 @cocotb.test()
 async def frame_lends_its_crc_without_sending(dut: Handle) -> None:
     frame = await unit(dut, "frame")
-    body = awkward_bytes(12)
-    for data, good in ((body + b"\0\0\0\0", False), (body + framing.checksum(body), True)):
-        for byte in data:
+    body = awkward_bytes(3)
+    right = framing.checksum(body)
+    for checksum in (right, *_nearly_right_checksums(body), right):
+        for byte in body + checksum:
             await _offer(frame, "sum", byte)
             assert not frame.tx_valid
         await cycles(4)
-        assert frame.sum_good == good
+        frame.expect(f"for the checksum {checksum.hex()}", sum_good=checksum == right)
         await frame.pulse("clear")

@@ -45,7 +45,8 @@ async def _exchange(node: Ports, request: bytes, *, stalls: bool) -> bytes:
     for _ in range(_LONGEST_EXCHANGE):
         offered = sent < len(request) and not (stalls and random.random() < 0.2)
         ready = not (stalls and random.random() < 0.3)
-        await node.apply(rx_valid=offered, rx_data=request[sent] if offered else 0, tx_ready=ready)
+        byte = request[sent] if offered else Link.END  # which must count for nothing without rx_valid_i
+        await node.apply(rx_valid=offered, rx_data=byte, tx_ready=ready)
         if sent == len(request) and node.idle:
             return bytes(reply)
         if offered and node.rx_ready:
@@ -100,9 +101,11 @@ async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) 
     driver.clear_alarms()
 
     # The step counter carries into each of its bits, and wraps round.
-    for bit in range(1, _COUNTER_BITS + 1):
-        first = (1 << bit) - 1
+    firsts = [(1 << bit) - 1 for bit in range(1, _COUNTER_BITS + 1)]
+    for first in firsts:
         _run_steps(driver, case, first)
+    # Read only now, the history shows two rows that share an address.
+    for first in firsts:
         driver.history(first, 2)
 
     # Each mode of the injector, on neuron 0.

@@ -8,7 +8,7 @@ import cocotb
 
 from hwres.protocol.signature import HISTORY_BITS, HISTORY_MASK
 from hwres.verify.units import CORRECT, NONE
-from sim.bench import Handle
+from sim.bench import Handle, cycles
 from sim.benches.codes import code_word
 from sim.flip_flops import flip_flops
 from sim.ports import Ports, instances, unit
@@ -102,7 +102,8 @@ async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
 
 @cocotb.test()
 async def queue_keeps_order_under_back_pressure(dut: Handle) -> None:
-    for queue, parameters in await instances(dut, "queue"):
+    *small, _ = await instances(dut, "queue")
+    for queue, parameters in small:
         held: deque[int] = deque()
         fills = set()
         stalled = 0
@@ -124,6 +125,23 @@ async def queue_keeps_order_under_back_pressure(dut: Handle) -> None:
             stalled = 0 if push or queue.valid or not held else stalled + 1
             assert stalled <= 3, f"valid_o stayed low for {stalled} cycles with {len(held)} bytes held"
         assert {0, parameters["DEPTH"] - 1} <= fills, "the stimulus must both fill and empty it"
+
+
+@cocotb.test()
+async def queue_holds_all_that_the_host_may_have_in_flight(dut: Handle) -> None:
+    *_, (queue, parameters) = await instances(dut, "queue")
+    data = random.randbytes(parameters["DEPTH"] - 1)
+    for number, byte in enumerate(data):
+        await queue.tick(push=1, data=byte)
+        queue.expect(f"after {number + 1} bytes", idle=0)
+        queue.drive(push=0)
+        await cycles(3)
+    queue.drive(ready=1)
+    for number, byte in enumerate(data):
+        await queue.until("valid", 3)
+        queue.expect(f"for byte {number}", data=byte, idle=0)
+        await cycles(2)
+    queue.expect("after the last byte", idle=1, valid=0)
 
 
 @cocotb.test()
