@@ -58,7 +58,7 @@ def suites(rtl: Rtl, cores: Sequence[Hardware], top: Hardware, model: Path | Non
         if model is None:
             tests.pop(_MODEL_TEST, None)
         # The user's model may be large, and the UART is slow.
-        optimised = model is not None or "top" in benches
+        optimised = model is not None or module == "hwres_top"
         design = BenchDesign(module, rtl.sources, hardware.parameters, [rtl.folder], optimised=optimised)
         settings = SuiteSettings(hardware, str(model.absolute()) if model else None, changed)
         return Suite(name, design, settings, tests)
