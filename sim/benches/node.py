@@ -134,7 +134,7 @@ async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) 
 async def node_runs_blocks_with_their_signature_and_history(dut: Handle) -> None:
     recorder, driver, case = _loaded()
     model = case.image.model
-    for first, longest in ((0, 4), (Link.HISTORY - 2, 4), (7, 1)):
+    for first, longest in ((0, 4), (Link.HISTORY - 2, 4), ((1 << _COUNTER_BITS) - 1, 3), (7, 1)):
         driver.seek(first)
         for block in driver.run(first, case.codes, model.outputs, longest):
             driver.read(Column.SIGNATURE, 0, 3)
