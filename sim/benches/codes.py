@@ -6,15 +6,16 @@ from itertools import combinations, product
 
 import cocotb
 
+from hwres.verify.units import CORRECT, DETECT, NONE
 from sim.bench import Handle
-from sim.ports import instances, unit
+from sim.ports import instances
 
 
 def code_word(data: int, width: int, protection: int) -> int:
     """As docs/protocol.md defines it."""
-    if protection == 0:
+    if protection == NONE:
         return data
-    if protection == 1:
+    if protection == DETECT:
         for position in (width, width + 1):
             data |= sum(data >> bit & 1 for bit in range(position % 2, width, 2)) % 2 << position
         return data
@@ -27,18 +28,22 @@ def code_word(data: int, width: int, protection: int) -> int:
 
 def is_noticed(wrong: Sequence[int], protection: int) -> bool:
     """Whether a code must notice that these bits, at most two, are wrong."""
-    if protection == 1:
+    if protection == DETECT:
         return sum(bit % 2 for bit in wrong) % 2 == 1 or len(wrong) == 1
-    return protection == 2 and len(wrong) > 0
+    return protection == CORRECT and len(wrong) > 0
 
 
 @cocotb.test()
 async def voter_gives_the_majority_of_each_bit(dut: Handle) -> None:
-    voter = await unit(dut, "voter")
-    for a, b, c in product(range(8), repeat=3):
-        await voter.apply(a=a, b=b, c=c)
-        majority = sum(1 << bit for bit in range(3) if sum(copy >> bit & 1 for copy in (a, b, c)) >= 2)
-        voter.expect(f"for {a}, {b} and {c}", vote=majority, differ=not a == b == c)
+    for voter, parameters in await instances(dut, "voter"):
+        ones = (1 << parameters["WIDTH"]) - 1
+        # Each bit takes all eight values, while the others agree on 0 or on 1.
+        for bit, levels, rest in product(range(parameters["WIDTH"]), product((0, 1), repeat=3), (0, ones)):
+            others = rest & ~(1 << bit)
+            a, b, c = (others | level << bit for level in levels)
+            await voter.apply(a=a, b=b, c=c)
+            majority = others | (sum(levels) >= 2) << bit
+            voter.expect(f"for {a:#x}, {b:#x} and {c:#x}", vote=majority, differ=not a == b == c)
 
 
 @cocotb.test()
@@ -55,14 +60,15 @@ async def saturate_clamps_symmetrically(dut: Handle) -> None:
 @cocotb.test()
 async def choose_gives_the_chosen_word_or_the_rest(dut: Handle) -> None:
     for choose, parameters in await instances(dut, "choose"):
-        words = random.sample(range(1, 1 << parameters["WIDTH"]), parameters["COUNT"])
-        await choose.apply(
-            words=sum(word << at * parameters["WIDTH"] for at, word in enumerate(words)), rest=21
-        )
-        choose.expect("with no word chosen", word=21)
-        for at, word in enumerate(words):
-            await choose.apply(chosen=1 << at, rest=0)
-            choose.expect(f"with word {at} of {len(words)} chosen", word=word)
+        width = parameters["WIDTH"]
+        drawn = [random.getrandbits(width) for _ in range(parameters["COUNT"])]
+        for words in (drawn, [word ^ (1 << width) - 1 for word in drawn]):
+            packed = sum(word << at * width for at, word in enumerate(words))
+            await choose.apply(words=packed, chosen=0, rest=words[0])
+            choose.expect("with no word chosen", word=words[0])
+            for at, word in enumerate(words):
+                await choose.apply(chosen=1 << at, rest=0)
+                choose.expect(f"with word {at} of {len(words)} chosen", word=word)
 
 
 @cocotb.test()
@@ -75,18 +81,19 @@ async def encode_adds_the_documented_check_bits(dut: Handle) -> None:
 
 
 @cocotb.test()
-async def decode_mends_one_wrong_bit_and_notices_two(dut: Handle) -> None:
+async def decode_corrects_one_wrong_bit_and_notices_two(dut: Handle) -> None:
     for decode, parameters in await instances(dut, "decode"):
-        width, protection, bits = (
-            parameters["WIDTH"],
-            parameters["PROTECTION"],
-            range(len(decode.handle.code_o)),
-        )
+        width = parameters["WIDTH"]
+        protection = parameters["PROTECTION"]
+        bits = range(len(decode.handle.code_o))
         for wrong in [(), *combinations(bits, 1), *random.sample(list(combinations(bits, 2)), 64)]:
-            sound = code_word(random.getrandbits(width), width, protection)
-            await decode.apply(code=(spoilt := sound ^ sum(1 << bit for bit in wrong)))
-            mends = protection == 2 and len(wrong) == 1
-            assert (decode.err, decode.err_corrected) == (is_noticed(wrong, protection), mends), (
-                f"bits {wrong}"
+            code = code_word(random.getrandbits(width), width, protection)
+            corrupted = code ^ sum(1 << bit for bit in wrong)
+            corrected = protection == CORRECT and len(wrong) == 1
+            await decode.apply(code=corrupted)
+            decode.expect(
+                f"with bits {wrong} wrong",
+                err=is_noticed(wrong, protection),
+                err_corrected=corrected,
+                code=code if corrected else corrupted,
             )
-            assert decode.code == (sound if mends else spoilt)

@@ -2,15 +2,17 @@
 
 import random
 from collections.abc import Iterable
+from itertools import product
 
 import cocotb
 import numpy as np
 
-from hwres.device.device import Device
+from hwres.arrays import Wide
 from hwres.device.transports.software import SoftwareDevice
 from hwres.protocol import framing
+from hwres.protocol.driver import Driver
 from hwres.protocol.table import Column, Config, Info, Injector, Link, Mode, Op
-from hwres.verify.lockstep import Case, random_case, run_case
+from hwres.verify.lockstep import Case, random_case
 from hwres.verify.units import NODE
 from sim.bench import Handle, cycles
 from sim.benches.link import awkward_bytes
@@ -43,7 +45,8 @@ async def _exchange(node: Ports, request: bytes, *, stalls: bool) -> bytes:
     for _ in range(_LONGEST_EXCHANGE):
         offered = sent < len(request) and not (stalls and random.random() < 0.2)
         ready = not (stalls and random.random() < 0.3)
-        await node.apply(rx_valid=offered, rx_data=request[sent] if offered else 0, tx_ready=ready)
+        byte = request[sent] if offered else Link.END  # which must count for nothing without rx_valid_i
+        await node.apply(rx_valid=offered, rx_data=byte, tx_ready=ready)
         if sent == len(request) and node.idle:
             return bytes(reply)
         if offered and node.rx_ready:
@@ -67,63 +70,85 @@ async def _compare(dut: Handle, requests: Iterable[bytes]) -> None:
         )
 
 
-def _loaded() -> tuple[_RequestLog, Device, Case]:
-    """A small model, loaded and run on a device that records the requests."""
+def _loaded() -> tuple[_RequestLog, Driver, Case]:
+    """A small model and a random state, on a device that records the requests."""
     recorder = _RequestLog()
-    device = Device(recorder)
+    driver = Driver(recorder)
     case = random_case(seeded_rng(), NODE, 4, neurons=4)
-    run_case(device, case)
-    return recorder, device, case
+    for column, words in enumerate(case.image.memory):
+        driver.write(column, 0, words[: np.flatnonzero(case.image.used[column])[-1] + 1])
+    driver.write(Column.STATE, 0, [random.getrandbits(NODE.bits) for _ in range(2 * NODE.cells)])
+    assert driver.commit(_first_rows(case))
+    return recorder, driver, case
 
 
-def _run_steps(device: Device, case: Case, first: int, count: int) -> None:
-    device.driver.seek(first)
-    device.driver.step(first, case.codes[:count], case.image.model.outputs, case.image.reported)
+def _first_rows(case: Case) -> Wide:
+    """What these tests commit. A COMMIT of every row takes thousands of cycles, and `top` has one."""
+    return case.image.memory[:, :3]
+
+
+def _run_steps(driver: Driver, case: Case, first: int) -> None:
+    driver.seek(first)
+    driver.step(first, case.codes[:2], case.image.model.outputs, case.image.reported)
 
 
 @cocotb.test()
 async def node_runs_a_model_as_the_model_device_does_byte_for_byte(dut: Handle) -> None:
-    recorder, device, case = _loaded()
+    recorder, driver, case = _loaded()
     # A request to step that is sent twice must not step twice.
+    _run_steps(driver, case, 0)
     recorder.write(recorder.requests[-1])
+    driver.clear_alarms()
 
     # The step counter carries into each of its bits, and wraps round.
-    for bit in range(1, _COUNTER_BITS + 1):
-        _run_steps(device, case, (1 << bit) - 1, 2)
+    firsts = [(1 << bit) - 1 for bit in range(1, _COUNTER_BITS + 1)]
+    for first in firsts:
+        _run_steps(driver, case, first)
+    # Read only now, the history shows two rows that share an address.
+    for first in firsts:
+        driver.history(first, 2)
 
     # Each mode of the injector, on neuron 0.
-    driver = device.driver
     driver.write(Column.FAULTS, 0, np.zeros(NODE.cells, np.int64))
     driver.write(Column.INJECTOR, Injector.KEY, [Link.KEY, random.getrandbits(16)])
     for mode in Mode:
         driver.write(Column.FAULTS, 0, [mode << NODE.bits | random.getrandbits(NODE.bits)])
         driver.write(Column.RAW, 0, [random.getrandbits(NODE.bits)])
         driver.read(Column.RAW, 0, 1)
-        _run_steps(device, case, 0, 2)
+        _run_steps(driver, case, 0)
 
     # Only an INJECT, and only with the injector armed, leaves the model committed.
+    first_rows = _first_rows(case)
     for key, op in ((Link.KEY, Op.INJECT), (Link.KEY, Op.WRITE), (0, Op.INJECT)):
-        assert device.commit()
+        assert driver.commit(first_rows)
         driver.write(Column.INJECTOR, Injector.KEY, [key])
         driver.write(Column.CONFIG, Config.LEAK, [case.image.model.leak], op)
         driver.health()
-    assert device.commit()
-    assert not driver.commit(case.image.memory ^ 1)
+    assert driver.commit(first_rows)
+    assert not driver.commit(first_rows ^ 1)
     driver.health()
     await _compare(dut, recorder.requests)
 
 
 @cocotb.test()
-async def node_signs_its_states_and_keeps_their_history(dut: Handle) -> None:
-    recorder, device, case = _loaded()
-    driver = device.driver
-    steps = len(case.codes)
-    # The history and the step counter both wrap round in mid-block.
-    for first in (0, Link.HISTORY - 2, (1 << _COUNTER_BITS) - 1):
+async def node_runs_blocks_with_their_signature_and_history(dut: Handle) -> None:
+    recorder, driver, case = _loaded()
+    model = case.image.model
+    for first, longest in ((0, 4), (Link.HISTORY - 2, 4), ((1 << _COUNTER_BITS) - 1, 3), (7, 1)):
         driver.seek(first)
-        assert list(driver.run(first, case.codes, case.image.model.outputs, longest=steps - 1))
-        driver.history(first, steps)
-        driver.read(Column.SIGNATURE, 0, 2)
+        for block in driver.run(first, case.codes, model.outputs, longest):
+            driver.read(Column.SIGNATURE, 0, 3)
+            driver.history(block.first, len(block.outputs))
+
+    # Other word sizes and columns, payloads that end inside a sample, and refusals.
+    for op, size in product((Op.STEP, Op.RUN), range(1, 5)):
+        sample = size * model.inputs
+        column = random.choice([Column.SIGNATURE, Column.STATE, Column.TANH])
+        for row, length in ((0, 2 * sample), (0, 2 * sample - 1), (0, 0), (1, sample)):
+            driver.seek(0)
+            recorder.write(framing.request(op, 0, column, row, 2, size, random.randbytes(length)))
+            recorder.write(framing.request(Op.READ, 0, Column.SIGNATURE, 0, 2, size))
+            recorder.write(framing.request(Op.READ, 0, Column.HISTORY, 0, 2, size))
     await _compare(dut, recorder.requests)
 
 

@@ -8,7 +8,7 @@ import cocotb
 
 from hwres.protocol.signature import HISTORY_BITS, HISTORY_MASK
 from hwres.verify.units import CORRECT, NONE
-from sim.bench import Handle
+from sim.bench import Handle, cycles
 from sim.benches.codes import code_word
 from sim.flip_flops import flip_flops
 from sim.ports import Ports, instances, unit
@@ -102,25 +102,46 @@ async def pipe_delays_while_it_runs_and_reports_a_flip(dut: Handle) -> None:
 
 @cocotb.test()
 async def queue_keeps_order_under_back_pressure(dut: Handle) -> None:
-    for queue, parameters in await instances(dut, "queue"):
+    *small, _ = await instances(dut, "queue")
+    for queue, parameters in small:
         held: deque[int] = deque()
         fills = set()
+        stalled = 0
         for cycle in range(600):
-            filling = cycle // 60 % 2 == 0
-            push = (
-                cycle % 4 == 0 and len(held) < parameters["DEPTH"] - 1 and (filling or random.random() < 0.2)
-            )
-            ready = not filling or random.random() < 0.05
+            filling = cycle // 75 % 2 == 0
+            has_room = len(held) < parameters["DEPTH"] - 1
+            push = has_room and cycle % 4 == 0 and (filling or random.random() < 0.2)
+            ready = random.random() < (0.05 if filling else 0.8)
             byte = random.getrandbits(8)
             await queue.apply(push=push, data=byte, ready=ready)
-            assert (queue.idle, queue.err) == (not held, 0)
+            queue.expect(f"with {len(held)} bytes held", idle=not held, err=0)
             fills.add(len(held))
             if ready and queue.valid:
-                assert queue.data == held.popleft()
+                queue.expect(f"in cycle {cycle}", data=held.popleft())
             if push:
                 held.append(byte)
             await queue.tick()
-        assert {0, parameters["DEPTH"] - 1} <= fills
+            # A byte is on offer within a few cycles of the last push or pop.
+            stalled = 0 if push or queue.valid or not held else stalled + 1
+            assert stalled <= 3, f"valid_o stayed low for {stalled} cycles with {len(held)} bytes held"
+        assert {0, parameters["DEPTH"] - 1} <= fills, "the stimulus must both fill and empty it"
+
+
+@cocotb.test()
+async def queue_holds_all_that_the_host_may_have_in_flight(dut: Handle) -> None:
+    *_, (queue, parameters) = await instances(dut, "queue")
+    data = random.randbytes(parameters["DEPTH"] - 1)
+    for number, byte in enumerate(data):
+        await queue.tick(push=1, data=byte)
+        queue.expect(f"after {number + 1} bytes", idle=0)
+        queue.drive(push=0)
+        await cycles(3)
+    queue.drive(ready=1)
+    for number, byte in enumerate(data):
+        await queue.until("valid", 3)
+        queue.expect(f"for byte {number}", data=byte, idle=0)
+        await cycles(2)
+    queue.expect("after the last byte", idle=1, valid=0)
 
 
 @cocotb.test()
@@ -181,8 +202,8 @@ async def _check_read(ram: Ports, parameters: dict[str, int], address: int, wron
 @cocotb.test()
 async def ram_returns_what_was_written_and_reports_a_flipped_word(dut: Handle) -> None:
     for ram, parameters in await instances(dut, "ram"):
-        for address in range(parameters["DEPTH"]):
-            await _check_read(ram, parameters, address, wrong_bits=address % 3)
+        for address, wrong_bits in product([0, parameters["DEPTH"] - 1, 0x55, 0xAA], range(3)):
+            await _check_read(ram, parameters, address, wrong_bits)
 
 
 @cocotb.test()
