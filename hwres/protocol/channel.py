@@ -142,9 +142,8 @@ class Channel:
                 self._short_spell = _FIRST_SHORT_SPELL
         else:
             self.damaged += 1
-            self.budget = max(
-                _SMALLEST, min(self.budget, max(len(request.payload), request.reply_bytes)) // 2
-            )
+            failed_size = max(len(request.payload), request.reply_bytes)
+            self.budget = max(_SMALLEST, min(self.budget, failed_size) // 2)
             if self.silences:
                 self._note_silence(line)
         return reply
@@ -156,6 +155,7 @@ class Channel:
             self._short_spell *= 4
 
     def _parse(self, request: Request, own_number: int) -> Reply:
+        """Read frames until this request's reply has ended, or is known to be lost."""
         first, length, frames = request.step, request.length, request.frames
         trailer = framing.TRAILER
         payloads: list[bytes] = []

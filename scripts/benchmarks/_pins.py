@@ -68,7 +68,7 @@ class BoardPins(Transport):
         )
         latency = round(LATENCY_SECONDS * self.hz)
         self._bridge = _INTERFACE.open(path, divisor, self.hz, self.baud, latency)
-        self._patience = hardware.longest_silence + latency
+        self._patience_cycles = hardware.longest_silence + latency
         self._out = np.zeros(1 << 16, np.uint8)
         self._left_at = time.thread_time()
 
@@ -87,7 +87,7 @@ class BoardPins(Transport):
 
     def read(self, limit: int) -> bytes:
         with self._simulating():
-            size = self._bridge.read(self._out[:limit], self._patience)
+            size = self._bridge.read(self._out[:limit], self._patience_cycles)
         return self._out[:size].tobytes()
 
     def close(self) -> None:

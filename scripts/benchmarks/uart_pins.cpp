@@ -79,10 +79,10 @@ struct Bridge : Harness {
 
   void write(std::string_view data) { to_send.insert(to_send.end(), data.begin(), data.end()); }
 
-  int64_t read(Span<uint8_t> out, int64_t patience) {
+  int64_t read(Span<uint8_t> out, int64_t patience_cycles) {
     int64_t size = 0;
     while (size < out.size && !(size && out[size - 1] == kLinkEnd)) {
-      for (int64_t quiet = 0; !has_byte() && quiet < patience; quiet += to_send.empty()) tick();
+      for (int64_t quiet = 0; !has_byte() && quiet < patience_cycles; quiet += to_send.empty()) tick();
       if (!has_byte()) break;
       out[size++] = received.front().byte;
       received.pop_front();

@@ -278,7 +278,7 @@ def test_without_the_exact_key_the_injector_does_nothing(bench, image):
 
 
 @pytest.mark.parametrize("mode", Mode, ids=lambda mode: mode.name)
-def test_each_injector_mode_spoils_one_cell_as_documented(bench, mode):
+def test_each_injector_mode_corrupts_one_cell_as_documented(bench, mode):
     mask, noise, state = 0x0810, 0xACE0, np.zeros(12, np.int32)
     arm(bench, mode, mask, noise)
     for step in range(6):
