@@ -54,7 +54,7 @@ def _ice40(design: BoardDesign) -> list[str]:
     options = "-dsp -device u" if part.startswith("u") else f"-device {part[:2]}"
     synthesis = f"synth_ice40 {options} -top {TOP}"
     return [
-        _abc_script("&synch2; &if -W 1500 -C 32 -F 3 -A 4"),
+        _abc_script(1500, "&synch2"),
         f"{synthesis} -run :map_ram",
         # The receive queue and the history go to the UltraPlus's single-port RAMs.
         *([f'setattr -set ram_style "huge" {TOP}/*u_bytes.mem'] if part.startswith("up") else []),
@@ -75,7 +75,7 @@ def _ecp5(design: BoardDesign) -> list[str]:
     distributed = [f"{TOP}/*{name}.mem" for name, size in words.items() if size <= _MOST_DISTRIBUTED_WORDS]
     synthesis = f"synth_ecp5 -nowidelut -top {TOP}"
     return [
-        _abc_script("&dc2; &dch -f -r; &if -W 1000"),
+        _abc_script(1000, "&synch2; &if -W 1000; &st; &sopb; &st; &synch2"),
         f"{synthesis} -run :coarse",
         "setattr -mod -set keep_hierarchy 1 *hwres_choose*",
         f"{synthesis} -run coarse:map_ram",
@@ -98,9 +98,10 @@ def _xilinx7(design: BoardDesign) -> list[str]:
     return [f"synth_xilinx -family xc7 -flatten -top {TOP}"]
 
 
-def _abc_script(mapping: str) -> str:
-    """`-W` is a routed wire's delay in ps. Yosys assumes less, and so maps deeper logic.
+def _abc_script(wire_ps: int, restructuring: str) -> str:
+    """ABC's script, with a routed wire's delay. Yosys assumes less, and so maps deeper logic.
 
-    The iCE40's further options spend more effort on area, since the core all but fills the UP5K.
+    ABC lets every path grow as deep as the longest, so restructuring that one shortens them all.
     """
-    return f'scratchpad -set abc9.script "+&scorr; &sweep; {mapping}; &mfs"'
+    mapping = f"&if -W {wire_ps} -C 32 -F 3 -A 4; &mfs"
+    return f'scratchpad -set abc9.script "+&scorr; &sweep; {restructuring}; {mapping}"'
