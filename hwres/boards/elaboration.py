@@ -8,16 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from hwres.boards.design import TOP, BoardDesign
-from hwres.boards.synthesis import NETLIST, run_yosys, synthesise
+from hwres.boards.synthesis import NETLIST, PRESERVED_NETS, run_yosys, synthesise
 from hwres.toolchain.cache import cached_build
 
 _FLATTEN = f"hierarchy -top {TOP}; proc; flatten"
-# One of the attributes that HWRES_PRESERVE stands for, and the start of any of them.
-_PRESERVED = "dont_touch"
+_FLIP_FLOPS = f"{PRESERVED_NETS} %ci1:+[Q] t:$*dff* %i"
+# How the attributes that HWRES_PRESERVE stands for begin.
 _VENDORS_ATTRIBUTES = "dont_|syn_|preserve|noprune"
-# Yosys's selections of the wires that have it, and of the cells that drive them.
-_REGISTERS = f"w:* a:{_PRESERVED} %i"
-_FLIP_FLOPS = f"{_REGISTERS} %ci1:+[Q] t:$*dff* %i"
 
 
 @dataclass(frozen=True)
@@ -34,13 +31,13 @@ class PreservedRegister:
 
 
 def preserved_registers(design: BoardDesign) -> list[PreservedRegister]:
-    folder = run_yosys(design, [_FLATTEN, f"json -o {NETLIST} {_REGISTERS} {_FLIP_FLOPS}"])
+    folder = run_yosys(design, [_FLATTEN, f"json -o {NETLIST} {PRESERVED_NETS} {_FLIP_FLOPS}"])
     module = json.loads((folder / NETLIST).read_bytes())["modules"][TOP]
     processes = _processes(module)
     return [
         PreservedRegister(path, len(net["bits"]), processes[net["bits"][0]])
         for path, net in module["netnames"].items()
-        if _PRESERVED in net["attributes"]
+        if "dont_touch" in net["attributes"]
     ]
 
 
@@ -55,18 +52,21 @@ def declared_flip_flops(design: BoardDesign) -> dict[str, int]:
 def redundant_flip_flops(design: BoardDesign) -> tuple[int, int]:
     """How many flip-flops of copied or checked registers Yosys's netlist has, and how many it should have.
 
-    Yosys renames flip-flops, so they are known by the process that they come from.
+    A bit that is always the same, such as a high bit of a column's number, needs no flip-flop.
     """
+    module = json.loads((synthesise(design, keep_names=True) / NETLIST).read_bytes())["modules"][TOP]
+    processes = _processes(module)
     registers = preserved_registers(design)
-    declared: Counter[str] = Counter()
+    kept = set()
+    needed = 0
     for register in registers:
         instance = register.path.removesuffix(register.name)
-        unguarded = register.name == "a_q" and sum(each.path.startswith(instance) for each in registers) == 1
-        if not unguarded:
-            declared[register.process] += register.width
-    module = json.loads((synthesise(design) / NETLIST).read_bytes())["modules"][TOP]
-    kept = Counter(_processes(module).values()) & declared
-    return kept.total(), declared.total()
+        if register.name == "a_q" and sum(each.path.startswith(instance) for each in registers) == 1:
+            continue  # it has no copy and no parity
+        nets = [bit for bit in module["netnames"][register.path]["bits"] if bit not in ("0", "1")]
+        needed += len(nets)
+        kept.update(net for net in nets if processes.get(net) == register.process)
+    return len(kept), needed
 
 
 def _processes(module: Any) -> dict[int, str]:

@@ -65,7 +65,10 @@ class Netlist(Transport):
         if board.family not in models:
             raise BadInput(f"hwres has no models of the cells of the {board.family} family")
         design = simulated(design)
-        netlist = plain_verilog(design) if board.family == "quartus" else synthesise(design) / "netlist.v"
+        if board.family == "quartus":
+            netlist = plain_verilog(design)
+        else:
+            netlist = synthesise(design, keep_names=True) / "netlist.v"
         path = shared_library(
             TOP,
             [*models[board.family], netlist, folder / "pins.cpp"],

@@ -11,6 +11,8 @@ from hwres.toolchain.programs import program
 from hwres.toolchain.sources import source_dir
 
 NETLIST = "netlist.json"
+# Yosys's selection of the registers that are declared with HWRES_PRESERVE.
+PRESERVED_NETS = "w:* a:dont_touch %i"
 
 # A carry chain is a wall to logic optimisation, and for a few bits it saves nothing.
 _SMALL_ADDERS = "techmap t:$alu r:Y_WIDTH<=5 %i"
@@ -18,12 +20,16 @@ _SMALL_ADDERS = "techmap t:$alu r:Y_WIDTH<=5 %i"
 _MOST_DISTRIBUTED_WORDS = 1024
 
 
-def synthesise(design: BoardDesign) -> Path:
-    """A cached folder with the netlist as `netlist.json` and `netlist.v`, and Yosys's script and log."""
+def synthesise(design: BoardDesign, *, keep_names: bool = False) -> Path:
+    """A cached folder with the netlist as `netlist.json` and `netlist.v`, and Yosys's script and log.
+
+    With `keep_names`, the nets of the preserved registers keep their names. That stops no merging.
+    """
     recipes = {"ice40": _ice40, "ecp5": _ecp5, "gowin": _gowin, "xilinx7": _xilinx7}
     if design.board.family not in recipes:
         raise BadInput(f"hwres has no Yosys script for the {design.board.family} family")
     commands = [
+        *([f"hierarchy -top {TOP}; setattr -set keep 1 {PRESERVED_NETS}"] if keep_names else []),
         *recipes[design.board.family](design),
         f"write_json {NETLIST}",
         # Long names and vectors of unrelated bits slow a simulator.
