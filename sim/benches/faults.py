@@ -31,7 +31,8 @@ async def loaded_core(dut: Handle, steps: int = STEPS) -> tuple[Core, Case]:
     core = await Core.open(dut)
     rng = seeded_rng()
     hardware = tested_hardware()
-    model = random_model(int(rng.integers(1 << 31)), neurons=min(12, hardware.cells // 2), bits=hardware.bits)
+    neurons = min(max(12, hardware.lanes), hardware.cells // 2)  # at least one in each bank
+    model = random_model(int(rng.integers(1 << 31)), neurons=neurons, bits=hardware.bits)
     # With a leak below 1, a neuron's old state shows in its new one.
     model = replace(model, leak=1 << (model.formats.leak_frac - 1))
     case = case_for(rng, compile_model(model, hardware), steps)

@@ -46,8 +46,7 @@ def _a_word_of_each_memory(case: Case) -> list[tuple[int, int]]:
     places += [(column, random.choice(addresses)) for column in range(Column.PROGRAM, len(image.memory))]
     for bank in range(hardware.lanes):
         cells = [cell for cell in image.cells.tolist() if cell % hardware.lanes == bank]
-        constant = image.common_cells[bank]
-        places.append((Column.STATE, random.choice(cells or [constant])))
+        places.append((Column.STATE, random.choice(cells)))
     if hardware.injector:
         places.append((Column.FAULTS, int(image.cells[neuron])))
     return places

@@ -38,7 +38,8 @@ async def a_flip_of_any_protected_register_raises_the_control_alarm(dut: Handle)
         await reset(dut)
         await cycles(2)
         assert Alarm(int(dut.alarms_o.value)) == Alarm.RESET, "a reset left an alarm up"
-        bit = random.randrange(len(flip_flop.handle))
+        # A high count of escapes resets the node. RESET then reports that, and the other alarms are cleared.
+        bit = 0 if flip_flop.name.startswith("u_escapes.") else random.randrange(len(flip_flop.handle))
         await StoredBitFault(flip_flop.handle, [bit]).begin()
         await cycles(_ALARM_LATENCY)
         actual = Alarm(int(dut.alarms_o.value))
