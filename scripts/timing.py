@@ -27,14 +27,16 @@ class Comparison:
 
     def cells(self) -> list[str]:
         verdict = "met" if self.met else "**missed**"
-        if self.at_most is not None:
-            ratio, target = (
-                f"{self.ours / self.theirs:.3g}x the time",
-                f"at most {self.at_most:g}x: {verdict}",
-            )
+        slower = self.at_least is None and self.ours > self.theirs
+        if slower or self.at_most is not None:
+            ratio = f"{_times(self.ours / self.theirs)} the time"
         else:
-            ratio = f"{self.theirs / self.ours:.3g}x the speed"
-            target = "" if self.at_least is None else f"at least {self.at_least:g}x: {verdict}"
+            ratio = f"{_times(self.theirs / self.ours)} the speed"
+        target = ""
+        if self.at_least is not None:
+            target = f"at least {self.at_least:g}x: {verdict}"
+        elif self.at_most is not None:
+            target = f"at most {self.at_most:g}x: {verdict}"
         return [self.case, duration(self.ours), self.rival, duration(self.theirs), ratio, target, self.note]
 
 
@@ -75,6 +77,10 @@ def side_by_side(*calls: Callable[[], object], rounds: int = 7, warm_up: bool = 
             call()
             best[index] = min(best[index], time.perf_counter() - start)
     return best
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.3g}x" if ratio < 100 else f"{ratio:,.0f}x"
 
 
 def duration(seconds: float) -> str:

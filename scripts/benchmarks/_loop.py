@@ -17,7 +17,7 @@ from hwres.protocol.hardware import Hardware
 from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.verilate import executable
 
-_ROUNDS = 5
+_ROUNDS = 4
 
 
 class Tap(NoisyLink):

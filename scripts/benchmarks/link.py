@@ -85,9 +85,9 @@ def at_the_pins() -> Iterator[Figure]:
 
 def on_sim() -> Iterator[Comparison]:
     model, u = reference()
-    ours, released = (
-        _release.sim_seconds(checkout, _SIM_STEPS) for checkout in (_release.ROOT, _release.release_folder())
-    )
+    checkouts = _release.ROOT, _release.release_folder()
+    rounds = [[_release.sim_seconds(checkout, _SIM_STEPS) for checkout in checkouts] for _ in range(2)]
+    ours, released = np.min(rounds, axis=0)
     case = f"`Controller.run`, {_SIM_STEPS:,} steps"
     yield Comparison(case, ours, "release 0.1.0", released, 1.5, note=f"{_SIM_STEPS / ours:,.0f} steps/s")
     for name, drive, target in (("run", _loop.batch, None), ("step", _loop.live, 0.85)):
