@@ -30,6 +30,11 @@ class PreservedRegister:
         return self.path.rpartition(".")[2]
 
 
+def flattened(design: BoardDesign) -> Path:
+    """Yosys's JSON of every named signal, before any is merged or renamed."""
+    return run_yosys(design, [_FLATTEN, f"json -o {NETLIST} w:* w:$* %d"]) / NETLIST
+
+
 def preserved_registers(design: BoardDesign) -> list[PreservedRegister]:
     folder = run_yosys(design, [_FLATTEN, f"json -o {NETLIST} {PRESERVED_NETS} {_FLIP_FLOPS}"])
     module = json.loads((folder / NETLIST).read_bytes())["modules"][TOP]

@@ -130,7 +130,7 @@ def _design_bits(simulation: Simulation, idle_words: bool) -> dict[str, int]:
 def _excluded(simulation: Simulation, options: Options) -> list[str]:
     excluded = [
         "An FPGA's configuration memory, its clock and reset trees, and transients in logic (SETs). "
-        "Faults go only into the RTL's flip-flops and memories.",
+        "Faults go only into the RTL's flip-flops and memories. --kinds config upsets a bitstream.",
         "What a board adds round hwres_top: its PLL, its power-on reset and its LEDs' counter.",
         "Repair by the host, and faults that accumulate. Each fault is tried alone, in open loop.",
     ]

@@ -6,11 +6,13 @@ from pathlib import Path
 from hwres import checks
 from hwres.errors import BadInput
 from hwres.faults.kinds import KINDS as SPEC_KINDS
+from hwres.faults.spec import CONFIG
 from hwres.protocol.hardware import MAX_CELLS
 from hwres.protocol.table import PROTECTIONS
 
 KINDS = ("flip", "mbu", *SPEC_KINDS[1:])
 DESIGN_KINDS = ("flip", "mbu", "stuck0", "stuck1", "intermittent", "set")  # for a user's design
+DEFAULT_ASSUMPTIONS = ("0-and", "1-or", "0-or")  # for the kind `config`
 ENGINES = ("auto", "rtl", "restart", "model", "cocotb")
 DEFAULT_FAULTS = 10_000
 DEFAULT_WINDOW = 256
@@ -65,6 +67,8 @@ class Options:
     max_corrupt: float | None = None
     # Only for a user's design.
     nets: bool = False
+    # Only for the kind `config`.
+    assume: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _choose("engine", self.engine, ENGINES)
@@ -73,7 +77,7 @@ class Options:
         if not self.kinds:
             raise BadInput("the list of kinds is empty")
         for kind in self.kinds:
-            _choose("kind of fault", kind, (*KINDS, *DESIGN_KINDS))
+            _choose("kind of fault", kind, (*KINDS, *DESIGN_KINDS, CONFIG))
         if not (self.sites and all(self.sites)):
             raise BadInput("a pattern of sites is empty")
         sizes_given = [self.faults is not None, self.margin is not None, self.exhaustive]
@@ -93,6 +97,8 @@ class Options:
         return {"sim": self.engine, "model": "model"}.get(self.device, "device")
 
     def _check_combinations(self) -> None:
+        if self.assume and CONFIG not in self.kinds:
+            raise BadInput("--assume is for --kinds config")
         if self.nets and not {"stuck0", "stuck1"} & set(self.kinds):
             raise BadInput("--nets is for --kinds stuck0 and stuck1")
         if self.engine not in ("auto", self.runs_on):

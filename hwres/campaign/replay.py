@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hwres.campaign.configuration.replay import replay_configuration
 from hwres.campaign.design.replay import replay_design
 from hwres.campaign.interface import Method
 from hwres.campaign.simulation import Simulation
@@ -54,6 +55,9 @@ def replay(
     with atomic_path(waves) if waves else nullcontext() as scratch:
         if manifest.is_of_user_design:
             row, same_rtl = replay_design(folder, manifest, spec, stored, scratch, span, rtl)
+        elif manifest.is_of_bitstream:
+            row = replay_configuration(folder, manifest, spec, stored, scratch, span, rtl)
+            same_rtl = True
         else:
             row, same_rtl = _replay_own(folder, manifest, spec, scratch, span, rtl)
     return Replay(stored, (stored or {}) | row, same_rtl)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
@@ -16,11 +16,14 @@ from hwres.records.results import DESIGN, FORMAT, INPUTS, MODEL, REPORT, RESULTS
 from hwres.toolchain.cache import digest
 
 
-def check_folder(folder: Folder, settings: dict[str, Any]) -> Manifest | None:
-    """Refuse a folder that holds anything but this campaign. Return its manifest if it has begun."""
+def check_folder(folder: Folder, settings: dict[str, Any], also: Sequence[str] = ()) -> Manifest | None:
+    """Refuse a folder that holds anything but this campaign. Return its manifest if it has begun.
+
+    `also` names the further files that this kind of campaign writes.
+    """
     if not folder.exists:
         # A campaign's files have fixed names, and must not take the place of the user's.
-        for name in (RESULTS, REPORT, *((DESIGN,) if "design" in settings else (MODEL, INPUTS))):
+        for name in (RESULTS, REPORT, *also, *((DESIGN,) if "design" in settings else (MODEL, INPUTS))):
             if (folder.path / name).exists():
                 raise BadInput(f"{folder.path} is no campaign's folder and already has {name}; give another")
         return None

@@ -12,6 +12,7 @@ from hwres.arrays import Codes
 from hwres.boards.clocks import clock_for
 from hwres.boards.records import find_board
 from hwres.campaign import manifests
+from hwres.campaign.configuration.worker import run_configuration_campaign
 from hwres.campaign.options import DEFAULT_WINDOW, KINDS, Options
 from hwres.campaign.resuming import check_folder, run_parts
 from hwres.campaign.workers import Worker, worker_elsewhere
@@ -20,6 +21,7 @@ from hwres.compiler.sizing import sized_for
 from hwres.device.device import Device
 from hwres.errors import BadInput, DoesNotFit
 from hwres.faults.device import connect
+from hwres.faults.spec import CONFIG
 from hwres.files import PathLike, check_output_dir
 from hwres.model.model import Model
 from hwres.protocol.hardware import Hardware
@@ -41,6 +43,8 @@ def run_campaign(
     What `out` already holds of the same campaign is kept. `advance` is told of each part, with the total.
     """
     options = options or Options()
+    if CONFIG in options.kinds:
+        return run_configuration_campaign(model, codes, out, options, command=command, advance=advance)
     if options.nets or not set(options.kinds) <= set(KINDS):
         raise BadInput(f"{'--nets' if options.nets else '--kinds set'} needs --design; see docs/designs.md")
     folder = Folder(check_output_dir(out))

@@ -47,8 +47,12 @@ def rates_shown(summary: Summary) -> tuple[str, ...]:
 
 
 def cross_check(summary: Summary) -> list[str]:
-    """Sentences on the faults that Verilator ran again."""
+    """Sentences on the faults that another simulator ran again."""
     manifest = summary.manifest
+    if manifest.is_of_bitstream:
+        return [
+            f"{len(manifest.rerun)} upsets were decoded afresh and rerun on a second simulator, which agrees."
+        ]
     sentences = (
         [f"Verilator reran {len(manifest.rerun):,} of the faults, and agrees."] if manifest.rerun else []
     )

@@ -51,12 +51,21 @@ def command(
         _option(
             "KIND,...",
             "Any of flip (an SEU), mbu, stuck0, stuck1, intermittent, crash, low, high, byzantine, open and "
-            "noise, or all. With --design: the first five, and set (a transient in logic).  [default: flip]",
+            "noise, or all. With --design: the first five, and set (a transient in logic). "
+            "Or config, for upsets of the bitstream of a --board.  [default: flip]",
         ),
     ] = None,
     nets: Annotated[
         bool, _flag("--nets", "With --design: stuck-ats on every net, not only stored bits.")
     ] = False,
+    assume: Annotated[
+        list[str] | None,
+        _option(
+            "NAME,...",
+            "For config: what a floating wire reads, and how two drivers combine. "
+            "1-and is the fourth.  [default: 0-and,1-or,0-or]",
+        ),
+    ] = None,
     sites: Annotated[
         list[str] | None,
         _option("GLOB,...", "Names in the RTL, or state, w, win, wback, bias, wout, tanh.  [default: *]"),
@@ -69,7 +78,10 @@ def command(
     missing: MissingOption = None,
     window: Annotated[
         int | None,
-        _option("N", "Steps to watch after a fault, or with --design cycles.  [default: 256, or to the end]"),
+        _option(
+            "N",
+            "Steps to watch a fault, or with --design cycles.  [default: 256, 16 for config, or all]",
+        ),
     ] = None,
     tolerance: Annotated[
         float | None, _option("E", "Largest tolerable error, in deviations of the target.  [default: 0.05]")
@@ -108,6 +120,8 @@ def command(
     If a campaign is interrupted, the same command resumes it.
     """
     given = dict(locals())
+    from hwres.campaign.configuration.stored import FAILING
+    from hwres.campaign.configuration.verdicts import device_totals
     from hwres.campaign.gates import gates
     from hwres.campaign.summary import summarise
     from hwres.records.results import REPORT
@@ -131,7 +145,12 @@ def command(
     campaign_page(summary, others, checked).write(report)
     failed = [str(gate) for gate in checked if not gate.passed]
     lines = [_text(summary), *(str(gate) for gate in checked if gate.passed), f"Report: {report}"]
-    emit(as_json, _result(summary) | {"gates": checked, "report": report}, "\n".join(lines))
+    result = _result(summary) | {"gates": checked, "report": report}
+    if summary.manifest.is_of_bitstream:
+        totals = device_totals(summary)
+        result |= {"configuration": totals.as_json(), "failing_bits": out / FAILING}
+        lines[1:1] = [*totals.sentences(), f"Failing bits: {out / FAILING}"]
+    emit(as_json, result, "\n".join(lines))
     if failed:
         raise CheckFailed(". ".join(failed))
 
@@ -146,7 +165,12 @@ def _on_model(
     series = series_of(model, data, missing)
     if len(series) > options.steps and not steps_given:
         note(f"using the first {options.steps:,} of {len(series):,} rows; --steps sets how many")
-    if options.rtl and not options.trust_rtl and options.runs_on in ("auto", "rtl"):
+    if (
+        options.rtl
+        and "config" not in options.kinds
+        and not options.trust_rtl
+        and options.runs_on in ("auto", "rtl")
+    ):
         note("changed RTL gets few shortcuts and is far slower; see --trust-rtl in docs/campaigns.md")
     return partial(run_campaign, model, model.encode(series.u, series.y)[0])
 
@@ -165,7 +189,7 @@ def _options(given: dict[str, Any], config: Path | None) -> Options:
 
     chosen = {field.name: given[field.name] for field in fields(Options)}
     chosen = {name: value for name, value in chosen.items() if value is not None and value is not False}
-    for name in chosen.keys() & {"kinds", "sites"}:
+    for name in chosen.keys() & {"kinds", "sites", "assume"}:
         chosen[name] = tuple(word.strip() for words in chosen[name] for word in words.split(","))
     if chosen.get("kinds") == ("all",):
         chosen["kinds"] = DESIGN_KINDS if given["design"] else KINDS

@@ -18,7 +18,10 @@ MAX_BAUD = 10**9
 MAX_SPARES = 2**16
 
 DeviceOption = Annotated[
-    str, typer.Option("--device", metavar="DEVICE", help="sim, model, or a serial port or pyserial URL.")
+    str,
+    typer.Option(
+        "--device", metavar="DEVICE", help="sim, model, bitstream, or a serial port or pyserial URL."
+    ),
 ]
 BaudOption = Annotated[
     int | None,
@@ -81,6 +84,7 @@ class DesignOptions:
             baud=self.bauds(baud),
             protection=self.protection,
             spares=self.spares,
-            hardware=self.hardware(bits),
+            board=self.board,
+            bits=bits,
             rtl=self.rtl,
         )

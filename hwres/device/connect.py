@@ -31,14 +31,7 @@ def open_device(
     hardware: Hardware | None = None,
     rtl: PathLike | None = None,
 ) -> AnyDevice:
-    """Open `sim` (the Verilated RTL), `model` (the golden arithmetic), or a serial port or pyserial URL.
-
-    `sim` and `model` size themselves to the model unless `hardware`, such as a board's, fixes their
-    parameters. `rtl` is a folder of changed sources. A real device must match whichever of these is given.
-    `baud` is a port's rate, or several to try in turn; by default, those of the built-in boards.
-    """
-    if spares is not None and spares < 0:
-        raise BadInput(f"spares cannot be negative: {spares}")
+    """Open `sim`, `model` or a serial port. `hwres.connect` describes the options."""
     if name not in ("sim", "model"):
         rates = USUAL_BAUDS if baud is None else baud if isinstance(baud, Sequence) else [baud]
         return _serial(device_class, name, rates, spares, protection, hardware, rtl)
@@ -72,7 +65,7 @@ def _serial(
         port = SerialPort(url, min(rates))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise BadInput(f"device {url!r} is not sim, model or a port that opens: {cause}") from None
+        raise BadInput(f"device {url!r} is not sim, model, bitstream or a port that opens: {cause}") from None
     try:
         device = _greet(device_class, port, url, rates, spares)
         wanted = (

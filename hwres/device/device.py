@@ -107,6 +107,11 @@ class Device:
         """Assume nothing about the device's memories, as after a reset: the next `load` writes them all."""
         self._mirror = self.holder = None
 
+    def reconfigure(self) -> None:
+        """Load the bitstream again, if the transport can. The model must then be loaded again too."""
+        self.driver.transport.innermost.reconfigure()
+        self.forget()
+
     def load(self, image: Image) -> bool:
         """Write what differs from the last load, and commit. False if memory does not hold it."""
         self._image, self.holder = image, None

@@ -1,19 +1,22 @@
 """A device that suffers faults on a schedule. Its controller sees only the `Device` in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from hwres.arrays import Codes, Wide
 from hwres.compiler.image import Image, compile_model
 from hwres.device.connect import open_device
 from hwres.device.device import Block, Device
+from hwres.errors import BadInput
 from hwres.faults.schedule import FaultScheduler
 from hwres.faults.spec import Fault, parse
+from hwres.files import PathLike
 from hwres.model.model import Model
 from hwres.protocol.driver import SignedBlock
+from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Link
-from hwres.protocol.transport import NoAnswer, NotCommitted
+from hwres.protocol.transport import NoAnswer, NotCommitted, Transport
 
 
 class FaultyDevice(Device):
@@ -86,5 +89,51 @@ class FaultyDevice(Device):
         self._scheduler.lasting.restore(self.driver)
 
 
-connect = partial(open_device, FaultyDevice)
-connect.__doc__ = open_device.__doc__
+def connect(
+    name: str = "sim",
+    *,
+    baud: int | Sequence[int] | None = None,
+    protection: str | None = None,
+    spares: int | None = None,
+    hardware: Hardware | None = None,
+    rtl: PathLike | None = None,
+    board: str | None = None,
+    bits: int = 16,
+    assume: str = "0-and",
+) -> FaultyDevice:
+    """Open `sim` (the Verilated RTL), `model` (the golden arithmetic), `bitstream`, or a serial port or URL.
+
+    `sim` and `model` size themselves to the model unless `hardware`, or a `board` with words of `bits`, fixes
+    their parameters. `rtl` is a folder of changed sources. A real device must match whichever of these is
+    given. `baud` is a port's rate, or several to try in turn; by default, those of the built-in boards.
+
+    `bitstream` is the board's bitstream, decoded and simulated. It is built first if need be. `assume` says
+    what floating and shorted wires read after an upset of its configuration.
+    """
+    if spares is not None and spares < 0:
+        raise BadInput(f"spares cannot be negative: {spares}")
+    if board and hardware:
+        raise BadInput("give a board or its hardware, and not both")
+    if name == "bitstream":
+        return FaultyDevice(_decoded_bitstream(board, protection, bits, rtl, assume), spares=spares)
+    if board:
+        from hwres.boards.records import board_hardware
+
+        hardware = board_hardware(board, protection, bits)
+    return open_device(
+        FaultyDevice, name, baud=baud, protection=protection, spares=spares, hardware=hardware, rtl=rtl
+    )
+
+
+def _decoded_bitstream(
+    board: str | None, protection: str | None, bits: int, rtl: PathLike | None, assume: str
+) -> Transport:
+    # Other devices start sooner without these.
+    from hwres.boards.bitstream import BuiltBoard
+    from hwres.device.transports.bitstream import DecodedBitstream
+    from hwres.netlist.ice40.fabric import assumption_named
+
+    if board is None:
+        raise BadInput("the bitstream device needs a board, as in --board icebreaker")
+    assumption = assumption_named(assume)
+    return DecodedBitstream(BuiltBoard(board, protection, bits, rtl).bitstream, assumption)

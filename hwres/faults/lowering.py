@@ -21,6 +21,8 @@ def lower(fault: Fault, image: Image, sites: SiteMap | None = None, current_buff
 
     A fault in the RTL needs the simulation's `sites`, and the state buffer that the fault's step reads.
     """
+    if fault.address:
+        raise BadInput(f"fault '{fault}' is in the configuration, so it needs the bitstream device")
     if not fault.in_rtl:
         return _through_protocol(fault, image)
     if sites is None:

@@ -1,9 +1,10 @@
 """Begins and ends faults as a stream reaches their steps."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
+from typing import Protocol, runtime_checkable
 
 from hwres.compiler.image import Image
 from hwres.device.device import Device
@@ -18,6 +19,15 @@ from hwres.faults.spec import Fault
 # Does something to the device. It is called again if the link fails half-way.
 Action = Callable[[], None]
 _AT_ONCE = -1  # a step before any of the stream's
+
+
+@runtime_checkable
+class Configurable(Protocol):
+    """A transport whose FPGA's configuration bits can be upset."""
+
+    def check_upset(self, address: Sequence[int]) -> None: ...
+
+    def upset(self, address: Sequence[int]) -> None: ...
 
 
 class FaultScheduler:
@@ -40,7 +50,9 @@ class FaultScheduler:
 
     def add(self, fault: Fault, image: Image | None) -> None:
         """With an `image`, a fault that has no place in it is refused at once."""
-        if image := self._image or image:
+        if fault.address:
+            self._configurable(fault).check_upset(fault.address)
+        elif image := self._image or image:
             self._lower(fault, image)
         for other in self._faults:
             if _share_an_entry(fault, other) and (fault.kind != other.kind or fault.site == "neuron"):
@@ -56,7 +68,8 @@ class FaultScheduler:
         """Refuse, before the stream starts, a fault that this model or device has no place for."""
         self._image = image
         for fault in self._faults:
-            self._lower(fault, image)
+            if not fault.address:
+                self._lower(fault, image)
 
     def resume(self, position: int, image: Image) -> None:
         """Take up a stream: earlier flips are over, and lasting faults are where `image` put them."""
@@ -90,6 +103,12 @@ class FaultScheduler:
         transport = self._device.driver.transport.innermost
         return transport if isinstance(transport, Simulator) else None
 
+    def _configurable(self, fault: Fault) -> Configurable:
+        transport = self._device.driver.transport.innermost
+        if not isinstance(transport, Configurable):
+            raise BadInput(f"fault '{fault}' is in the configuration, so it needs the bitstream device")
+        return transport
+
     def _lower(self, fault: Fault, image: Image) -> FaultEffect:
         if fault.in_rtl and (simulator := self._simulator()):
             sites = SiteMap(simulator.sites, image.hardware)
@@ -100,6 +119,9 @@ class FaultScheduler:
         return lower(fault, image)
 
     def _begin(self, fault: Fault, image: Image | None = None) -> None:
+        if fault.address:
+            self._configurable(fault).upset(fault.address)
+            return
         effect = self._lower(fault, image or self._image or self._device.image)
         if fault.in_rtl and (simulator := self._simulator()):
             tag = self._tags.setdefault(fault, len(self._tags) + 1)

@@ -8,12 +8,14 @@ from hwres.faults.kinds import BIT_KINDS, KINDS, NEURON_KINDS, WEIGHT_KINDS
 
 WEIGHT_SITES = ("w", "win", "wback", "bias", "wout")
 BIT_SITES = ("state", *WEIGHT_SITES, "tanh", "lane")
+CONFIG = "config"  # the site of an FPGA's configuration bits
 _MODEL_SITES = ("neuron", "state", *WEIGHT_SITES, "tanh")
 
 _NUMBER = r"(\d{1,18})"
 _WHEN = re.compile(rf"{_NUMBER}(?:\+{_NUMBER})?(?:-{_NUMBER})?")
 _RANGE = re.compile(rf"{_NUMBER}(?:-{_NUMBER})?")
 _INDEX = re.compile(rf"{_NUMBER}(?:\.{_NUMBER})?")
+_ADDRESS = re.compile(r"\.".join([_NUMBER] * 4))
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Fault:
     """One fault. `str(fault)` is its spec."""
 
     kind: str
-    site: str  # `neuron`, one of BIT_SITES, or the hierarchical name of a register or memory
+    site: str  # `neuron`, CONFIG, one of BIT_SITES, or the hierarchical name of a register or memory
     step: int
     index: int | None = None  # neuron, table entry, lane or memory word
     term: int = 0  # which of that neuron's weights; for `wout`, which output
@@ -31,6 +33,7 @@ class Fault:
     end: int | None = None  # the step at which it has gone
     deviation: float = 0.1  # of the factor that `noise` multiplies a weight by
     also: tuple["Fault", ...] = ()  # the flips that the same MBU makes in other registers
+    address: tuple[int, ...] = ()  # of a configuration bit: its tile's x and y, and its row and column
 
     @property
     def parts(self) -> tuple["Fault", ...]:
@@ -63,6 +66,8 @@ class Fault:
         if self.index is not None:
             term = f".{self.term}" if self.term or self.site == "w" else ""
             fields.append(_span(range(self.index, self.index + self.words)) + term)
+        if self.address:
+            fields.append(".".join(map(str, self.address)))
         if self.bits:
             fields.append(_span(self.bits))
         return ":".join(fields)
@@ -88,6 +93,11 @@ def _parse(spec: str) -> Fault:
     end = None if timing[3] is None else int(timing[3])
     kind, site, *numbers = what.split(":")
     kind = kind.lower()
+    if site.lower() == CONFIG:
+        found = _ADDRESS.fullmatch(":".join(numbers))
+        if kind != "flip" or not found or cycle is not None or end is not None:
+            raise ValueError("write flip:config:X.Y.ROW.COLUMN@STEP")
+        return Fault(kind, CONFIG, step, address=tuple(map(int, found.groups())))
     if site.lower() in ("neuron", *BIT_SITES):
         site = site.lower()
     _check_pairing(kind, site, len(numbers))
@@ -118,7 +128,7 @@ def _parse(spec: str) -> Fault:
 def _parse_joined(what: str, when: str) -> Fault:
     kind, _, places = what.partition(":")
     parts = [_parse(f"{kind}:{place}@{when}") for place in places.split("+")]
-    if any(part.kind != "flip" or part.index is not None for part in parts):
+    if any(part.kind != "flip" or part.index is not None or part.address for part in parts):
         raise ValueError(
             "only flips of RTL registers can be joined, as in flip:REGISTER:BIT+REGISTER:BIT@STEP"
         )

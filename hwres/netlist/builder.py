@@ -1,9 +1,10 @@
 """Building gates with constants folded away."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 
-from hwres.netlist.circuit import BUFFER, HIGH, LogicGate, Nets, restricted
+from hwres.netlist.circuit import BUFFER, HIGH, Circuit, LogicGate, Nets, WritePort, restricted
 
 
 class Logic:
@@ -19,15 +20,54 @@ class Logic:
 
     def gate(self, table: int, *inputs: int) -> int:
         """The net with that function of the inputs: a constant, one of them, or the output of a new gate."""
-        variables = list(dict.fromkeys(net for net in inputs if net > HIGH))
-        pattern = tuple(net if net <= HIGH else 2 + variables.index(net) for net in inputs)
-        table, used = _folded(table, pattern)
+        table, used = simplified(table, inputs)
         if not used:
             return table
         if len(used) == 1 and table == BUFFER:
-            return variables[used[0]]
-        self.gates.append(LogicGate(self.new_net(), table, tuple(variables[number] for number in used)))
+            return used[0]
+        self.gates.append(LogicGate(self.new_net(), table, used))
         return self.gates[-1].output
+
+
+def simplified(table: int, inputs: Sequence[int]) -> tuple[int, Nets]:
+    """The same function with no input that is constant, repeated or ignored."""
+    variables = list(dict.fromkeys([net for net in inputs if net > HIGH]))
+    table, used = _folded(table, tuple([net if net <= HIGH else 2 + variables.index(net) for net in inputs]))
+    return table, tuple([variables[number] for number in used])
+
+
+def without_copies(circuit: Circuit, kept: Container[int] = ()) -> Circuit:
+    """The same circuit with no buffers or constant gates, but for `kept`. Gates must follow their inputs."""
+    same: dict[int, int] = {}
+
+    def roots(nets: Iterable[int]) -> Nets:
+        return tuple([same.get(net, net) for net in nets])
+
+    gates = []
+    for output, table, inputs in circuit.gates:
+        table, inputs = simplified(table, roots(inputs))
+        if output not in kept and (not inputs or (table == BUFFER and len(inputs) == 1)):
+            same[output] = inputs[0] if inputs else table
+        else:
+            gates.append(LogicGate(output, table, inputs))
+    memories = [
+        replace(
+            memory,
+            reads=tuple(port._replace(address=roots(port.address)) for port in memory.reads),
+            writes=tuple(WritePort(*map(roots, port)) for port in memory.writes),
+        )
+        for memory in circuit.memories
+    ]
+    return replace(
+        circuit,
+        outputs={name: roots(nets) for name, nets in circuit.outputs.items()},
+        gates=tuple(gates),
+        flip_flops=tuple(each._replace(d=same.get(each.d, each.d)) for each in circuit.flip_flops),
+        memories=tuple(memories),
+        wires={
+            name: dict(zip(bits, roots(bits.values()), strict=True)) for name, bits in circuit.wires.items()
+        },
+    )
 
 
 def depends_on(table: int, inputs: Sequence[int], chosen: Sequence[bool]) -> bool:

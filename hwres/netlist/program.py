@@ -109,7 +109,7 @@ def _recipe(table: int, count: int) -> list[tuple[Opcode, Nets]]:
         return emit(Opcode.MUX, low, make(if_high, tuple(others)), select)
 
     result = make(table, tuple(range(2, 2 + count)))
-    # A buffer or a constant is still a net of its own, so that a fault on it reaches only its readers.
+    # An override may be a buffer or a constant.
     return steps or [(Opcode.XOR3, (result, LOW, LOW))]
 
 
@@ -120,7 +120,12 @@ class Assembler:
         nodes = _Nodes(0)
         for net in range(monitor.nets):
             nodes.add(Opcode.SOURCE, row=sources.get(net, LOW))
+        # A buffer or a constant costs no instruction. Its readers get what it copies, unless it has a hook.
+        self._copied = np.arange(monitor.nets, dtype=np.int32)
         for gate in (*circuit.gates, *monitor.gates):
+            if not gate.inputs or (gate.table == tables.BUFFER and len(gate.inputs) == 1):
+                self._copied[gate.output] = gate.inputs[0] if gate.inputs else gate.table
+                continue
             nodes.opcodes[gate.output], nodes.inputs[gate.output] = nodes.operation(gate.table, gate.inputs)
             nodes.rows[gate.output] = _TEMPORARY
         for copy, net in monitor.copies.items():
@@ -136,8 +141,11 @@ class Assembler:
                     nodes.inputs[net] = (read,)
         # The clock edge copies the pins to the flip-flops one by one, so no pin may be a flip-flop's own row.
         stored = {each.q for each in circuit.flip_flops}
-        pins = tuple(nodes.add(Opcode.XOR3, (net, LOW, LOW)) if net in stored else net for net in pins)
-        self._sequence = _depth_first(nodes.inputs, pins)
+        roots = _followed(self._copied).tolist()
+        pins = tuple(nodes.add(Opcode.XOR3, (net, LOW, LOW)) if roots[net] in stored else net for net in pins)
+        roots += range(monitor.nets, len(nodes.rows))
+        reads_roots = [tuple([roots[node] for node in inputs]) for inputs in nodes.inputs]
+        self._sequence = _depth_first(reads_roots, tuple(roots[pin] for pin in pins))
         self._arrays = nodes.arrays()
         self._memories = np.zeros(len(nodes.rows), np.int32)
         self._memories[list(reads)] = list(reads.values())
@@ -151,7 +159,8 @@ class Assembler:
         # An override may read a net that has hooks of its own, whose last node is not yet known.
         # Until it is, the complement of the net's number stands for it.
         for net, mask_row, table, inputs in hooks:
-            before = hooked.get(net, net)
+            copied = int(self._copied[net])
+            before = hooked.get(net, net if copied == net else ~copied)
             mask = nodes.add(Opcode.SOURCE, row=mask_row)
             if table is None:
                 hooked[net] = nodes.add(Opcode.XOR3, (before, mask, LOW))
@@ -159,8 +168,10 @@ class Assembler:
             read = tuple([before if each == net else ~each for each in inputs])
             value = nodes.add(*nodes.operation(table, read)) if inputs else table
             hooked[net] = nodes.add(Opcode.MUX, (before, value, mask))
-        seen = np.arange(count, dtype=np.int32)
+        seen: Integers = np.arange(count + len(nodes.rows), dtype=np.int32)
+        seen[: len(self._copied)] = self._copied
         seen[list(hooked)] = list(hooked.values())
+        seen = _followed(seen)
         *added, added_inputs = nodes.arrays()
         added_inputs[added_inputs < 0] = seen[~added_inputs[added_inputs < 0]]
         *own, own_inputs = self._arrays
@@ -176,6 +187,16 @@ class Assembler:
             order, opcodes, spans, all_inputs, pins, rows, first_free_row, self._memories
         )
         return GateProgram(runs, code, rows[all_inputs], rows[pins], used)
+
+
+def _followed(links: Integers) -> Integers:
+    """Where each chain of links ends."""
+    for _ in range(len(links).bit_length()):
+        further = links[links]
+        if np.array_equal(further, links):
+            return links
+        links = further
+    raise BadInput("the circuit and its faults have a combinational loop")
 
 
 def _depth_first(inputs: Sequence[Nets], pins: Nets) -> Integers:

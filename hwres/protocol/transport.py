@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
-from hwres.errors import DeviceFailed
+from hwres.errors import BadInput, DeviceFailed
 from hwres.protocol import framing
 
 Steps = tuple[NDArray[np.integer], NDArray[np.uint8]]  # for each step, its words and its alarm byte
@@ -48,6 +48,10 @@ class Transport(ABC):
     def reset(self) -> None:
         """Reset the device, even if it has hung. Its memories keep their contents."""
         self.write(framing.RESET)
+
+    def reconfigure(self) -> None:
+        """Load the FPGA's bitstream again. That ends any configuration upset, and clears its memories."""
+        raise BadInput("this device cannot be reconfigured through its link")
 
     def disconnect(self) -> None:
         """Let go of the port until `reopen`, so that another program can flash or power-cycle the board."""

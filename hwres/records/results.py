@@ -28,6 +28,7 @@ DESIGN = "design.json"  # in place of those two, for a user's design
 OUTCOMES = ("masked", "tolerable", "corrupt", "hang")
 BIT_STRATA = ("flip-flop", "memory")
 NET = "net"  # the stratum of a user's design's logic
+CONFIGURATION = "configuration"  # that of a bitstream
 
 # docs/campaigns.md says what each column means.
 SCHEMA = pa.schema(
@@ -52,6 +53,15 @@ SCHEMA = pa.schema(
         *((name, pa.string()) for name in ("stratum", "module", "register", "holds")),
     ],
     metadata={"format": "1"},  # of the columns, which both formats of folder share
+)
+
+# A campaign on configuration bits has these too, after the others. docs/configuration.md describes them.
+_CONFIGURATION_SCHEMA = pa.schema(
+    [
+        *SCHEMA,
+        *((name, pa.string()) for name in ("assumption", "fails_under", "silent_under", "escapes_under")),
+    ],
+    metadata=SCHEMA.metadata,
 )
 
 
@@ -83,6 +93,13 @@ class CampaignSettings(TypedDict):
     sites: list[str]
     trust_rtl: bool
     bench: str | None
+
+
+class ConfigurationSettings(CampaignSettings):
+    """On a bitstream: its hash, and the electrical assumptions."""
+
+    bitstream: str
+    assume: list[str]
 
 
 class DesignSettings(TypedDict):
@@ -119,7 +136,9 @@ class StratumSize:
 
     @property
     def unit(self) -> str:
-        return "bits" if self.stratum in BIT_STRATA else "nets" if self.stratum == NET else "places"
+        if self.stratum in (*BIT_STRATA, CONFIGURATION):
+            return "bits"
+        return "nets" if self.stratum == NET else "places"
 
 
 @dataclass(frozen=True)
@@ -144,6 +163,11 @@ class Manifest:
     undefined: list[int] = field(
         default_factory=list
     )  # those on which only the netlist agreed, not the source
+    census: dict[str, int] = field(default_factory=dict)  # a bitstream's bits, by what their upsets do
+
+    @property
+    def is_of_bitstream(self) -> bool:
+        return "bitstream" in self.settings
 
     @property
     def is_of_user_design(self) -> bool:
@@ -176,9 +200,8 @@ class Folder:
                     f"it has format {stored.get('format')!r}, and this hwres reads formats up to {FORMAT}"
                 )
             manifest = msgspec.convert(stored, Manifest)
-            msgspec.convert(
-                manifest.settings, DesignSettings if manifest.is_of_user_design else CampaignSettings
-            )
+            own = ConfigurationSettings if manifest.is_of_bitstream else CampaignSettings
+            msgspec.convert(manifest.settings, DesignSettings if manifest.is_of_user_design else own)
             return manifest if manifest.sizes else replace(manifest, sizes=_sizes_in_format_1(manifest))
         except (ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise BadInput(f"cannot read {self.path / MANIFEST}: {error}") from None
@@ -232,7 +255,7 @@ def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     try:
         with path.open("rb") as file:
             parquet = pq.ParquetFile(file)
-            if not parquet.schema_arrow.equals(SCHEMA):
+            if not any(map(parquet.schema_arrow.equals, (SCHEMA, _CONFIGURATION_SCHEMA))):
                 raise pa.ArrowInvalid("it has other columns than a campaign's results")
             return parquet.read(columns, use_threads=False)
     except (pa.ArrowException, OSError) as error:
@@ -245,4 +268,5 @@ def to_table(columns: Mapping[str, Any]) -> pa.Table:
         name: values.tolist() if isinstance(values, np.ndarray) else values
         for name, values in columns.items()
     }
-    return pa.table([pa.array(plain[column.name], column.type) for column in SCHEMA], schema=SCHEMA)
+    schema = _CONFIGURATION_SCHEMA if "assumption" in columns else SCHEMA
+    return pa.table([pa.array(plain[column.name], column.type) for column in schema], schema=schema)

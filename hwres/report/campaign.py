@@ -4,7 +4,7 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from hwres.campaign import tables
 from hwres.campaign.gates import Gate
 from hwres.campaign.summary import Category, Summary, Tally, coverage
-from hwres.records.results import NET, OUTCOMES
+from hwres.records.results import CONFIGURATION, NET, OUTCOMES
 from hwres.records.statistics import Estimate, rate
 from hwres.report import figures
+from hwres.report.configuration import add_configuration
 from hwres.report.page import Page, Tile, Tone
 
 COLOURS = {"masked": "#cfd6df", "tolerable": figures.SKY, "corrupt": figures.ORANGE, "hang": figures.PURPLE}
@@ -79,8 +80,23 @@ _USERS = _Wording(
     worst_columns={"cycle": "Cycle", "alarm": "Alarm", "silent": "Silent"},
 )
 
+_BITSTREAM = replace(
+    _OWN,
+    subject="circuit",
+    detection=(
+        "Coverage is the share of corrupt and hung runs with an alarm or a rejected frame. An alarm is one "
+        "in a reply, or the alarm LED. Wrong: an accepted frame held a wrong value, however small. "
+        "Escaped: that frame carried no alarm."
+    ),
+    detection_counts=("wrong", "escaped"),
+    blocks="configuration bits by RTL module",
+    registers="Each has the bits of its own wiring, and of the logic that feeds it. Lanes count as one.",
+)
+
 
 def _wording(summary: Summary) -> _Wording:
+    if summary.manifest.is_of_bitstream:
+        return _BITSTREAM
     return _USERS if summary.manifest.is_of_user_design else _OWN
 
 
@@ -92,6 +108,8 @@ def campaign_page(summary: Summary, others: Sequence[Summary] = (), gates: Seque
         + _wording(summary).repair,
     )
     _headline(page, summary, gates)
+    if summary.manifest.is_of_bitstream:
+        add_configuration(page, summary)
     _outcomes(page, summary)
     if others:
         _side_by_side(page, [summary, *others])
@@ -141,8 +159,16 @@ def _headline(page: Page, summary: Summary, gates: Sequence[Gate]) -> None:
         page.notice(f"{gate}.", "good" if gate.passed else "bad")
         if others := gate.reasons[1:]:
             page.table([f"{gate.option} also fails because"], [[reason] for reason in others])
-    if is_own:
-        page.notice("Injection into flip-flops and RAM does not cover an FPGA's configuration memory.")
+    if summary.manifest.is_of_bitstream:
+        page.notice(
+            "Faults are drawn from the bits that change the circuit, and rates are shares of those. The "
+            "simulation has no delay, holds for this one placement, and has not been compared with a chip."
+        )
+    elif is_own:
+        page.notice(
+            "Injection into flip-flops and RAM does not cover an FPGA's configuration memory. "
+            "A campaign with --kinds config does, on the iCE40 UP5K."
+        )
     else:
         page.notice(
             "Every run gets the recorded inputs, so the bench does not react to a fault. If one shifts a "
@@ -349,8 +375,10 @@ def _detection(page: Page, summary: Summary) -> None:
         page.text("No fault raised an alarm.")
         return
     caption = "Of the alarms in this campaign, those that had risen by a given time after their fault."
-    has_steps = not summary.manifest.is_of_user_design
+    has_steps = not (summary.manifest.is_of_user_design or summary.manifest.is_of_bitstream)
     columns = has_steps + bool(summary.latency_octaves)
+    if not columns:
+        return
     with page.figure(caption, columns=columns, squeeze=False, sharey=True) as grid:
         first = grid.flat[0]
         cycles = grid.flat[-1]
@@ -417,7 +445,7 @@ def _setting(value: object) -> object:
 
 
 def _block(category: Category) -> str:
-    if category.stratum == "flip-flop":
+    if category.stratum in ("flip-flop", CONFIGURATION):
         return category.module
     if category.stratum == NET:
         return f"{category.module} logic"

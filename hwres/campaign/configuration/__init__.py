@@ -1,0 +1,1 @@
+"""Campaigns on the configuration bits of a board's bitstream."""

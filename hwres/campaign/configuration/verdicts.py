@@ -1,0 +1,101 @@
+"""Verdicts and totals over several electrical assumptions."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from hwres.arrays import Wide
+from hwres.campaign.summary import Summary
+from hwres.records import statistics
+from hwres.records.statistics import Estimate
+
+# For each count, the column that lists the assumptions under which a bit counts.
+COLUMNS = {"failing": "fails_under", "silent": "silent_under", "escaped": "escapes_under"}
+_NOT_CHANGING = ("unassigned", "unused", "unmodelled")
+
+
+def worst_case(verdicts: Mapping[str, Any], places: Wide, assumptions: Sequence[str]) -> dict[str, Any]:
+    """Each bit's worst verdict. `places` says where in `verdicts` each bit is, under each assumption."""
+    failed = np.isin(verdicts["outcome"], ("corrupt", "hang"))
+    harm = 8 * verdicts["silent"] + 4 * failed + 2 * verdicts["escaped"] + verdicts["wrong"]
+    worst = harm[places].argmax(axis=0)
+    chosen = places[worst, np.arange(places.shape[1])]
+    columns = {name: values[chosen] for name, values in verdicts.items()}
+    columns["assumption"] = [assumptions[each] for each in worst]
+    for column, flags in zip(
+        COLUMNS.values(), (failed, verdicts["silent"], verdicts["escaped"]), strict=True
+    ):
+        rows = flags[places].T.tolist()
+        columns[column] = [
+            " ".join(name for name, flag in zip(assumptions, row, strict=True) if flag) for row in rows
+        ]
+    return columns
+
+
+@dataclass(frozen=True)
+class DeviceTotals:
+    """Counts of bits in the whole device, or in the selected registers. A sample gives estimates."""
+
+    census: dict[str, int]
+    counts: dict[str, dict[str, Estimate]]  # by the names in COLUMNS, and then by assumption
+
+    @property
+    def bits(self) -> int:
+        return sum(self.census.values())
+
+    @property
+    def changing(self) -> int:
+        return sum(count for effect, count in self.census.items() if effect not in _NOT_CHANGING)
+
+    def span(self, count: str) -> list[int]:
+        """The lowest and the highest over the assumptions."""
+        values = [round(each.value) for each in self.counts[count].values()]
+        return [min(values), max(values)]
+
+    def span_text(self, count: str) -> str:
+        return " to ".join(f"{value:,}" for value in dict.fromkeys(self.span(count)))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "bits": self.bits,
+            "changing": self.changing,
+            "unmodelled": self.census["unmodelled"],
+            **{count: self.span(count) for count in COLUMNS},
+            "loops": self.census["loop"],
+            "effects": self.census,
+            "assumptions": self.counts,
+        }
+
+    def sentences(self) -> list[str]:
+        return [
+            f"Of {self.bits:,} configuration bits, {self.changing:,} change the circuit. "
+            f"{self.span_text('failing')} make it fail, and {self.span_text('silent')} do so silently.",
+            f"Not simulated: {self.census['loop']:,} bits that close a loop, {self.census['unmodelled']:,} "
+            f"that are not modelled, and {self.census['unassigned']:,} with no known function.",
+        ]
+
+
+def device_totals(summary: Summary) -> DeviceTotals:
+    manifest = summary.manifest
+    hits = {count: Counter[str]() for count in COLUMNS}
+    for table in summary.folder.tables(list(COLUMNS.values())):
+        for count, column in COLUMNS.items():
+            hits[count].update(pc.list_flatten(pc.ascii_split_whitespace(table[column])).to_pylist())
+    [size] = manifest.sizes
+    faults = summary.total["faults"]
+
+    def estimate(found: int) -> Estimate:
+        if manifest.settings["exhaustive"] and faults == size.selected:
+            return Estimate(found, found, found)
+        rate = statistics.rate(found, faults)
+        return Estimate(*(round(share * size.selected) for share in (rate.value, rate.low, rate.high)))
+
+    assumptions = manifest.settings["assume"]
+    return DeviceTotals(
+        manifest.census,
+        {count: {name: estimate(hits[count][name]) for name in assumptions} for count in COLUMNS},
+    )
