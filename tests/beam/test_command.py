@@ -7,6 +7,8 @@ import sys
 import pytest
 
 import hwres
+from hwres.boards.records import board_hardware
+from hwres.compiler.image import compile_model
 from hwres.protocol.table import Column
 from hwres.records.beam import read_log
 from tests.device.benches import emulated
@@ -74,3 +76,11 @@ def test_the_log_of_a_killed_recorder_can_be_analysed(cli, model_file, board, tm
                 recorder.kill()
     found = cli("beam", "analyse", log, "--fluence", "1e7", "--json").json["runs"][0]["cross_sections"]
     assert 0 < found["memory"]["events"] <= sum(entry.kind == "memory" for entry in read_log(log))
+
+
+def test_with_a_board_the_recorder_says_how_busy_the_core_was(cli, model_file, tmp_path):
+    options = "--device", "model", "--board", "icebreaker", "--seconds", 0.2, "--log", tmp_path / "log"
+    done = cli("beam", "record", model_file, "henon", *options, "--json").json
+    cycles = compile_model(hwres.load(model_file), board_hardware("icebreaker")).cycles
+    live_cycles = 29.25e6 * (done["seconds"] - done["dead_seconds"])
+    assert done["busy"] == pytest.approx(done["steps"] * cycles / live_cycles)
