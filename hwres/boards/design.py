@@ -47,10 +47,10 @@ class BoardDesign:
     @cached_property
     def files(self) -> dict[str, bytes]:
         """Every source and header, by its path in a build's folder, in the order of compilation."""
-        own = self.rtl.folder / "boards"
-        boards = own if own.is_dir() else source_dir("rtl") / "boards"
-        clock = boards / self.clock.folder / "hwres_clock.sv"
-        paths = [*self.rtl.headers, *self.rtl.sources, boards / "hwres_board.sv", clock]
+        board_files = [
+            self._board_file(name) for name in ("hwres_board.sv", f"{self.clock.folder}/hwres_clock.sv")
+        ]
+        paths = [*self.rtl.headers, *self.rtl.sources, *board_files]
         contents = {path.name: path.read_bytes() for path in paths} | {f"{TOP}.sv": self._top().encode()}
         return {f"{INCLUDE_DIR}/{name}": content for name, content in contents.items()}
 
@@ -67,6 +67,11 @@ class BoardDesign:
         (folder / INCLUDE_DIR).mkdir()
         for name, content in self.files.items():
             (folder / name).write_bytes(content)
+
+    def _board_file(self, name: str) -> Path:
+        """The user's copy of the RTL need not have it."""
+        own = self.rtl.folder / "boards" / name
+        return own if own.is_file() else source_dir("rtl") / "boards" / name
 
     def _top(self) -> str:
         pins = self.board.pins

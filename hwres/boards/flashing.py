@@ -30,6 +30,10 @@ _CAUSES = {
     ),
     r"device not found|Couldn't find any ST-Link": "no board is on USB; check its cable, or try another",
 }
+_TANG_ADVICE = (
+    "If this board has a BL616 bridge, its firmware may be the cause: version 2024122312 cannot be used "
+    "from Linux. Sipeed's wiki says how to update the debugger."
+)
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,8 @@ class Flasher:
             if line := re.search(f".*({pattern}).*", said):
                 raise HwresError(f"{cause.format(tool=self.tool)}. {self.tool} said: {line[0].strip()}")
         cause = "\n  ".join(failures) or first_errors(said) or f"exit code {done.returncode}"
-        raise HwresError(f"{self.tool} failed: {cause}")
+        advice = f"\n{_TANG_ADVICE}" if str(self.loader).startswith("tang") else ""
+        raise HwresError(f"{self.tool} failed: {cause}{advice}")
 
 
 def _failures(log: str) -> list[str]:

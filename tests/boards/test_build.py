@@ -133,6 +133,12 @@ def test_a_failure_that_openfpgaloader_only_prints_fails_the_flash(flasher, tmp_
         Flasher.of("icebreaker").flash(tmp_path / "hwres.bin")
 
 
+def test_a_failed_flash_of_a_tang_nano_names_the_bridges_bad_firmware(flasher, tmp_path):
+    flasher("unable to open ftdi device: -6 (ftdi_usb_reset failed)", 1)
+    with pytest.raises(HwresError, match=r"(?s)ftdi_usb_reset.*2024122312"):
+        Flasher.of("tangnano20k").flash(tmp_path / "hwres.fs")
+
+
 def test_the_status_flags_of_an_earlier_boot_do_not_fail_the_flash(flasher, tmp_path):
     log = flasher("\tCRC Error\n\tID Verify Failed\n\tauto_boot_1st_fail\nVerifying write\nDone", 0)
     Flasher.of("tangnano20k").flash(tmp_path / "hwres.fs")
