@@ -35,7 +35,7 @@ class Event:
         if self.neurons:
             noun = "neurons" if len(self.neurons) > 1 else "neuron"
             text += f" ({noun} {', '.join(map(str, self.neurons))})"
-        text += f", {self.action}"
+        text += ", not repaired" if self.action == "none" else f", {self.action}"
         return f"{text}: {self.detail}" if self.detail else text
 
     def to_json(self) -> str:

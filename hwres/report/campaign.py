@@ -215,17 +215,18 @@ def _side_by_side(page: Page, campaigns: Sequence[Summary]) -> None:
         if any(other.get(name) != value for other in settings)
     ]
     bars: dict[str, Tally] = {}
+    compared = ("corrupt", "hang", "silent", "undetected")
     for kind in dict.fromkeys(kind for each in campaigns for kind in each.kinds):
         parts = [each.kinds.get(kind) for each in campaigns]
         for stratum in sorted({name for part in parts if part for name in part.strata}):
             label = f"{kind}, {stratum}"
             tallies = [part.strata.get(stratum) if part else None for part in parts]
             rows.append([f"{label}: faults", *(tally and f"{tally['faults']:,}" for tally in tallies)])
-            for count in ("corrupt", "hang", "silent"):
+            for count in compared:
                 rows.append([f"{label}: {count}", *(tally and _rate(tally, count) for tally in tallies)])
             rows.append([f"{label}: coverage", *(tally and _coverage(tally) for tally in tallies)])
             bars |= {f"{label}, {name}": tally for name, tally in zip(names, tallies, strict=True) if tally}
-        for count in ("corrupt", "hang", "silent"):
+        for count in compared:
             totals = [part and _limits(part.weighted(count)) for part in parts]
             rows.append([f"{kind}, weighted: {count}", *totals])
     with page.figure("Outcomes in each campaign.", height=0.9 + 0.28 * len(bars)) as axes:

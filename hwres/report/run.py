@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -49,12 +50,13 @@ def stream_page(
     pruned = len(context.model.pruned_neurons)
     training_rows = stream.score.training_rows
     on_training_data = training_rows > context.model.washout
+    scores = [score for score in stream.score.unseen() if score.rows]
+    if scores:
+        error = Tile("NRMSE", fmean(score.nrmse for score in scores), "on rows not trained on")
+    else:
+        error = Tile("NRMSE", stream.score.nrmse, "on the training rows" if on_training_data else "")
     tiles = [
-        Tile(
-            "NRMSE",
-            stream.score.nrmse,
-            f"{training_rows:,} training rows included" if on_training_data else "",
-        ),
+        error,
         Tile(
             "Steps",
             context.position,
@@ -77,7 +79,7 @@ def stream_page(
         settings=settings,
         failure=stream.failure,
         notices=notices,
-        scores=[score for score in stream.score.unseen() if score.rows],
+        scores=scores,
     )
     return run_page(story)
 
