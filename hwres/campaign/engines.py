@@ -1,17 +1,12 @@
-"""What an engine is, the plain one that only simulates, and the audit of shortcuts on changed RTL."""
+"""What an engine is, and the plain one that only simulates the RTL."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-import numpy as np
-
 from hwres.campaign.interface import Method
 from hwres.campaign.simulation import Simulation
 from hwres.campaign.verdicts import Observations
-from hwres.errors import CheckFailed
 from hwres.faults.spec import Fault
-
-_AUDIT_EVERY = 64  # faults
 
 
 class Engine(ABC):
@@ -40,27 +35,3 @@ class RtlEngine(Engine):
     def observe(self, faults: Sequence[Fault], into: Observations) -> None:
         for number, fault in enumerate(faults):
             self.simulation.run(self.simulation.plan(fault), self._method, into, number)
-
-
-class AuditedEngine(Engine):
-    """Takes another engine's shortcuts on changed RTL, and runs a sample of the faults again without them."""
-
-    def __init__(self, trusted: Engine) -> None:
-        super().__init__(trusted.simulation)
-        self._trusted = trusted
-        self._exact = RtlEngine(trusted.simulation, Method.EQUAL)
-
-    def observe(self, faults: Sequence[Fault], into: Observations) -> None:
-        self._trusted.observe(faults, into)
-        # Kinds and strata take turns by id, so a fixed stride could miss some of them altogether.
-        rng = np.random.default_rng(len(faults))
-        sample = rng.choice(len(faults), -(-len(faults) // _AUDIT_EVERY), replace=False)
-        exact = self._exact.run([faults[number] for number in sample])
-        differs = (exact.seen != into.seen[sample]).any(axis=1) | (exact.errors != into.errors[sample]).any(
-            axis=1
-        )
-        if differs.any():
-            raise CheckFailed(
-                f"the shortcuts do not hold for this RTL: fault '{faults[sample[differs.argmax()]]}' ends "
-                "differently without them; run the campaign without --trust-rtl"
-            )

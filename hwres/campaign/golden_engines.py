@@ -91,8 +91,7 @@ class AutoEngine(Engine):
         words: dict[tuple[int, int], int] = {
             (Column.CONFIG, row): value for row, value in config.items() if value != self._healthy_config[row]
         }
-        # A stuck bit is corrected at every read. Changed RTL must show that for itself.
-        stays_corrected = plan.lasting and self.workload.is_stock
+        stays_corrected = plan.lasting  # a stuck bit is corrected at every read
         injector = None
         for site, row, code in residual.patches:
             column = self.simulation.sites.all[site].column

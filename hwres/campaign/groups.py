@@ -13,7 +13,9 @@ from hwres.compiler.image import TANH_ROWS
 from hwres.device.sites import Site
 from hwres.faults.spec import WEIGHT_SITES
 from hwres.model.model import Model
+from hwres.netlist.circuit import Circuit
 from hwres.protocol.table import Column
+from hwres.records.results import NET
 
 MODEL_SITES = ("state", *WEIGHT_SITES, "tanh")
 IDLE = "idle"
@@ -30,6 +32,7 @@ class Group:
     holds: Sequence[str]  # what is in each word, or in all
     site: Site | None = None
     terms: Wide | None = None  # which of its neuron's weights each word is
+    bits: tuple[int, ...] = ()  # their numbers, if a signal's other bits are not places of this group
 
     @property
     def size(self) -> int:
@@ -53,6 +56,15 @@ def rtl_groups(simulation: Simulation, idle_words: bool) -> list[Group]:
         words = np.flatnonzero((holds != IDLE) | idle_words)
         stratum = "memory" if site.memory else "flip-flop"
         groups.append(Group(site.name, stratum, site.width, words, holds[words].tolist(), site))
+    return groups
+
+
+def net_groups(circuit: Circuit) -> list[Group]:
+    """Every net that is not a flip-flop's output, by the signal that names it."""
+    groups = []
+    for name, nets in circuit.wires.items():
+        site = Site(0, name, len(nets), 1, memory=False)
+        groups.append(Group(name, NET, len(nets), np.arange(1), [NET], site, bits=tuple(sorted(nets))))
     return groups
 
 

@@ -41,7 +41,7 @@ class CocotbEngine(Engine):
             "patience": workload.patience,
             "babble": workload.babble,
             "requests": [request.hex() for request in workload.requests],
-            "expected": workload.expected.tolist(),
+            "expected": self.simulation.expected.tolist(),
             "trials": [self._trial(fault) for fault in faults],
         }
         with TemporaryDirectory() as scratch:

@@ -27,6 +27,9 @@ PARTS_WANTED = 32
 _LARGEST_PART = 4096
 # A part is lost if the campaign is killed, so slow engines have small ones.
 _SLOW_PARTS = {"restart": 64, "rtl": 512, "cocotb": 16, "device": 64}
+_NOT_GOLDEN = (
+    "With no fault, this RTL gives other outputs than the golden model, so faults are judged against its own."
+)
 _UNREACHED = {
     "model": "flip-flops, the request buffer, the program",
     "device": "flip-flops, the request buffer",
@@ -62,7 +65,7 @@ def settings(workload: Workload, options: Options, device: Device | None) -> dic
         "idle_words": options.idle_words,
         "window": workload.window,
         "tolerance": float(options.tolerance),
-        "trust_rtl": options.trust_rtl,
+        "nets": options.nets or None,
         "bench": options.bench and digest([options.bench.read_bytes()]),
     }
     return dict(msgspec.convert(chosen, CampaignSettings))
@@ -96,6 +99,7 @@ def describe(
     manifest = new_manifest(population, chosen, command, _part_size(options.runs_on, population.count))
     return replace(
         manifest,
+        notes=[] if simulation.is_golden else [_NOT_GOLDEN],
         design_bits=_design_bits(simulation, idle_words=True),
         excluded=_excluded(simulation, options),
         versions=manifest.versions | {"cocotb": version("cocotb")},
@@ -134,6 +138,11 @@ def _excluded(simulation: Simulation, options: Options) -> list[str]:
         "What a board adds round hwres_top: its PLL, its power-on reset and its LEDs' counter.",
         "Repair by the host, and faults that accumulate. Each fault is tried alone, in open loop.",
     ]
+    if options.in_logic:
+        excluded[0] = (
+            "An FPGA's configuration memory, and its clock tree. The gates are generic and have no delay, "
+            "so a transient lasts one whole cycle and is masked only logically."
+        )
     if not options.idle_words:
         every = _design_bits(simulation, idle_words=True)["memory"]
         in_use = _design_bits(simulation, idle_words=False)["memory"]

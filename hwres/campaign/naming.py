@@ -1,4 +1,4 @@
-"""Checks that a user's RTL names its state as a campaign expects."""
+"""Finds the flip-flops and memories of a user's RTL by elaboration, whatever their names."""
 
 from pathlib import Path
 
@@ -10,25 +10,24 @@ from hwres.toolchain.elaboration import Elaboration
 from hwres.toolchain.rtl import Rtl
 from hwres.toolchain.tools import verilator
 
+_SETTINGS = "state.vlt"
 
-def check_names(rtl: Rtl, hardware: Hardware) -> None:
-    """Refuse a design whose state is not exactly its `*_q` and `mem` variables, by which sites are found."""
+
+def public_state(rtl: Rtl, hardware: Hardware) -> Path:
+    """A file of Verilator's settings that shows C++ every variable which holds state, and no other."""
     tool = verilator()
     options = ["--top-module", TOP, *(f"-G{name}={value}" for name, value in hardware.parameters.items())]
 
-    def list_misnamed(folder: Path) -> None:
+    def build(folder: Path) -> None:
         design = Elaboration(tool, [*options, f"-I{rtl.folder}", *rtl.sources], folder)
-        misnamed = {
-            f"{name} in {module} {'holds state' if holds_state else 'holds no state'}"
-            for module, name, holds_state in design.variables()
-            if holds_state != (name == "mem" or name.endswith("_q"))
-        }
-        (folder / "misnamed").write_text("\n".join(sorted(misnamed)))
+        state = sorted({(module, name) for module, name, holds_state in design.variables() if holds_state})
+        for module, name in state:
+            if name.endswith("_i"):
+                raise BadInput(
+                    f"{rtl.folder}: {name} in {module} holds state, and _i marks an input; rename it"
+                )
+        lines = [f'public_flat_rd -module "{module}" -var "{name}"' for module, name in state]
+        (folder / _SETTINGS).write_text("\n".join(["`verilator_config", *lines, ""]), encoding="utf-8")
 
     key: Key = [tool.version, *options, Path(__file__)]
-    if misnamed := (cached_build("names", key, list_misnamed) / "misnamed").read_text().splitlines():
-        more = f" (and {len(misnamed) - 1} more)" if misnamed[1:] else ""
-        raise BadInput(
-            f"{rtl.folder}: {misnamed[0]}{more}; "
-            "a campaign finds flip-flops by the name *_q, and memories as mem"
-        )
+    return cached_build("state", key, build) / _SETTINGS

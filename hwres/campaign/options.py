@@ -13,7 +13,7 @@ from hwres.protocol.table import PROTECTIONS
 KINDS = ("flip", "mbu", *SPEC_KINDS[1:])
 DESIGN_KINDS = ("flip", "mbu", "stuck0", "stuck1", "intermittent", "set")  # for a user's design
 DEFAULT_ASSUMPTIONS = ("0-and", "1-or", "0-or")  # for the kind `config`
-ENGINES = ("auto", "rtl", "restart", "model", "cocotb")
+ENGINES = ("auto", "netlist", "rtl", "restart", "model", "cocotb")
 DEFAULT_FAULTS = 10_000
 DEFAULT_WINDOW = 256
 MOST_FAULTS = 10**9
@@ -55,7 +55,6 @@ class Options:
     spares: int | None = None
     board: str | None = None
     rtl: Path | None = None
-    trust_rtl: bool = False
     simulator: str = "verilator"  # for cocotb, as is `bench`
     bench: Path | None = None
     device: str = "sim"
@@ -65,7 +64,7 @@ class Options:
     scheduler: str | None = None
     max_silent: float | None = None
     max_corrupt: float | None = None
-    # Only for a user's design.
+    # Only for the kinds `stuck0` and `stuck1`.
     nets: bool = False
     # Only for the kind `config`.
     assume: tuple[str, ...] = ()
@@ -96,6 +95,11 @@ class Options:
         """One of ENGINES, or `device`."""
         return {"sim": self.engine, "model": "model"}.get(self.device, "device")
 
+    @property
+    def in_logic(self) -> bool:
+        """Whether some faults go into nets, and not only into stored bits."""
+        return self.nets or "set" in self.kinds
+
     def _check_combinations(self) -> None:
         if self.assume and CONFIG not in self.kinds:
             raise BadInput("--assume is for --kinds config")
@@ -103,6 +107,10 @@ class Options:
             raise BadInput("--nets is for --kinds stuck0 and stuck1")
         if self.engine not in ("auto", self.runs_on):
             raise BadInput(f"--engine {self.engine} cannot run on --device {self.device}")
+        if self.in_logic and self.runs_on in ("model", "cocotb", "device"):
+            raise BadInput(
+                f"the {self.runs_on} engine cannot reach the logic, as --kinds set and --nets need"
+            )
         if self.runs_on == "device" and (self.scheduler or (self.jobs or 1) > 1):
             raise BadInput("one device runs one fault at a time: leave out --jobs and --scheduler")
         if self.scheduler and self.jobs:

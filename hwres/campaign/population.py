@@ -1,6 +1,7 @@
 """The faults that a campaign on hwres's own design can draw."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -13,11 +14,13 @@ from hwres.campaign.sampling import DrawnFaults, DrawnPlaces, Pool, Sampler, des
 from hwres.campaign.simulation import Simulation
 from hwres.device.bits import BitFault
 from hwres.errors import BadInput
-from hwres.faults.kinds import BIT_KINDS, NEURON_KINDS, WEIGHT_KINDS
+from hwres.faults.kinds import BIT_KINDS, NEURON_KINDS, STUCK_VALUES, WEIGHT_KINDS
 from hwres.faults.lowering import can_come_between_steps
 from hwres.faults.sites import LANE_REGISTER
 from hwres.faults.spec import WEIGHT_SITES, Fault
+from hwres.netlist.cells import LOGIC_SUFFIX
 from hwres.protocol.table import Column
+from hwres.records.results import NET
 
 NO_CYCLE = -1
 _UPSETS = ("flip", "mbu")
@@ -25,14 +28,19 @@ _BETWEEN_STEPS = ("model", "device")  # the engines that can inject only between
 
 
 class Population(Sampler):
-    """A campaign of format 1 drew its MBUs without `across_copies`, and is resumed in the same way."""
+    """A campaign of format 1 drew its MBUs without `across_copies`, and is resumed in the same way.
 
-    def __init__(self, simulation: Simulation, options: Options, across_copies: bool = True) -> None:
+    `nets` are the places in the logic, if the options ask for faults there.
+    """
+
+    def __init__(
+        self, simulation: Simulation, options: Options, across_copies: bool = True, nets: Sequence[Group] = ()
+    ) -> None:
         self._simulation = simulation
         self._workload = simulation.workload
         self._options = options
         self._other_copies = mbu.other_copies(simulation.sites.all) if across_copies else {}
-        self.selected = self._select()
+        self.selected = self._select(nets)
         super().__init__(options, [self._pools(kind) for kind in dict.fromkeys(options.kinds)])
         if not any(map(self.reached, self.pools)):
             raise BadInput(
@@ -49,13 +57,14 @@ class Population(Sampler):
         rows = []
         for place, step, cycle in zip(self._listed(places), steps.tolist(), cycles.tolist(), strict=True):
             pool, group, item, bit, draws = place
+            number = group.bits[bit] if group.bits else bit
             fault = Fault(
                 kind="flip" if pool.kind == "mbu" else pool.kind,
                 site=group.name,
                 step=step,
                 index=None if group.site and not group.site.memory else int(group.words[item]),
                 term=0 if group.terms is None else int(group.terms[item]),
-                bits=range(bit, bit + 1) if group.width else range(0),
+                bits=range(number, number + 1) if group.width else range(0),
                 cycle=None if cycle == NO_CYCLE else cycle,
             )
             if pool.kind == "mbu":
@@ -64,14 +73,14 @@ class Population(Sampler):
             rows.append(described(fault, pool, group, item))
         return DrawnFaults.of(ids, faults, rows)
 
-    def _select(self) -> list[Group]:
-        in_rtl = rtl_groups(self._simulation, self._options.idle_words)
+    def _select(self, nets: Sequence[Group]) -> list[Group]:
+        in_rtl = [*rtl_groups(self._simulation, self._options.idle_words), *nets]
         chosen: dict[str, Group] = {}
         for pattern in self._options.sites:
             names = [name for name in MODEL_SITES if pattern[0].isalpha() and fnmatchcase(name, pattern)]
             found = [model_group(name, self._workload.model) for name in names]
             glob = f"u_lane.{LANE_REGISTER}" if pattern == "lane" else pattern
-            found = found or [group for group in in_rtl if group.site and group.site.selected_by(glob)]
+            found = found or [group for group in in_rtl if _fits(group, glob)]
             if not found:
                 modules = ", ".join(sorted({f"u_{group.module}" for group in in_rtl}))
                 raise BadInput(
@@ -98,10 +107,15 @@ class Population(Sampler):
         if kind in WEIGHT_KINDS:
             names = [group.name for group in self.selected if group.name in WEIGHT_SITES] or WEIGHT_SITES
             return [model_group(name, model, whole=True) for name in names]
+        if kind == "set":
+            return [group for group in self.selected if group.stratum == NET]
+        if kind in STUCK_VALUES and self._options.nets:
+            return self.selected
+        stored = [group for group in self.selected if group.stratum != NET]
         if kind == "mbu":
             # A lone flip-flop has no second bit to upset.
-            return [group for group in self.selected if group.width > 1 or group.name in self._other_copies]
-        return self.selected
+            return [group for group in stored if group.width > 1 or group.name in self._other_copies]
+        return stored
 
     def _count_for(self, sample_size: int) -> int:
         if self._options.runs_on not in _BETWEEN_STEPS:
@@ -175,6 +189,14 @@ class Population(Sampler):
         _, cycles = self._times(places)
         between_steps = cycles == NO_CYCLE
         return np.asarray(in_reached_group & between_steps)
+
+
+def _fits(group: Group, glob: str) -> bool:
+    """A glob that fits a signal also fits the unnamed logic that feeds it."""
+    if group.site is None:
+        return False
+    signal = replace(group.site, name=group.name.removesuffix(LOGIC_SUFFIX))
+    return group.site.selected_by(glob) or signal.selected_by(glob)
 
 
 def _is_movable(pool: Pool, group: Group) -> bool:

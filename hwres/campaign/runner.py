@@ -13,7 +13,7 @@ from hwres.boards.clocks import clock_for
 from hwres.boards.records import find_board
 from hwres.campaign import manifests
 from hwres.campaign.configuration.worker import run_configuration_campaign
-from hwres.campaign.options import DEFAULT_WINDOW, KINDS, Options
+from hwres.campaign.options import DEFAULT_WINDOW, Options
 from hwres.campaign.resuming import check_folder, run_parts
 from hwres.campaign.workers import Worker, worker_elsewhere
 from hwres.campaign.workload import DIVISOR_BITS, Workload
@@ -45,8 +45,6 @@ def run_campaign(
     options = options or Options()
     if CONFIG in options.kinds:
         return run_configuration_campaign(model, codes, out, options, command=command, advance=advance)
-    if options.nets or not set(options.kinds) <= set(KINDS):
-        raise BadInput(f"{'--nets' if options.nets else '--kinds set'} needs --design; see docs/designs.md")
     folder = Folder(check_output_dir(out))
     with _device(model, options) as device:
         workload = workload_for(model, codes, options, device.hardware if device else None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwres.arrays import Wide
+from hwres.arrays import Codes, Wide
 from hwres.campaign.forces import ForcePlanner
 from hwres.campaign.interface import (
     DIVISOR,
@@ -22,7 +22,7 @@ from hwres.campaign.interface import (
     WordDifference,
     WorkloadShape,
 )
-from hwres.campaign.naming import check_names
+from hwres.campaign.naming import public_state
 from hwres.campaign.roles import TOP, Role, role_of
 from hwres.campaign.verdicts import Observation, Observations
 from hwres.campaign.workload import Workload
@@ -35,6 +35,8 @@ from hwres.faults.effect import FaultEffect
 from hwres.faults.lowering import lower
 from hwres.faults.sites import SiteMap
 from hwres.faults.spec import Fault
+from hwres.protocol import framing
+from hwres.protocol.codes import signed
 from hwres.protocol.table import Alarm, Column
 from hwres.protocol.transport import Transport
 from hwres.toolchain.sources import source_dir
@@ -43,6 +45,7 @@ from hwres.toolchain.verilate import shared_library
 _CHECKPOINT_BYTES = 96 << 20  # for all the checkpoints together
 _FEWEST_CHECKPOINT_CYCLES = 64
 _MOST_PATCHES = 8
+_LONGEST_ANSWER = 1 << 16  # bytes
 
 
 class TrialPlan(NamedTuple):
@@ -70,8 +73,9 @@ class Simulation:
     def __init__(self, workload: Workload, waves: str = "") -> None:
         self.workload = workload
         self.simulated = 0  # clock cycles, over all faults
-        self._design = INTERFACE.open(compiled(workload, waves))
-        self.probe = SiteProbe(self._design)
+        # The outputs against which faults are judged: the golden model's, unless changed RTL gives others.
+        self.expected = workload.expected
+        self._open(waves)
         self.sites = SiteMap(self.probe.sites, workload.hardware)
         self._planner = ForcePlanner(workload.image, self.sites, self._cycle_before)
 
@@ -83,8 +87,16 @@ class Simulation:
         self._hand_over = np.zeros(len(HandOver._fields), np.int64)
         self._patches = np.zeros((_MOST_PATCHES, len(WordDifference._fields)), np.int64)
 
-        workload.load(Device(_LoadingTransport(self._design, workload.hardware.longest_silence)))
-        self._record()
+        self.is_golden = self._record()
+        if not self.is_golden:
+            if workload.is_stock:
+                raise CheckFailed(
+                    "with no fault at all, the RTL does not give the golden outputs; run hwres verify"
+                )
+            self.expected = self._own_outputs()
+            self._open(waves)
+            if not self._record():
+                raise CheckFailed("with no fault at all, two runs of the RTL give different outputs")
         # The cycles in which each step's computation begins and is over, and in which each request begins.
         self.begins = np.zeros(workload.steps, np.int64)
         self.rests = np.zeros(workload.steps, np.int64)
@@ -94,8 +106,7 @@ class Simulation:
 
     def effect_of(self, fault: Fault) -> FaultEffect:
         """The fault-free run starts in buffer 0, and each step swaps the two."""
-        if fault.step > self.workload.steps - self.workload.window:
-            raise BadInput(f"fault '{fault}' leaves no room for a window of {self.workload.window} steps")
+        self._check_room(fault)
         return lower(fault, self.workload.image, self.sites, current_buffer=fault.step & 1)
 
     def plan(self, fault: Fault) -> TrialPlan:
@@ -106,6 +117,13 @@ class Simulation:
         recurs = effect.bit_fault == BitFault.INTERMITTENT and (fault.end is None or fault.end >= stop)
         lasting = recurs or any(force.end == NEVER for force in forces)
         return TrialPlan(cycle, horizon, stop, (stop - 1) // self.workload.block, forces, lasting)
+
+    def plan_without_forces(self, fault: Fault) -> TrialPlan:
+        """The times of a fault that is in no stored bit."""
+        self._check_room(fault)
+        cycle = self._onset(fault, FaultEffect(cycle=fault.cycle or 0))
+        horizon, stop = self.span(fault.step, cycle)
+        return TrialPlan(cycle, horizon, stop, (stop - 1) // self.workload.block, [], lasting=False)
 
     def request_at(self, cycle: int) -> int:
         return bisect_right(self._request_cycles, cycle) - 1
@@ -172,6 +190,10 @@ class Simulation:
     def _sites_with(self, role: Role) -> list[Site]:
         return [site for site in self.sites.all if role_of(site) == role]
 
+    def _check_room(self, fault: Fault) -> None:
+        if fault.step > self.workload.steps - self.workload.window:
+            raise BadInput(f"fault '{fault}' leaves no room for a window of {self.workload.window} steps")
+
     def _cycle_before(self, step: int) -> int:
         """A fault between two steps comes as soon as the first has been computed."""
         return int(self.rests[step - 1]) if step else 0
@@ -191,9 +213,10 @@ class Simulation:
         bytes_each = sum(site.words * max(2, site.width // 6) for site in changing)
         return max(_FEWEST_CHECKPOINT_CYCLES, cycles * bytes_each // _CHECKPOINT_BYTES)
 
-    def _record(self) -> None:
+    @property
+    def shape(self) -> WorkloadShape:
         workload = self.workload
-        shape = WorkloadShape(
+        return WorkloadShape(
             steps=workload.steps,
             block=workload.block,
             outputs=workload.model.outputs,
@@ -203,19 +226,41 @@ class Simulation:
             checkpoint_cycles=self._checkpoint_cycles(),
             every_read_counts=not workload.is_stock,
         )
+
+    def _open(self, waves: str) -> None:
+        self._design = INTERFACE.open(compiled(self.workload, waves))
+        self._line = _LoadingTransport(self._design, self.workload.hardware.longest_silence)
+        self.probe = SiteProbe(self._design)
+
+    def _record(self) -> bool:
+        """Load the model and make the fault-free run. Return whether its outputs are as expected."""
+        workload = self.workload
+        workload.load(Device(self._line))
         for request in workload.requests:
             self._design.add_request(request)
         healthy = Observations(1, workload.model.outputs)
         roles = [role_of(site) for site in self.sites.all]
-        self._design.record(
-            shape, roles, np.ascontiguousarray(workload.expected), healthy.seen, healthy.errors
-        )
-        if alarms := int(healthy.seen[0, Observation.ALARMS]):
+        expected = np.ascontiguousarray(self.expected)
+        self._design.record(self.shape, roles, expected, healthy.seen, healthy.errors)
+        (seen,) = healthy.seen
+        if alarms := int(seen[Observation.ALARMS]):
             raise CheckFailed(f"with no fault at all, the RTL raises the alarm {Alarm(alarms & 0x7F).name}")
-        if healthy.seen.any() or healthy.errors.any():
-            raise CheckFailed(
-                "with no fault at all, the RTL does not give the golden outputs; run hwres verify"
-            )
+        if np.delete(seen, Observation.ESCAPED).any():
+            raise CheckFailed("with no fault at all, the RTL does not answer every request; run hwres verify")
+        return not healthy.errors.any()
+
+    def _own_outputs(self) -> Codes:
+        """Those of the fault-free run, whose frames have all been found good."""
+        model = self.workload.model
+        size = self.workload.hardware.word_bytes(Column.STATE)
+        self.rewind(0)
+        outputs = []
+        for request in self.workload.requests:
+            self._line.write(request)
+            for frame in filter(None, self._line.read(self.workload.babble).split(framing.END)):
+                body = framing.unframe(frame) or b""
+                outputs.append(framing.unpack(body[: model.outputs * size], size))
+        return np.asarray(signed(np.array(outputs), model.bits), np.int32)
 
 
 def compiled(workload: Workload, waves: str = "") -> Path:
@@ -223,11 +268,10 @@ def compiled(workload: Workload, waves: str = "") -> Path:
     sim = source_dir("sim")
     if rtl.build != workload.hardware.build:
         raise BadInput(f"the RTL in {rtl.folder} is not the one that this campaign began with")
-    if not workload.is_stock:
-        check_names(rtl, workload.hardware)
+    public = sim / "probe.vlt" if workload.is_stock else public_state(rtl, workload.hardware)
     return shared_library(
         TOP,
-        [sim / "probe.vlt", sim / "campaign" / "ports.vlt", *rtl.sources, sim / "campaign" / "campaign.cpp"],
+        [public, sim / "campaign" / "ports.vlt", *rtl.sources, sim / "campaign" / "campaign.cpp"],
         parameters=workload.parameters,
         include_dirs=[rtl.folder],
         flags=["--output-split", "0", *([f"--trace-{waves[1:]}", "-CFLAGS", "-O0"] if waves else [])],
@@ -245,7 +289,7 @@ class _LoadingTransport(Transport):
         self._answer = b""
 
     def write(self, data: bytes) -> None:
-        out = np.zeros(1 << 12, np.uint8)
+        out = np.zeros(_LONGEST_ANSWER, np.uint8)
         size = self._design.exchange(data, out, self._patience_cycles)
         self._answer += out[:size].tobytes()
 

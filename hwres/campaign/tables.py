@@ -47,7 +47,7 @@ def rates_shown(summary: Summary) -> tuple[str, ...]:
 
 
 def cross_check(summary: Summary) -> list[str]:
-    """Sentences on the faults that another simulator ran again."""
+    """Sentences on the faults that another simulator ran again, and on how the others were run."""
     manifest = summary.manifest
     if manifest.is_of_bitstream:
         return [
@@ -62,7 +62,7 @@ def cross_check(summary: Summary) -> list[str]:
             "source. The design has an x, an address that can be out of range, or a reset from logic, so "
             "such faults may do otherwise in hardware."
         )
-    return sentences
+    return [*sentences, *manifest.notes]
 
 
 def omissions(summary: Summary) -> list[str]:

@@ -32,6 +32,11 @@ class Observations:
         self.seen = np.zeros((faults, len(Observation)), np.int64)
         self.errors = np.zeros((faults, outputs), np.int32)
 
+    def place(self, numbers: list[int], others: "Observations") -> None:
+        """Make the rows of `others` those with these numbers."""
+        self.seen[numbers] = others.seen
+        self.errors[numbers] = others.errors
+
     def add_errors(self, number: int, errors: Integers) -> None:
         """Errors of frames that carry the alarms seen so far."""
         np.maximum(self.errors[number], errors, out=self.errors[number])

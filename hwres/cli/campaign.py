@@ -51,13 +51,11 @@ def command(
         _option(
             "KIND,...",
             "Any of flip (an SEU), mbu, stuck0, stuck1, intermittent, crash, low, high, byzantine, open and "
-            "noise, or all. With --design: the first five, and set (a transient in logic). "
+            "noise, or all of those; and set (a transient in logic). --design takes the first five and set. "
             "Or config, for upsets of the bitstream of a --board.  [default: flip]",
         ),
     ] = None,
-    nets: Annotated[
-        bool, _flag("--nets", "With --design: stuck-ats on every net, not only stored bits.")
-    ] = False,
+    nets: Annotated[bool, _flag("--nets", "Stuck-ats on every net, not only stored bits.")] = False,
     assume: Annotated[
         list[str] | None,
         _option(
@@ -87,13 +85,12 @@ def command(
         float | None, _option("E", "Largest tolerable error, in deviations of the target.  [default: 0.05]")
     ] = None,
     engine: Annotated[
-        str | None, _option("NAME", "auto, rtl, restart, model or cocotb.  [default: auto]")
+        str | None, _option("NAME", "auto, netlist, rtl, restart, model or cocotb.  [default: auto]")
     ] = None,
     protection: ProtectionOption = None,
     spares: SparesOption = None,
     board: BoardOption = None,
     rtl: RtlOption = None,
-    trust_rtl: Annotated[bool, _flag("--trust-rtl", "Take the shortcuts on changed RTL too.")] = False,
     simulator: Annotated[str | None, _option("NAME", "For cocotb: verilator or icarus.")] = None,
     bench: Annotated[Path | None, _option("FILE", "For cocotb: a test module of your own.")] = None,
     device: Annotated[str | None, _option("PORT", "Use the injector of the board on this port.")] = None,
@@ -165,13 +162,6 @@ def _on_model(
     series = series_of(model, data, missing)
     if len(series) > options.steps and not steps_given:
         note(f"using the first {options.steps:,} of {len(series):,} rows; --steps sets how many")
-    if (
-        options.rtl
-        and "config" not in options.kinds
-        and not options.trust_rtl
-        and options.runs_on in ("auto", "rtl")
-    ):
-        note("changed RTL gets few shortcuts and is far slower; see --trust-rtl in docs/campaigns.md")
     return partial(run_campaign, model, model.encode(series.u, series.y)[0])
 
 
@@ -217,7 +207,7 @@ def _command_line(context: typer.Context, given: dict[str, Any]) -> str:
 def _result(summary: Summary) -> dict[str, Any]:
     kinds = {kind: _totals(part) | {"left_out": part.left_out()} for kind, part in summary.kinds.items()}
     manifest = summary.manifest
-    checked = {"rerun": manifest.rerun, "undefined": manifest.undefined} if manifest.is_of_user_design else {}
+    checked = {"rerun": manifest.rerun, "undefined": manifest.undefined, "notes": manifest.notes}
     return _totals(summary) | {"seconds": manifest.seconds, "kinds": kinds} | checked
 
 

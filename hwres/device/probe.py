@@ -72,6 +72,14 @@ class SiteProbe:
 
     def peek(self, site: Site) -> list[int]:
         """A site's words."""
+        return [int.from_bytes(word.tobytes(), "little") for word in self._bytes(site)]
+
+    def bits(self, site: Site) -> NDArray[np.uint8]:
+        """A row for each of a site's words, with a byte for each bit."""
+        words = self._bytes(site)
+        return np.unpackbits(words, bitorder="little").reshape(site.words, -1)[:, : site.width]
+
+    def _bytes(self, site: Site) -> NDArray[np.uint8]:
         words = np.zeros((site.words, self._shapes[site.number].stride), np.uint8)
         self._api.peek(site.number, words)
-        return [int.from_bytes(word.tobytes(), "little") for word in words]
+        return words

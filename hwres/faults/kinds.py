@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # These act on stored bits, and leave the check bits as they were.
 BIT_KINDS = {kind.name.lower(): kind for kind in BitFault}
+STUCK_VALUES = {"stuck0": 0, "stuck1": 1}
 
 # From the word width and the fault's seed: the mode and the mask of the injector's entry for the cell.
 NEURON_KINDS: dict[str, Callable[[int, int], tuple[Mode, int]]] = {

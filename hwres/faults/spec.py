@@ -73,10 +73,19 @@ class Fault:
         return ":".join(fields)
 
 
-def parse(spec: str) -> Fault:
-    """The fault that `spec` names. Whether a model or device has that site is checked when it is injected."""
+def parse(spec: str, *, in_campaign: bool = False) -> Fault:
+    """The fault that `spec` names. Whether a model or device has that site is checked when it is injected.
+
+    A campaign also has the kind `set`, and finds the sites of the RTL whatever their names.
+    """
     try:
-        return _parse(spec.strip())
+        kind, _, rest = spec.strip().partition(":")
+        if in_campaign and kind.lower() == "set":
+            return replace(_parse(f"stuck1:{rest}"), kind="set")
+        fault = _parse(spec.strip())
+        if not in_campaign:
+            _check_names(fault)
+        return fault
     except ValueError as error:
         raise BadInput(f"fault {spec!r}: {error}") from None
 
@@ -146,12 +155,17 @@ def _check_pairing(kind: str, site: str, numbers: int) -> None:
         raise ValueError(f"write {kind}:SITE:INDEX@STEP, with a SITE from {', '.join(WEIGHT_SITES)}")
     if kind in BIT_KINDS and (site == "neuron" or (site in BIT_SITES and numbers != 2)):
         raise ValueError(f"write {kind}:{'state' if site == 'neuron' else site}:INDEX:BIT@STEP")
-    if kind in BIT_KINDS and site not in BIT_SITES and not site.endswith(("_q", "mem")):
-        raise ValueError(
-            f"no site {site!r}; the sites are {', '.join(BIT_SITES)}, and RTL names that end in _q or mem"
-        )
     if kind in BIT_KINDS and numbers not in (1, 2):
         raise ValueError(f"write {kind}:REGISTER:BIT@STEP or {kind}:MEMORY:INDEX:BIT@STEP")
+
+
+def _check_names(fault: Fault) -> None:
+    for part in fault.parts:
+        if part.bits and part.site not in BIT_SITES and not part.site.endswith(("_q", "mem")):
+            raise ValueError(
+                f"no site {part.site!r}; the sites are {', '.join(BIT_SITES)}, "
+                "and RTL names that end in _q or mem"
+            )
 
 
 def _range(text: str, name: str) -> range:

@@ -7,7 +7,7 @@ import numpy as np
 from hwres.arrays import Integers, Octets, Rows, Wide
 from hwres.jit import helper, kernel
 from hwres.netlist.program import GateProgram, Opcode
-from hwres.netlist.vectors import LANES, first_lane, load, spread, store
+from hwres.netlist.vectors import LANES, call, first_lane, load, spread, store
 
 Bits = Octets  # one bit in each byte
 
@@ -45,8 +45,14 @@ class LaneState(NamedTuple):
 
 
 @helper
-def _bit(values: Rows, row: int, lane: int) -> int:
+def lane_bit(values: Rows, row: int, lane: int) -> int:
     return int(np.int64(values[row, lane >> 6]) >> (lane & 63) & 1)
+
+
+@helper
+def set_lane_bit(values: Rows, row: int, lane: int, bit: int) -> None:
+    if lane_bit(values, row, lane) != bit:
+        _toggle(values, row, lane)
 
 
 @helper
@@ -65,7 +71,7 @@ def _same_address(values: Rows, rows: Integers, start: int, stop: int, lane: int
     address = 0
     others = spread(0)
     for place in range(start, stop):
-        bit = _bit(values, rows[place], lane)
+        bit = lane_bit(values, rows[place], lane)
         address |= bit << (place - start)
         others = others | (load(values, rows[place]) ^ spread(bit))
     return address, ~others
@@ -140,7 +146,9 @@ def settle(state: LaneState, rows: RowMap, program: GateProgram, cycle: int) -> 
                 store(values, code[at, 0], _mux(a, c, a ^ b))
         elif opcode == Opcode.FAULT_FREE.value:
             for at in range(start, stop):
-                store(values, code[at, 0], spread(_bit(values, code[at, 1], 0)))
+                store(values, code[at, 0], spread(lane_bit(values, code[at, 1], 0)))
+        elif opcode == Opcode.NATIVE.value:
+            call(code, start, values)
         else:
             for at in range(start, stop):
                 _read(state, rows, program, at, cycle)
@@ -155,6 +163,51 @@ def tick(state: LaneState, rows: RowMap, program: GateProgram, cycle: int) -> No
         _write(state, rows, program.pins, port, cycle)
     for number in range(rows.flip_flops):
         store(values, rows.first_q + number, load(values, program.pins[number]))
+
+
+@helper
+def tick_lanes(state: LaneState, rows: RowMap, program: GateProgram, running: int) -> None:
+    """The clock edge of a `gated` circuit, in the lanes that are high in the row `running`."""
+    values = state.values
+    for port in range(len(rows.writes)):
+        _write(state, rows, program.pins, port, 0)
+    lanes = load(values, running)
+    for number in range(rows.flip_flops):
+        q = rows.first_q + number
+        store(values, q, _mux(load(values, q), load(values, program.pins[number]), lanes))
+
+
+@kernel
+def load_lane(state: LaneState, rows: RowMap, lane: int, stored: Bits) -> None:
+    """Set a lane's flip-flops and touched words. `stored` has a byte for each row from `first_q` on."""
+    for place in range(rows.flip_flops):
+        set_lane_bit(state.values, rows.first_q + place, lane, stored[place])
+    for memory in range(len(rows.memories)):
+        first_row, words, width, _, first_word = rows.memories[memory]
+        for word in range(words):
+            if state.touched[first_word + word]:
+                for row in range(first_row + word * width, first_row + (word + 1) * width):
+                    set_lane_bit(state.values, row, lane, stored[row - rows.first_q])
+
+
+@kernel
+def differences(state: LaneState, rows: RowMap, lane: int, stored: Bits, one_is_enough: bool) -> Wide:
+    """The places in `stored` at which a lane's flip-flops and touched words differ from it."""
+    found = [
+        place
+        for place in range(rows.flip_flops)
+        if lane_bit(state.values, rows.first_q + place, lane) != stored[place]
+    ]
+    for memory in range(len(rows.memories)):
+        if found and one_is_enough:
+            break
+        first_row, words, width, _, first_word = rows.memories[memory]
+        for word in range(words):
+            if state.touched[first_word + word]:
+                for row in range(first_row + word * width, first_row + (word + 1) * width):
+                    if lane_bit(state.values, row, lane) != stored[row - rows.first_q]:
+                        found.append(row - rows.first_q)
+    return np.array(found, np.int64)
 
 
 @helper
@@ -177,7 +230,7 @@ def _record_flags(state: LaneState, rows: RowMap, pins: Integers, first_pin: int
 def _unlike_lane_0(values: Rows, first_row: int, count: int) -> Any:
     lanes = spread(0)
     for row in range(first_row, first_row + count):
-        lanes = lanes | (load(values, row) ^ spread(_bit(values, row, 0)))
+        lanes = lanes | (load(values, row) ^ spread(lane_bit(values, row, 0)))
     return lanes
 
 
@@ -202,7 +255,7 @@ def compare(state: LaneState, rows: RowMap, last_access: Wide, cycle: int) -> No
 @helper
 def _copy_lane_0(values: Rows, first_row: int, count: int, lanes: Any) -> None:
     for row in range(first_row, first_row + count):
-        store(values, row, _mux(load(values, row), spread(_bit(values, row, 0)), lanes))
+        store(values, row, _mux(load(values, row), spread(lane_bit(values, row, 0)), lanes))
 
 
 @kernel
@@ -243,24 +296,24 @@ def advance(
         while due < len(toggles) and toggles[due, 0] == cycle:
             _, row, lane, word = toggles[due]
             due += 1
-            if row == WATCHED and _bit(values, WATCHED, lane):
+            if row == WATCHED and lane_bit(values, WATCHED, lane):
                 if not compared:
                     compare(state, rows, last_access, cycle)
                     compared = True
-                if _bit(values, DIFFERS, lane):
+                if lane_bit(values, DIFFERS, lane):
                     _toggle(values, DIFFERED_AT_STOP, lane)
             _toggle(values, row, lane)
             if word != NO_WORD:
                 state.touched[word] = True
         for number in range(len(stuck)):
             since, row, lane, word, value = stuck[number]
-            if cycle >= since and _bit(values, row, lane) != value:
+            if cycle >= since and lane_bit(values, row, lane) != value:
                 _toggle(values, row, lane)
                 state.touched[word] = True
         for number in range(stimulus.shape[1]):
             store(values, FIRST_INPUT + number, spread(stimulus[step, number]))
         settle(state, rows, program, cycle)
         for number in range(outputs):
-            trace[step, number] = _bit(values, program.pins[rows.flip_flops + number], 0)
+            trace[step, number] = lane_bit(values, program.pins[rows.flip_flops + number], 0)
         _record_flags(state, rows, program.pins, rows.flip_flops + outputs, cycle)
         tick(state, rows, program, cycle)

@@ -27,6 +27,7 @@ class Opcode(IntEnum):
     FAULT_FREE = 3  # copies lane 0 to every lane
     READ = 4  # a memory's read port
     SOURCE = 5  # no instruction: the value has a row of its own
+    NATIVE = 6  # calls machine code, whose address fills the instruction's first two numbers
 
 
 _OPCODES = len(Opcode)
@@ -152,8 +153,8 @@ class Assembler:
         self._pins = np.array(pins, np.int32)
         self.operations = sum(opcode != Opcode.SOURCE for opcode in nodes.opcodes)
 
-    def assemble(self, hooks: Sequence[Hook], first_free_row: int) -> GateProgram:
-        """Hooks on one net act in the order given."""
+    def assemble(self, hooks: Sequence[Hook], first_free_row: int, block: int = _BLOCK) -> GateProgram:
+        """Hooks on one net act in the order given. Operations are regrouped by opcode within each `block`."""
         count = len(self._memories)
         nodes, hooked = _Nodes(count), dict[int, int]()
         # An override may read a net that has hooks of its own, whose last node is not yet known.
@@ -180,7 +181,7 @@ class Assembler:
         spans = np.append(0, np.cumsum(counts)).astype(np.int32)
         pins = seen[self._pins]
 
-        order = _order(opcodes, spans, all_inputs, self._sequence)
+        order = _order(opcodes, spans, all_inputs, self._sequence, block)
         if len(order) < len(opcodes):
             raise BadInput("the circuit and its faults have a combinational loop")
         runs, code, used = _allocate(
@@ -214,7 +215,7 @@ def _depth_first(inputs: Sequence[Nets], pins: Nets) -> Integers:
 
 
 @kernel
-def _order(opcodes: Integers, spans: Integers, inputs: Integers, sequence: Integers) -> Integers:
+def _order(opcodes: Integers, spans: Integers, inputs: Integers, sequence: Integers, block: int) -> Integers:
     """A topological order that follows `sequence` by blocks, and keeps to one opcode while it can.
 
     Nodes on or after a loop are left out.
@@ -249,9 +250,9 @@ def _order(opcodes: Integers, spans: Integers, inputs: Integers, sequence: Integ
         if heads[opcode] == tails[opcode]:
             if opened >= len(sequence):
                 return order[:done]
-            for node in sequence[opened : opened + _BLOCK]:
+            for node in sequence[opened : opened + block]:
                 _release(node, 1, waiting, opcodes, queues, tails)
-            opened += _BLOCK
+            opened += block
             continue
         node = queues[opcode, heads[opcode]]
         heads[opcode] += 1

@@ -202,8 +202,7 @@ class GateReference(VerilatorReference):
         return executable(verilog.MODULE, sources, parameters={}, flags=self._flags), folder
 
     def _state_names(self) -> list[str]:
-        flip_flops = map(verilog.flip_flop_name, range(len(self._circuit.flip_flops)))
-        return [*flip_flops, *map(verilog.memory_name, range(len(self._circuit.memories)))]
+        return verilog.state_names(self._circuit)
 
     def _commands(self, effect: Effect) -> Iterator[str]:
         if isinstance(effect, RamFlip | RamStuck):

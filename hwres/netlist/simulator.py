@@ -16,7 +16,7 @@ import numpy as np
 from hwres.arrays import Flags, Wide
 from hwres.errors import CheckFailed
 from hwres.netlist import kernels
-from hwres.netlist.circuit import HIGH, LOW, Circuit
+from hwres.netlist.circuit import HIGH, LOW, Circuit, columns
 from hwres.netlist.effects import Injection, Invert, Override, RamFlip
 from hwres.netlist.kernels import NEVER, NO_WORD, Bits, LaneState, RowMap
 from hwres.netlist.monitor import Monitor
@@ -39,56 +39,15 @@ class Findings:
     remains: Flags  # at the fault's stop it was still there, or the state still differed
 
 
-class FaultSimulator:
-    """A circuit and its fault-free run. `stimulus` has a row for each cycle, with the inputs' bits."""
+class CircuitLayout:
+    """A row for each net that no instruction computes, and for each bit of a memory.
 
-    def __init__(
-        self, circuit: Circuit, stimulus: Bits, monitor: Monitor | None = None, epoch: int | None = None
-    ) -> None:
-        self.stimulus = np.ascontiguousarray(stimulus, np.uint8)
-        self.cycles = len(stimulus)
-        self._lay_out(circuit, monitor or Monitor(circuit))
-        self.epoch = epoch or max(_SHORTEST_EPOCH, _EPOCH_OPERATIONS // (self.assembler.operations + 100))
+    The stored bits, flip-flops first, have the rows from `rows.first_q` on. A place counts from there.
+    """
 
-        memories = b"".join(memory.initial for memory in circuit.memories)
-        initial = np.frombuffer(bytes(each.initial for each in circuit.flip_flops) + memories, np.uint8)
-        self._stored = slice(self.rows.first_q, self.rows.first_q + len(initial))
-        self._interval = self.epoch * (1 + self.cycles // self.epoch * len(initial) // _CHECKPOINT_BITS)
-        self._checkpoints = {0: np.packbits(initial)}
-        self.trace = np.zeros((self.cycles, len(circuit.output_nets)), np.uint8)  # the fault-free outputs
-        self.last_access = self._run_fault_free()
-
-    def run(self, injections: Sequence[Injection]) -> Findings:
-        """Try each fault on its own. The findings do not depend on which faults are tried together."""
-        return _Batch(self, injections).run()
-
-    def new_state(self, rows: int) -> LaneState:
-        values = zeroed_rows(rows)
-        values[HIGH] = _ALL_LANES
-        words = int(self.rows.memories[:, 1].sum())
-        raised = np.full((LANES, self.rows.flags), NEVER)
-        return LaneState(values, np.zeros(words, np.uint8), np.full(words, NEVER), raised)
-
-    def checkpoint_before(self, cycle: int) -> int:
-        return cycle - cycle % self._interval
-
-    def restore(self, state: LaneState, cycle: int) -> None:
-        stored = state.values[self._stored]
-        stored[:] = (np.unpackbits(self._checkpoints[cycle], count=len(stored)) * _ALL_LANES)[:, None]
-
-    def check_lane_0(self, state: LaneState, trace: Bits, cycle: int) -> None:
-        """`trace` ends just before `cycle`."""
-        same = np.array_equal(trace, self.trace[cycle - len(trace) : cycle])
-        if same and cycle in self._checkpoints:
-            same = np.array_equal(self._lane_0(state), self._checkpoints[cycle])
-        if not same:
-            raise CheckFailed(f"the simulator's fault-free lane went wrong before cycle {cycle}")
-
-    def _lane_0(self, state: LaneState) -> Bits:
-        return np.packbits(state.values[self._stored, 0].astype(np.uint8) & 1)
-
-    def _lay_out(self, circuit: Circuit, monitor: Monitor) -> None:
-        """Give a row to each net that no instruction computes, and to each bit of a memory."""
+    def __init__(self, circuit: Circuit, monitor: Monitor | None = None) -> None:
+        self.circuit = circuit
+        monitor = monitor or Monitor(circuit)
         read_data = [net for memory in circuit.memories for port in memory.reads for net in port.data]
         nets = [*circuit.input_nets, *read_data, *monitor.raised, *(each.q for each in circuit.flip_flops)]
         sources = {LOW: LOW, HIGH: HIGH} | {net: row for row, net in enumerate(nets, kernels.FIRST_INPUT)}
@@ -116,6 +75,85 @@ class FaultSimulator:
             writes=_table(writes, 3),
         )
         self.assembler = Assembler(circuit, monitor, sources, tuple(pins))
+
+    def new_state(self, rows: int) -> LaneState:
+        values = zeroed_rows(rows)
+        values[HIGH] = _ALL_LANES
+        words = int(self.rows.memories[:, 1].sum())
+        raised = np.full((LANES, self.rows.flags), NEVER)
+        return LaneState(values, np.zeros(words, np.uint8), np.full(words, NEVER), raised)
+
+    def with_rows(self, state: LaneState, rows: int) -> LaneState:
+        """The same state, with at least so many rows."""
+        if rows <= len(state.values):
+            return state
+        values = zeroed_rows(rows + LANES)
+        values[: len(state.values)] = state.values
+        return state._replace(values=values)
+
+    def load_all(self, state: LaneState, stored: Bits) -> None:
+        """Give every lane these stored bits."""
+        state.values[self.rows.first_q :][: len(stored)] = (stored * _ALL_LANES)[:, None]
+
+    def input_rows(self, name: str) -> Wide:
+        span = columns(self.circuit.inputs)[name]
+        return kernels.FIRST_INPUT + np.arange(span.start, span.stop)
+
+    def output_rows(self, program: GateProgram, name: str) -> Wide:
+        return program.pins[self.rows.flip_flops :][columns(self.circuit.outputs)[name]].astype(np.int64)
+
+    def words_of(self, places: Wide) -> Wide:
+        """The memory words, numbered through all the memories, of those places that are in one."""
+        rows = self.rows.first_q + places[places >= self.rows.flip_flops]
+        memories = self.rows.memories[self.rows.memories[:, 0].searchsorted(rows, "right") - 1]
+        first_row, _, width, _, first_word = memories.T
+        return np.asarray(first_word + (rows - first_row) // width)
+
+    def row_and_word(self, place: int) -> tuple[int, int]:
+        words = self.words_of(np.array([place]))
+        return self.rows.first_q + place, int(words[0]) if len(words) else NO_WORD
+
+
+class FaultSimulator(CircuitLayout):
+    """A circuit and its fault-free run. `stimulus` has a row for each cycle, with the inputs' bits."""
+
+    def __init__(
+        self, circuit: Circuit, stimulus: Bits, monitor: Monitor | None = None, epoch: int | None = None
+    ) -> None:
+        self.stimulus = np.ascontiguousarray(stimulus, np.uint8)
+        self.cycles = len(stimulus)
+        super().__init__(circuit, monitor)
+        self.epoch = epoch or max(_SHORTEST_EPOCH, _EPOCH_OPERATIONS // (self.assembler.operations + 100))
+
+        memories = b"".join(memory.initial for memory in circuit.memories)
+        initial = np.frombuffer(bytes(each.initial for each in circuit.flip_flops) + memories, np.uint8)
+        self._stored = slice(self.rows.first_q, self.rows.first_q + len(initial))
+        self._interval = self.epoch * (1 + self.cycles // self.epoch * len(initial) // _CHECKPOINT_BITS)
+        self._checkpoints = {0: np.packbits(initial)}
+        self.trace = np.zeros((self.cycles, len(circuit.output_nets)), np.uint8)  # the fault-free outputs
+        self.last_access = self._run_fault_free()
+
+    def run(self, injections: Sequence[Injection]) -> Findings:
+        """Try each fault on its own. The findings do not depend on which faults are tried together."""
+        return _Batch(self, injections).run()
+
+    def checkpoint_before(self, cycle: int) -> int:
+        return cycle - cycle % self._interval
+
+    def restore(self, state: LaneState, cycle: int) -> None:
+        count = self._stored.stop - self._stored.start
+        self.load_all(state, np.unpackbits(self._checkpoints[cycle], count=count))
+
+    def check_lane_0(self, state: LaneState, trace: Bits, cycle: int) -> None:
+        """`trace` ends just before `cycle`."""
+        same = np.array_equal(trace, self.trace[cycle - len(trace) : cycle])
+        if same and cycle in self._checkpoints:
+            same = np.array_equal(self._lane_0(state), self._checkpoints[cycle])
+        if not same:
+            raise CheckFailed(f"the simulator's fault-free lane went wrong before cycle {cycle}")
+
+    def _lane_0(self, state: LaneState) -> Bits:
+        return np.packbits(state.values[self._stored, 0].astype(np.uint8) & 1)
 
     def _run_fault_free(self) -> Wide:
         """Fill the trace and the checkpoints, and return the last cycle in which each word is used."""
@@ -234,10 +272,7 @@ class _Batch:
         if self._program is None:
             hooks = [hook for hooks in self._hooks.values() for hook in hooks]
             self._program = simulator.assembler.assemble(hooks, self._first_temporary)
-            if self._program.rows > len(self._state.values):
-                values = zeroed_rows(self._program.rows + LANES)
-                values[: len(self._state.values)] = self._state.values
-                self._state = self._state._replace(values=values)
+            self._state = simulator.with_rows(self._state, self._program.rows)
         occupants = self._occupants.tolist()
         toggles = []
         while self._toggles and self._toggles[0][0] < end:

@@ -102,6 +102,31 @@ def first_lane(_: Any, value: Any) -> Any:
     return types.int64(_vector), generate
 
 
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The place of the lowest bit that is high in a 64-bit word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(False))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def call(_: Any, code: Any, instruction: Any, rows: Any) -> Any:
+    """Give `rows` to the function whose address begins that row of `code`, which has four 32-bit columns."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        table, values = (
+            context.make_array(signature.args[at])(context, builder, arguments[at]).data for at in (0, 2)
+        )
+        function = ir.FunctionType(ir.VoidType(), [values.type]).as_pointer()
+        place = builder.gep(table, [builder.mul(arguments[1], ir.IntType(64)(4))])
+        builder.call(builder.load(builder.bitcast(place, function.as_pointer()), align=4), [values])
+
+    return types.void(code, types.int64, rows), generate
+
+
 def _define(python_operator: Any, instruction: str, operands: int) -> None:
     def infer(context: Any) -> Any:
         if operands == 1:

@@ -8,7 +8,6 @@ from hwres.netlist.effects import Invert, Override
 
 MODULE = "netlist"
 
-_PUBLIC = "/*verilator public_flat_rw*/"
 _EXPRESSIONS = {
     (1, tables.NOT): "~{}",
     (2, tables.AND): "{} & {}",
@@ -31,15 +30,23 @@ def memory_name(number: int) -> str:
     return f"hwres_memory{number}"
 
 
-def write(circuit: Circuit, clock: str, edits: Sequence[Invert | Override] = ()) -> str:
-    """Each edit acts while the register `switch_name` of its number is high. Their cycles are not used."""
-    return "\n".join([*_lines(circuit, clock, edits), ""])
+def state_names(circuit: Circuit) -> list[str]:
+    flip_flops = map(flip_flop_name, range(len(circuit.flip_flops)))
+    return [*flip_flops, *map(memory_name, range(len(circuit.memories)))]
 
 
-def _lines(circuit: Circuit, clock: str, edits: Sequence[Invert | Override]) -> Iterator[str]:
-    ports = [f"input \\{clock} {_PUBLIC}"]
+def write(circuit: Circuit, clock: str, edits: Sequence[Invert | Override] = (), access: str = "rw") -> str:
+    """Each edit acts while the register `switch_name` of its number is high. Their cycles are not used.
+
+    Verilator shows the ports, the state and the switches with that `access`, which is `rw` or `rd`.
+    """
+    return "\n".join([*_lines(circuit, clock, edits, f"/*verilator public_flat_{access}*/"), ""])
+
+
+def _lines(circuit: Circuit, clock: str, edits: Sequence[Invert | Override], public: str) -> Iterator[str]:
+    ports = [f"input \\{clock} {public}"]
     for direction, named in (("input", circuit.inputs), ("output", circuit.outputs)):
-        ports += [f"{direction} [{len(nets) - 1}:0] \\{name} {_PUBLIC}" for name, nets in named.items()]
+        ports += [f"{direction} [{len(nets) - 1}:0] \\{name} {public}" for name, nets in named.items()]
     yield f"module {MODULE} ({', '.join(ports)});"
     yield "/*verilator tracing_off*/"
 
@@ -49,16 +56,16 @@ def _lines(circuit: Circuit, clock: str, edits: Sequence[Invert | Override]) -> 
     drivers |= {gate.output: _function(gate.table, list(map(_net, gate.inputs))) for gate in circuit.gates}
     for number, flip_flop in enumerate(circuit.flip_flops):
         drivers[flip_flop.q] = flip_flop_name(number)
-        yield f"reg {flip_flop_name(number)} {_PUBLIC} = 1'b{flip_flop.initial};"
+        yield f"reg {flip_flop_name(number)} {public} = 1'b{flip_flop.initial};"
     for number, memory in enumerate(circuit.memories):
-        yield f"reg [{memory.width - 1}:0] {memory_name(number)} [0:{memory.words - 1}] {_PUBLIC};"
+        yield f"reg [{memory.width - 1}:0] {memory_name(number)} [0:{memory.words - 1}] {public};"
         for port in memory.reads:
             word, in_range = _word(number, memory, port.address)
             drivers |= {net: f"{in_range} && {word}[{bit}]" for bit, net in enumerate(port.data)}
     yield from (f"wire {_net(net)};" for net in drivers)
     for number, edit in enumerate(edits):
         before = f"hwres_before{number}"
-        yield f"reg {switch_name(number)} {_PUBLIC} = 1'b0;"
+        yield f"reg {switch_name(number)} {public} = 1'b0;"
         yield f"wire {before} = {drivers[edit.net]};"
         if isinstance(edit, Invert):
             drivers[edit.net] = f"{before} ^ {switch_name(number)}"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 import numpy as np
@@ -27,7 +27,7 @@ DESIGN = "design.json"  # in place of those two, for a user's design
 
 OUTCOMES = ("masked", "tolerable", "corrupt", "hang")
 BIT_STRATA = ("flip-flop", "memory")
-NET = "net"  # the stratum of a user's design's logic
+NET = "net"  # the stratum of a design's logic
 CONFIGURATION = "configuration"  # that of a bitstream
 
 # docs/campaigns.md says what each column means.
@@ -91,7 +91,7 @@ class CampaignSettings(TypedDict):
     tolerance: float
     kinds: list[str]
     sites: list[str]
-    trust_rtl: bool
+    nets: NotRequired[bool | None]  # true, or else null
     bench: str | None
 
 
@@ -159,6 +159,7 @@ class Manifest:
     format: int = FORMAT
     sizes: list[StratumSize] = field(default_factory=list)
     deviations: list[float] | None = None  # of the training targets; format 1 has the targets themselves
+    notes: list[str] = field(default_factory=list)  # what a reader of the results must know of the run
     rerun: list[int] = field(default_factory=list)  # the ids that Verilator ran again, with the same verdicts
     undefined: list[int] = field(
         default_factory=list

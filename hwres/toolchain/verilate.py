@@ -146,8 +146,9 @@ def _compile(tool: Tool, design: _VerilatedSources, options: list[str], work: Pa
             verilog = [source for source in sources if source.suffix not in (".cpp", ".vlt")]
             elaborated = Elaboration(tool, [*design.elaborating, *design.defining, *includes, *verilog], work)
             settles = any(source.suffix == ".vlt" for source in sources)
+            state = elaborated.state_paths() if settles else []
             sources.append(work / f"{WRAPPER}.sv")
-            sources[-1].write_text(wrapper(design.top, design.parameters, elaborated, settles=settles))
+            sources[-1].write_text(wrapper(design.top, design.parameters, elaborated.ports(), state))
         tool.run([*options, "--Mdir", ".", *includes, *compiler_includes, *sources], cwd=work)
         _make(tool, options, work)
     except BuildFailed as error:

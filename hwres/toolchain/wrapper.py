@@ -5,9 +5,9 @@ flip-flop that C++ has changed. Declaring them all writable would recompute all 
 The wrapper instead gives every flip-flop a second driver, which `settle_i` triggers and which never writes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from hwres.toolchain.elaboration import Elaboration
+from hwres.toolchain.elaboration import TopPort
 
 WRAPPER = "harness"
 TEMPLATE = """\
@@ -35,13 +35,13 @@ endmodule
 """
 
 
-def wrapper(top: str, parameters: Mapping[str, int], design: Elaboration, *, settles: bool) -> str:
-    """Without `settles`, nothing but the design writes its flip-flops, and Verilator may optimise them."""
-    ports = [f"{port.direction} logic [{port.width - 1}:0] {port.name}" for port in design.ports()]
+def wrapper(top: str, parameters: Mapping[str, int], ports: Sequence[TopPort], state: Sequence[str]) -> str:
+    """`state` names what C++ may write. Verilator is free to optimise all else."""
+    declared = [f"{port.direction} logic [{port.width - 1}:0] {port.name}" for port in ports]
     values = [f".{name}({int(value)})" for name, value in sorted(parameters.items())]
     return TEMPLATE.format(
         top=top,
-        ports=",\n  ".join(ports),
+        ports=",\n  ".join(declared),
         parameters=f"#({', '.join(values)})" if values else "",
-        writes="\n      ".join(f"{top}.{path} <= '0;" for path in (design.state_paths() if settles else ())),
+        writes="\n      ".join(f"{top}.{path} <= '0;" for path in state),
     )

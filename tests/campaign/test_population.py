@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hwres.campaign.naming import check_names
+from hwres.campaign.naming import public_state
 from hwres.campaign.options import KINDS, Options
 from hwres.campaign.population import Population
 from hwres.campaign.runner import workload_for
@@ -51,23 +51,18 @@ def test_the_sites_are_the_flip_flops_and_memories_that_yosys_finds(
 
 
 def test_the_shipped_rtl_keeps_its_own_naming_rule():
-    assert check_names(Rtl.find(), Hardware(protection="correct")) is None
+    settings = public_state(Rtl.find(), Hardware(protection="correct")).read_text()
+    names = re.findall(r'-var "(\w+)"', settings)
+    assert len(names) > 20
+    assert [name for name in names if not name.endswith("_q")] == ["mem"]
 
 
-@pytest.mark.parametrize(
-    ("addition", "complaint"),
-    [
-        ("logic seen; always_ff @(posedge clk_i) seen <= rx_i;", "seen in hwres_top holds state"),
-        ("logic copy_q; assign copy_q = rx_i;", "copy_q in hwres_top holds no state"),
-    ],
-)
-def test_rtl_whose_state_cannot_be_found_by_name_is_refused(
-    small_model, small_codes, tmp_path, addition, complaint
-):
+def test_a_register_that_is_named_like_an_input_is_refused(tmp_path):
     top = shutil.copytree(Rtl.find().folder, tmp_path / "rtl") / "soc/hwres_top.sv"
+    addition = "logic seen_i; always_ff @(posedge clk_i) seen_i <= rx_i;"
     top.write_text(top.read_text().replace("endmodule", f"{addition}\nendmodule"))
-    with pytest.raises(BadInput, match=complaint):
-        Simulation(workload_for(small_model, small_codes, Options(window=6, rtl=top.parents[1])))
+    with pytest.raises(BadInput, match="seen_i in hwres_top holds state"):
+        public_state(Rtl.find(top.parents[1]), Hardware())
 
 
 def test_flip_flops_and_words_in_use_get_equal_numbers_of_faults(simulate):

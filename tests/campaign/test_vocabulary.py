@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from hwres.campaign.engines import RtlEngine
+from hwres.campaign.gate_level.engine import NetlistEngine
+from hwres.campaign.gate_level.netlist import TopNetlist
 from hwres.campaign.golden_engines import AutoEngine, ModelEngine
 from hwres.campaign.interface import Method
 from hwres.campaign.on_device import DeviceEngine
@@ -95,6 +97,12 @@ def test_the_engines_that_take_shortcuts_agree_with_restart(protection):
     untimed = ["latency_cycles"]
     by_model = ModelEngine(simulation).run(FAULTS)
     assert rows(by_model, workload, FAULTS, untimed) == rows(restart, workload, FAULTS, untimed)
+
+
+def test_the_netlist_engine_agrees_with_restart():
+    simulation, restart = simulated("detect")
+    found = NetlistEngine(TopNetlist(simulation)).run(FAULTS)
+    assert rows(found, simulation.workload, FAULTS) == rows(restart, simulation.workload, FAULTS)
 
 
 @pytest.mark.parametrize("protection", ["detect", "correct"])

@@ -7,11 +7,11 @@ import numpy as np
 
 from hwres.campaign.design.description import UserDesign
 from hwres.errors import BadInput
+from hwres.faults.kinds import STUCK_VALUES
 from hwres.faults.spec import Fault
 from hwres.netlist.effects import Effect, Injection, Invert, Override, RamFlip, RamStuck
 
 INTERMITTENT_CYCLES = 256  # the mean time between two inversions
-STUCK_VALUES = {"stuck0": 0, "stuck1": 1}
 
 _RANGE = r"(\d{1,9})(?:-(\d{1,9}))?"
 _SPEC = re.compile(rf"(flip|stuck0|stuck1|intermittent|set):(.+?)(?::{_RANGE})?:{_RANGE}@(\d{{1,9}})")

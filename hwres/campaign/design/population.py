@@ -7,13 +7,13 @@ import numpy as np
 from hwres.arrays import Wide
 from hwres.campaign import mbu
 from hwres.campaign.design.description import UserDesign
-from hwres.campaign.design.lowering import STUCK_VALUES
 from hwres.campaign.groups import Group
 from hwres.campaign.options import Options
 from hwres.campaign.sampling import DrawnFaults, Pool, Sampler, described, pools_by_stratum
 from hwres.checks import suggestion
 from hwres.device.sites import Site
 from hwres.errors import BadInput
+from hwres.faults.kinds import STUCK_VALUES
 from hwres.faults.spec import Fault
 from hwres.netlist.cells import LOGIC_SUFFIX
 from hwres.records.results import NET
@@ -23,7 +23,6 @@ from hwres.records.results import NET
 class CircuitGroup(Group):
     """A register, a memory or a wire. Not every bit of a signal need be a flip-flop, or a net of its own."""
 
-    bits: tuple[int, ...] = ()  # the numbers of those that are
     scope: str = ""
 
     @property

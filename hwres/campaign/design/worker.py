@@ -18,8 +18,9 @@ from hwres.campaign.design.serial import SerialSimulation
 from hwres.campaign.design.verdicts import monitor_for, verdicts
 from hwres.campaign.options import DESIGN_KINDS, Options
 from hwres.campaign.parts import Part, PartResult, PartRunner
+from hwres.campaign.reruns import check_agreement, rows_to_rerun
 from hwres.campaign.resuming import check_folder, run_parts
-from hwres.errors import BadInput, CheckFailed
+from hwres.errors import BadInput
 from hwres.files import PathLike, check_output_dir
 from hwres.netlist.simulator import FaultSimulator
 from hwres.records.results import NET, Folder, Manifest, to_table
@@ -87,26 +88,13 @@ class DesignWorker(PartRunner):
 
     def check(self, table: pa.Table, manifest: Manifest) -> Manifest:
         """For each new kind and stratum, rerun a fault of each outcome, with an alarm and without."""
-        keys = zip(
-            *(table[name].to_pylist() for name in ("kind", "stratum", "outcome", "alarm")), strict=True
-        )
-        firsts: dict[tuple[Any, ...], int] = {}
-        for place, key in enumerate(keys):
-            if key[:2] not in self._checked:
-                firsts.setdefault(key, place)
-        self._checked |= {key[:2] for key in firsts}
-        rows = table.take(pa.array(list(firsts.values()), pa.int64())).to_pylist()
+        rows = rows_to_rerun(table, ("outcome", "alarm"), self._checked)
         injections = [self._lowering.injection(parse_design_fault(row["spec"])) for row in rows]
         serial = SerialSimulation(self._design, injections)
         rerun, undefined = set(manifest.rerun), set(manifest.undefined)
         for number, row in enumerate(rows):
             again, is_undefined = serial.verdict(number, row["kind"], row)
-            if differing := [name for name in again if again[name] != row[name]]:
-                name = differing[0]
-                raise CheckFailed(
-                    f"the simulators disagree on {row['spec']}: {name} is {row[name]} in the netlist "
-                    f"simulator and {again[name]} in Verilator, so the campaign has stopped"
-                )
+            check_agreement(row, again, "the netlist simulator")
             rerun.add(row["id"])
             if is_undefined:
                 undefined.add(row["id"])
