@@ -127,14 +127,14 @@ def test_restructured_insides_skip_their_benches_which_exits_1_unless_allowed(cl
         ("*.sv", "kick_i", "feed_i"),
         ("hwres_core.sv", "u_engine", "u_datapath"),
     )
-    wanted = f"units.queue or units.watchdog or units.voter or {QUICK}.a_flipped_state or {QUICK}.pruned"
+    wanted = f"queue_keeps or units.watchdog or units.voter or {QUICK}.a_flipped_state or {QUICK}.pruned"
     done = cli("verify", "--rtl", rtl, "--simulator", "icarus", "-k", wanted, "--json")
     assert (done.code, done.json["tests"], done.json["failed"]) == (1, 2, 0)
     assert "3 of 5 tests were skipped" in done.stderr
     reasons = " | ".join(skip["reason"] for skip in done.json["skips"])
     assert re.fullmatch(r".*no hwres_queue \| .*hwres_watchdog has other ports.* \| .*u_engine.*", reasons)
 
-    wanted = "units.queue or units.voter"
+    wanted = "queue_keeps or units.voter"
     allowed = cli("verify", "--rtl", rtl, "--simulator", "icarus", "-k", wanted, "--allow-skips", "--json")
     assert (allowed.code, allowed.json["tests"], allowed.json["skipped"]) == (0, 1, 1)
 
