@@ -9,6 +9,7 @@ from hwres.netlist.circuit import HIGH
 from hwres.netlist.ice40.fabric import Fabric, Function, layout
 from hwres.toolchain.cache import cached_build
 
+_NET = r"n\d+|io_\w+"
 _REDUCTIONS = [
     (r"!([01])", lambda found: str(1 - int(found[1]))),
     (r"\(([01]) \? ([01]) : ([01])\)", lambda found: found[2] if found[1] == "1" else found[3]),
@@ -55,7 +56,7 @@ def compare(fabric: Fabric, text: str) -> dict[str, list[bool]]:
     def same(function: Function, expression: str, **own: int) -> bool:
         table, pins = function
         inputs = list(map(source, pins))
-        names = {name: own.get(name) or nets[name] for name in re.findall(r"n\d+", expression)}
+        names = {name: own.get(name) or nets[name] for name in re.findall(_NET, expression)}
         variables = sorted({net for net in (*inputs, *names.values()) if net > HIGH})
         for values in product((0, 1), repeat=len(variables)):
             levels = {0: 0, 1: 1} | dict(zip(variables, values, strict=True))
@@ -91,7 +92,7 @@ def compare(fabric: Fabric, text: str) -> dict[str, list[bool]]:
 
 
 def _value(expression: str, levels: dict[str, int]) -> int:
-    text = re.sub(r"n\d+", lambda found: str(levels[found[0]]), f"({expression})").replace("1'b", "")
+    text = re.sub(_NET, lambda found: str(levels[found[0]]), f"({expression})").replace("1'b", "")
     for _ in range(len(text)):
         if len(text) == 1:
             break

@@ -93,7 +93,7 @@ def _device(model: Model, options: Options) -> Iterator[Device | None]:
         yield None
         return
     wanted: dict[str, Any] = {"protection": options.protection, "spares": options.spares, "rtl": options.rtl}
-    with connect(options.device, baud=options.baud, hardware=_board(model, options), **wanted) as device:
+    with connect(options.device, baud=options.baud, board=options.board, bits=model.bits, **wanted) as device:
         if not device.hardware.injector:
             raise BadInput(f"the device on {options.device} was built without an injector")
         device.prepare(model)

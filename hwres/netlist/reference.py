@@ -185,8 +185,11 @@ class GateReference(VerilatorReference):
         stimulus: Bits,
         injections: Sequence[Injection],
         waves_suffix: str = "",
+        optimisation: str | None = None,  # the C++ compiler's option, such as -O0 for a large circuit
     ) -> None:
         super().__init__(circuit, clock, stimulus, waves_suffix)
+        if optimisation:
+            self._flags += ["-CFLAGS", optimisation]
         effects = (effect for injection in injections for effect in injection.effects)
         edits = (effect._replace(cycle=0) for effect in effects if isinstance(effect, Invert | Override))
         self._edits = list(dict.fromkeys(edits))

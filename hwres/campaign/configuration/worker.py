@@ -1,5 +1,6 @@
 """Runs a campaign on the configuration bits of a board's bitstream."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from functools import partial
@@ -41,8 +42,10 @@ _OPTIONS = (
     *("faults", "margin", "exhaustive", "kinds", "sites", "seed", "steps", "window", "tolerance", "assume"),
     *("protection", "board", "rtl", "jobs", "scheduler", "max_silent", "max_corrupt"),
 )
-# Large enough that the few upsets which wait for the watchdog fill a good part of the simulator's lanes.
-_PART_SIZE = 16_384
+# The few upsets that wait for the watchdog cost each part a long pass of the simulator, so parts are large.
+_SMALLEST_PART = 2500
+_LARGEST_PART = 16_384
+_PARTS_WANTED = 4
 
 
 def run_configuration_campaign(
@@ -149,8 +152,9 @@ class ConfigurationWorker(PartRunner):
         ]
         if "*" not in self.options.sites:
             excluded.append(f"Registers other than {', '.join(self.options.sites)}.")
+        part_size = min(max(math.ceil(self.population.count / _PARTS_WANTED), _SMALLEST_PART), _LARGEST_PART)
         return replace(
-            manifests.new_manifest(self.population, settings, command, _PART_SIZE),
+            manifests.new_manifest(self.population, settings, command, part_size),
             design_bits={CONFIGURATION: CRAM_BITS},
             excluded=excluded,
             deviations=np.nan_to_num(self.bench.workload.target_deviations).tolist(),
