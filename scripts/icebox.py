@@ -6,7 +6,8 @@ from itertools import product
 from pathlib import Path
 
 from hwres.netlist.circuit import HIGH
-from hwres.netlist.ice40.fabric import Fabric, Function, layout
+from hwres.netlist.ice40.database import up5k
+from hwres.netlist.ice40.fabric import FIRST_WIRE, Fabric, Function, layout
 from hwres.toolchain.cache import cached_build
 
 _NET = r"n\d+|io_\w+"
@@ -32,12 +33,15 @@ def verilog(bitstream: bytes) -> str:
 def compare(fabric: Fabric, text: str) -> dict[str, list[bool]]:
     """For each net, LUT, carry and flip-flop in icebox_vlog's text, whether hwres has the same."""
 
+    global_networks = [FIRST_WIRE + each.wire for each in up5k().global_networks]
+    drivers = fabric.drivers | {net: fabric.functions[net][1] for net in global_networks}
+
     def source(net: int) -> int:
         """Where a wire's route begins, or the level of a pin that has none."""
-        if net not in fabric.drivers:
+        if net not in drivers:
             return fabric.seen(net, fabric.assumption)
-        while net in fabric.drivers:
-            [net] = fabric.drivers[net]
+        while net in drivers:
+            [net] = drivers[net]
         return net
 
     nets = {name: int(level) for name, level in re.findall(r"^assign (n\d+) = ([01]);", text, re.MULTILINE)}
@@ -48,10 +52,12 @@ def compare(fabric: Fabric, text: str) -> dict[str, list[bool]]:
             for x, y, wire in re.findall(r"(\d+), (\d+), '(.*)'", segments)
         ]
         sources = {source(layout().net[place]) for place in places if place in layout().net}
+        if not sources:  # a pad, or the cascade of a tile's last LUT: nextpnr has no wire for those
+            continue
         results["Nets"].append(
             len(sources) == 1 and (min(sources) <= HIGH or sources.isdisjoint(nets.values()))
         )
-        nets.setdefault(name, min(sources, default=0))
+        nets.setdefault(name, min(sources))
 
     def same(function: Function, expression: str, **own: int) -> bool:
         table, pins = function

@@ -193,9 +193,11 @@ class GateReference(VerilatorReference):
         effects = (effect for injection in injections for effect in injection.effects)
         edits = (effect._replace(cycle=0) for effect in effects if isinstance(effect, Invert | Override))
         self._edits = list(dict.fromkeys(edits))
+        # Verilator evaluates all the logic more often if state can be written from outside.
+        self._access = "rw" if injections else "rd"
 
     def _build(self) -> tuple[Path, Path]:
-        text = verilog.write(self._circuit, self._clock, self._edits)
+        text = verilog.write(self._circuit, self._clock, self._edits, self._access)
 
         def write(folder: Path) -> None:
             (folder / "netlist.v").write_text(text, encoding="utf-8")

@@ -43,7 +43,8 @@ def compare() -> Iterator[Comparison]:
     worker = reference_worker()
     bench = worker.bench
     circuit = without_copies(bench.loaded(bench.fabric.circuit()))
-    verilator = GateReference(circuit, "clk", bench.stimulus(bench.cycles)[:, None], ())
+    # -Os is Verilator's own default. The compilation takes about a minute, and is cached.
+    verilator = GateReference(circuit, "clk", bench.stimulus(bench.cycles)[:, None], (), optimisation="-Os")
     # A run of one cycle gives the time that Verilator's process takes to start and to stop.
     whole, overhead = side_by_side(
         *(partial(verilator.run, Injection((), cycles)) for cycles in (bench.cycles, 1)), rounds=5

@@ -69,7 +69,9 @@ class OnVerilator:
     ) -> None:
         self._cycles = bench.patient_cycles
         stimulus = bench.stimulus(self._cycles)[:, None]
-        self._reference = GateReference(circuit, "clk", stimulus, injections, waves_suffix, optimisation="-O0")
+        self._reference = GateReference(
+            circuit, "clk", stimulus, injections, waves_suffix, optimisation="-O0"
+        )
 
     def trace(self, injection: Injection | None = None, waves: Waves | None = None) -> Octets:
         run = self._reference.run(injection or Injection((), self._cycles), waves)
