@@ -82,7 +82,7 @@ def test_a_failed_device_exits_1_and_keeps_the_rows_so_far(cli, files):
         (["--fault", "crash:neuron:20@5"], "0 to 19"),
         (["--fault", "crash:neuron:2@400"], "never happen"),
         (["--fault", "crash"], "write KIND"),
-        (["--device", "/dev/no-such-port"], "not sim, model or a port"),
+        (["--device", "/dev/no-such-port"], "not sim, model, bitstream or a port"),
         (["--device", "model", "--protection", "correct"], "no protection"),
         (["--out", "d.csv"], "also an input"),
         (["--out", "-", "--json"], "share stdout"),
