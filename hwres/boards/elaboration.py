@@ -62,7 +62,7 @@ def redundant_flip_flops(design: BoardDesign) -> tuple[int, int]:
     module = json.loads((synthesise(design, keep_names=True) / NETLIST).read_bytes())["modules"][TOP]
     processes = _processes(module)
     registers = preserved_registers(design)
-    kept = set()
+    kept: set[int] = set()
     needed = 0
     for register in registers:
         instance = register.path.removesuffix(register.name)
