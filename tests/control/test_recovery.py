@@ -201,10 +201,10 @@ def small():
 )
 def test_an_intermittent_bit_that_neurons_share_is_blamed_and_costs_none(small, protection, site, blamed):
     model, u = small
-    result = run(model, u[:70], [f"intermittent:{site}@20"], protection=protection, recovery="prune")
+    result = run(model, u[:200], [f"intermittent:{site}@20"], protection=protection, recovery="prune")
     assert result.pruned == []
     assert result.events[-1].diagnosis == blamed
-    np.testing.assert_array_equal(result.predictions, model.predict(u[:70]))
+    np.testing.assert_array_equal(result.predictions, model.predict(u[:200]))
 
 
 def test_an_intermittent_shared_bit_that_ends_leaves_the_device_repairable(small):
