@@ -23,6 +23,8 @@ _SPARE_CONTROLS = (8, 2, 0)  # spare cells of each bank that join a hold test: a
 _LANE_STEPS = 64
 _WINDOW_STEPS = 16  # that are repeated, from the first one that failed on some lane
 _CLEAN_RUN_TRIES = 8
+_FURTHER_RESTARTS = 2  # that a cell's fault must outlast once it is confirmed
+_TRIALS_AFTER_RESTART = 4
 _LANE_ALARMS = Alarm.LANE | Alarm.MEMORY
 
 
@@ -41,7 +43,6 @@ class Examination:
         self._lanes = image.placement.lanes(image.hardware)
         self._in_use = set(image.cells.tolist()) - {NOWHERE} - image.placement.bad_cells
         self._sound = self._with_spares()
-        self._restarted = False
         self.path_in_doubt = False  # cells failed, but the lane or the shared path may be the cause
 
     def faulty_cells(self) -> dict[int, str]:
@@ -104,7 +105,7 @@ class Examination:
         return LaneFindings()
 
     def _convict(self, test: CellTest, cells: Collection[int]) -> dict[int, str]:
-        """The cells that fail `test` more often than the others of their bank, also after a restart."""
+        """The cells that fail `test` more often than the others of their bank, also after restarts."""
         screening = evidence.screen(test, self._banks(cells))
         if not screening.controls:
             return {}
@@ -118,18 +119,28 @@ class Examination:
             return failed
 
         faulty = evidence.confirm(trial, screening.controls)
+        for _ in range(_FURTHER_RESTARTS):
+            faulty = self._failing_after_restart(trial, faulty)
         self._sound -= faulty
         self._prober.avoid(faulty)
         return {cell: diagnoses[cell].most_common(1)[0][0] for cell in faulty}
 
+    def _failing_after_restart(self, trial: evidence.Trial, cells: set[int]) -> set[int]:
+        """A flaky write path can itself break a cell as it loads the device, but picks another each time."""
+        passing = set(cells)
+        if cells:
+            self._restart()
+        for _ in range(_TRIALS_AFTER_RESTART):
+            if passing:
+                passing.difference_update(trial())
+        return cells - passing
+
     def _restart(self) -> None:
-        """Reset the device and load it afresh, once. No upset outlasts that."""
-        if not self._restarted:
-            self._restarted = True
-            self._device.driver.transport.reset()
-            self._device.forget()
-            self._device.driver.clear_alarms()
-            self._device.load(self._image)
+        """Reset the device and load it afresh. No upset outlasts that."""
+        self._device.driver.transport.reset()
+        self._device.forget()
+        self._device.driver.clear_alarms()
+        self._device.load(self._image)
 
     def _runs_clean(self, lane: int, idle: dict[int, str]) -> bool:
         """Whether a lane computes rightly on its sound cells, and no stray write reaches the `idle` ones.

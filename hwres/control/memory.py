@@ -98,6 +98,8 @@ class Installer:
             return context
         if lanes := self._faulty_read_ports(stuck):
             return self.without_lanes(context, lanes)
+        if sum(column == Column.PROGRAM for column, _ in stuck) > _MANY_WORDS:
+            raise SharedFault("the way to the program memory has a stuck bit")
 
         upset = [at for at in wrong if at not in stuck]
         flaky = self._repeated(upset)

@@ -12,7 +12,7 @@ from hwres.device.transports.simulator import Simulator
 from hwres.faults.device import FaultyDevice
 from hwres.protocol.hardware import Hardware
 from hwres.toolchain.rtl import Rtl
-from tests.control import scenarios
+from tests.control import any_site, scenarios
 
 
 def run(model, u, faults, name="sim", protection=None, spares=None, **options):
@@ -196,7 +196,6 @@ def small():
         ("detect", "u_activate.u_start.line_q:12", "shared"),
         ("none", "u_tags.line_q:164", "shared"),  # now and then a stray write, to the first cell of a bank
         ("none", "g_lane[1].u_lane.u_operand.line_q:12", "lane"),
-        ("detect", "g_lane[2].u_lane.u_terms.word_q:9", "lane"),
     ],
 )
 def test_an_intermittent_bit_that_neurons_share_is_blamed_and_costs_none(small, protection, site, blamed):
@@ -303,3 +302,23 @@ def test_a_stuck_copy_of_a_voted_register_costs_no_lane(small):
     model, u = small
     result = run(model, u[:20], ["stuck1:u_output_cell.a_q:0@5"], protection="correct")
     assert story(result) == [("shared", [], "tolerate")]
+
+
+def test_a_flaky_read_port_is_blamed_on_its_lane(small):
+    """COMMIT still reads a lane that is out of use, so the run may end after that."""
+    model, u = small
+    result = run(model, u[:70], ["intermittent:g_lane[2].u_lane.u_terms.word_q:9@20"], recovery="prune")
+    assert ("lane", [], "relayout") in story(result)
+    assert result.pruned == []
+    np.testing.assert_array_equal(result.predictions[: result.steps], model.predict(u[: result.steps]))
+
+
+def test_a_stuck_bit_in_the_programs_read_port_retires_no_word(small):
+    model, u = small
+    result = run(model, u[:20], ["stuck1:u_program.word_q:6@5"])
+    assert story(result) == [("shared", [], "fail")]
+
+
+def test_a_cell_that_a_flaky_write_path_breaks_in_one_load_is_not_pruned():
+    """The bridge's bit lands in the injector's table, as the mode that kills a neuron."""
+    assert any_site.run(124).healthy_pruned == []
