@@ -14,7 +14,8 @@ from hwres.checks import suggestion
 from hwres.errors import BadInput
 from hwres.fleet.graph import Edge, Graph
 from hwres.fleet.learners import Learner, Regressor
-from hwres.fleet.sharing import SUMMARIES, Dataset, Fitted, adjacent, summaries
+from hwres.fleet.sharing import SUMMARIES, Fitted, adjacent, summaries
+from hwres.training.dataset import Dataset
 from hwres.training.threads import one_thread
 
 STRATEGIES = (*SUMMARIES, *(f"A{name}" for name in SUMMARIES))  # with an A, only adjacent nodes share

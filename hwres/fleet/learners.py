@@ -9,9 +9,10 @@ import numpy as np
 
 from hwres.arrays import Floats, Wide
 from hwres.extras import require
-from hwres.fleet.sharing import Dataset, Fitted
+from hwres.fleet.sharing import Fitted
 from hwres.model.model import Model
 from hwres.model.moments import Moments
+from hwres.training.dataset import Dataset
 from hwres.training.readouts.fit import readout_codes
 from hwres.training.readouts.solvers import solver_named
 

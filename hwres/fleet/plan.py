@@ -19,12 +19,12 @@ from hwres.fleet.graph import Graph
 from hwres.fleet.guidance import guide
 from hwres.fleet.learners import Readouts
 from hwres.fleet.settings import FleetSettings, Node
-from hwres.fleet.sharing import Dataset
 from hwres.model import golden
 from hwres.model.encoding import levels
 from hwres.model.model import Model
 from hwres.model.recordings import Recordings
 from hwres.model.store import files_of
+from hwres.training.dataset import Dataset
 from hwres.training.loading import load
 from hwres.training.readouts.fit import refitted
 from hwres.training.train import train

@@ -1,35 +1,16 @@
 """The summaries of its rows that one node can give another, and which nodes count as adjacent."""
 
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Protocol
 
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
-from hwres.arrays import Flags, Floats, Wide
+from hwres.arrays import Floats
+from hwres.training.dataset import Dataset
 
 SUMMARIES = ("GS", "NCG", "CG", "WG", "MD")
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """Features (rows, features) and one target (rows,)."""
-
-    x: Floats
-    y: Floats
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: slice | Flags | Wide) -> "Dataset":
-        return Dataset(self.x[rows], self.y[rows])
-
-    @classmethod
-    def joined(cls, parts: Iterable["Dataset"]) -> "Dataset":
-        xs, ys = zip(*((part.x, part.y) for part in parts), strict=True)
-        return cls(np.concatenate(xs), np.concatenate(ys))
 
 
 class Fitted(Protocol):

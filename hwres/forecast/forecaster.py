@@ -13,7 +13,7 @@ from hwres.files import PathLike, atomic_write
 from hwres.forecast.cases import Cases
 from hwres.forecast.features import Features
 from hwres.forecast.grouped import Grouped
-from hwres.forecast.perceptron import Examples
+from hwres.training.dataset import Dataset
 
 FORMAT = 1
 MAX_FILE_BYTES = 2**28
@@ -38,7 +38,7 @@ class Estimator:
         features, x = Features.fit(cases, rows, target)
         centre = float(target.mean() if mean else np.median(target))
         scale = float(target.std()) or 1.0
-        grouped = Grouped.fit(Examples(x, (target - centre) / scale), mean, np.random.default_rng(seed))
+        grouped = Grouped.fit(Dataset(x, (target - centre) / scale), mean, np.random.default_rng(seed))
         return cls(features, grouped, centre, scale, float(target.min()), float(target.max()))
 
     def predict(self, cases: Cases, rows: Wide) -> Floats:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwres.arrays import Floats, Wide
-from hwres.forecast.perceptron import Examples, Perceptron, hidden_sizes
+from hwres.forecast.perceptron import Perceptron, hidden_sizes
+from hwres.training.dataset import Dataset
 
 MAX_GROUPS = 5
 _GROUP_ROWS = 2000  # rows for each group, enough to fit a network's hundreds of weights
@@ -23,7 +24,7 @@ class Grouped:
     networks: tuple[Perceptron, ...]
 
     @classmethod
-    def fit(cls, sample: Examples, squared: bool, rng: np.random.Generator) -> "Grouped":
+    def fit(cls, sample: Dataset, squared: bool, rng: np.random.Generator) -> "Grouped":
         """The sample's last rows are the control sample, so for a log they are the latest.
 
         Each group starts from a network of all rows, and keeps that unless its own does better.
@@ -55,7 +56,7 @@ class Grouped:
         return predicted
 
 
-def _grown(network: Perceptron, sample: Examples, control: Examples, rng: np.random.Generator) -> Perceptron:
+def _grown(network: Perceptron, sample: Dataset, control: Dataset, rng: np.random.Generator) -> Perceptron:
     """Double the hidden layer for as long as the control sample gains by it."""
     most = hidden_sizes(*sample.x.shape)[1]
     while network.neurons < most:

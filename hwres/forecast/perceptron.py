@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwres.arrays import Flags, Floats, Wide
+from hwres.arrays import Floats
+from hwres.training.dataset import Dataset
 
 MAX_HIDDEN = 30
 _BATCH = 64
@@ -20,24 +21,11 @@ _ROUNDING = 0.02  # the absolute loss is rounded this far from zero, so that it 
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Features (rows, features) and targets (rows,), both standardised."""
-
-    x: Floats
-    y: Floats
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: Flags | Wide | slice) -> "Examples":
-        return Examples(self.x[rows], self.y[rows])
-
-
-@dataclass(frozen=True)
 class Perceptron:
     """y = output · [f(hidden · [x; 1]); 1], with f(s) = s / (|s| + 1).
 
     It minimises absolute error, and so forecasts a median; or with `squared`, a mean.
+    Features and targets are standardised.
     """
 
     hidden: Floats  # (features + 1, neurons)
@@ -64,12 +52,12 @@ class Perceptron:
         _, _, predicted = self._forward(x)
         return predicted
 
-    def loss(self, sample: Examples) -> float:
+    def loss(self, sample: Dataset) -> float:
         """The mean loss over a sample."""
         error = self.predict(sample.x) - sample.y
         return float(np.mean(error**2 / 2 if self.squared else np.hypot(error, _ROUNDING)))
 
-    def gradients(self, sample: Examples) -> tuple[Floats, Floats]:
+    def gradients(self, sample: Dataset) -> tuple[Floats, Floats]:
         """The derivatives of `loss` by `hidden` and by `output`."""
         shrink, activity, predicted = self._forward(sample.x)
         error = predicted - sample.y
@@ -87,7 +75,7 @@ class Perceptron:
         return Perceptron(self.hidden.copy(), self.output.copy(), self.squared)
 
     def trained(
-        self, sample: Examples, control: Examples, rng: np.random.Generator, *, fine: bool = False
+        self, sample: Dataset, control: Dataset, rng: np.random.Generator, *, fine: bool = False
     ) -> "Perceptron":
         """The weights that did best on `control`. The step halves whenever that stops improving.
 

@@ -17,7 +17,7 @@ from hwres.data.reader import read_table
 from hwres.fleet.graph import Graph
 from hwres.fleet.guidance import RATES, STRATEGIES, Search, guide, rmse
 from hwres.fleet.learners import Regressor
-from hwres.fleet.sharing import Dataset
+from hwres.training.dataset import Dataset
 from hwres.training.threads import one_thread
 from scripts.common import data_folder, markdown_table
 from scripts.results import publish

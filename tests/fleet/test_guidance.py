@@ -8,7 +8,8 @@ import pytest
 from hwres.errors import BadInput
 from hwres.fleet.graph import Edge, Graph
 from hwres.fleet.guidance import STRATEGIES, Search, guide_regressor
-from hwres.fleet.sharing import Dataset, adjacent, summaries
+from hwres.fleet.sharing import adjacent, summaries
+from hwres.training.dataset import Dataset
 
 
 class Line:

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hwres.forecast.grouped import Grouped
-from hwres.forecast.perceptron import Examples, Perceptron, hidden_sizes
+from hwres.forecast.perceptron import Perceptron, hidden_sizes
+from hwres.training.dataset import Dataset
 
 
 @pytest.mark.parametrize("squared", [False, True])
@@ -13,7 +14,7 @@ def test_gradients_match_finite_differences(squared):
     rng = np.random.default_rng(0)
     network, sample = (
         Perceptron.drawn(4, 5, squared, rng),
-        Examples(rng.normal(size=(30, 4)), rng.normal(size=30)),
+        Dataset(rng.normal(size=(30, 4)), rng.normal(size=30)),
     )
     for weights, gradient in zip((network.hidden, network.output), network.gradients(sample), strict=True):
         measured = np.zeros_like(weights)
@@ -47,7 +48,7 @@ def test_absolute_loss_learns_the_median_and_squared_loss_the_mean(squared, offs
     rng = np.random.default_rng(1)
     x = rng.uniform(-1.5, 1.5, (3000, 2))
     signal = x[:, 0] * x[:, 1]
-    grouped = Grouped.fit(Examples(x, signal + rng.exponential(size=3000)), squared, rng)
+    grouped = Grouped.fit(Dataset(x, signal + rng.exponential(size=3000)), squared, rng)
     excess = grouped.predict(x) - signal
     assert excess.mean() == pytest.approx(offset, abs=0.1)
     assert excess.std() < signal.std() / 3
@@ -56,7 +57,7 @@ def test_absolute_loss_learns_the_median_and_squared_loss_the_mean(squared, offs
 def test_rows_that_lie_apart_get_a_network_each():
     rng = np.random.default_rng(2)
     side, x = rng.choice([-4.0, 4.0], 6000), rng.uniform(-1.5, 1.5, 6000)
-    sample = Examples(np.column_stack([side, x]), np.where(side > 0, np.sin(3 * x), np.abs(x)))
+    sample = Dataset(np.column_stack([side, x]), np.where(side > 0, np.sin(3 * x), np.abs(x)))
     grouped = Grouped.fit(sample, False, rng)
     assert_allclose(np.sort(grouped.centres[:, 0]), [-4, 4])
     assert grouped.networks[0] is not grouped.networks[1]
