@@ -115,7 +115,7 @@ class Adapter:
         errors = self.errors + np.finfo(float).tiny
         shares = (errors.min(axis=0) / errors) ** _SHARPNESS
         weights = self.first_weights + (shares[:, None] * self.changes).sum(axis=0) / shares.sum(axis=0)
-        fits = np.abs(weights).max(axis=0) < model.formats.readout_limit
+        fits = model.formats.readout_holds(weights)
         return np.where(fits[:, None], readout_codes(model, weights), model.Wout)
 
 

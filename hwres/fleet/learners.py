@@ -10,6 +10,7 @@ import numpy as np
 from hwres.arrays import Floats, Wide
 from hwres.extras import require
 from hwres.fleet.sharing import Fitted
+from hwres.model.kernels import read_outs
 from hwres.model.model import Model
 from hwres.model.moments import Moments
 from hwres.training.dataset import Dataset
@@ -56,8 +57,7 @@ class FittedReadout:
         weights = self.Wout[0]
         words = np.rint(x * 2**formats.state_frac).astype(np.int64)
         sums = words @ weights[:-1] + weights[-1] * formats.one
-        rounded = (sums + (1 << (formats.readout_frac - 1))) >> formats.readout_frac
-        return self.shared.output_scaling.decode(np.clip(rounded, -formats.one, formats.one), formats.bits)
+        return self.shared.output_scaling.decode(read_outs(sums, formats.bits), formats.bits)
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,11 @@ class Readouts:
         solver = solver_named(readout.name)
         features = np.column_stack([rows.x, np.full(len(rows), formats.one / 2**formats.state_frac)])
         targets = (rows.y[:, None] - scaling.centre) / scaling.span
-        sums = features.T @ features, features.T @ targets, np.sum(targets**2, axis=0)
-        moments = Moments(*sums, len(rows), model.inputs)
+        moments = Moments.of(features, targets, model.inputs)
         stored = readout.penalties[0]
         for penalty in [stored, *(each for each in solver.penalties(readout.options) if each > stored)]:
             (weights,) = solver.solve(moments, [penalty], readout.options)
-            if np.abs(weights).max() < formats.readout_limit:
+            if formats.readout_holds(weights).all():
                 break
         return FittedReadout(model, readout_codes(model, weights))
 

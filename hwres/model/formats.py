@@ -7,7 +7,7 @@ from importlib import import_module
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hwres.arrays import Codes, Wide
+from hwres.arrays import Codes, Flags, Floats, Wide
 from hwres.errors import BadInput
 
 WIDTHS = (12, 16, 18)
@@ -55,6 +55,10 @@ class Formats:
     def readout_limit(self) -> float:
         """The largest real value in Wout."""
         return ((1 << (self.readout_bits - 1)) - 1) / (1 << self.readout_frac)
+
+    def readout_holds(self, weights: Floats) -> Flags:
+        """For each output, whether Wout's format holds its real weights (features, outputs)."""
+        return np.asarray(np.abs(weights).max(axis=0) < self.readout_limit)
 
 
 def quantise(values: ArrayLike, bits: int, frac: int) -> Wide:

@@ -90,6 +90,12 @@ def advance(fields: Any, codes: Codes, state: Codes, given: Codes, resets: Flags
         state[i] = new[i]
 
 
+@kernel
+def read_outs(sums: Wide, bits: int) -> Wide:
+    """The output for each exact sum of readout products."""
+    return np.array([read_out(total, bits) for total in sums])
+
+
 @helper
 def _add_diagonals(acc: Codes | Wide, diagonals: Codes, offsets: Indices, x: Codes) -> None:
     for first in range(len(offsets) // PASS):

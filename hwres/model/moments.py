@@ -17,6 +17,12 @@ class Moments:
     rows: int
     inputs: int = 0  # how many features, before the last, are inputs
 
+    @classmethod
+    def of(cls, features: Floats, targets: Floats, inputs: int = 0) -> "Moments":
+        """From rows that are all at hand: features (rows, features) and targets (rows, outputs)."""
+        energy = np.sum(targets**2, axis=0)
+        return cls(features.T @ features, features.T @ targets, energy, len(targets), inputs)
+
     def __add__(self, other: "Moments") -> "Moments":
         sums = self.gram + other.gram, self.cross + other.cross, self.energy + other.energy
         return Moments(*sums, self.rows + other.rows, self.inputs)

@@ -46,6 +46,5 @@ class WeightFaults:
 
     def expected_mse(self, features: Floats, target: Floats, weights: Floats) -> float:
         """The same for one output and per row, from features (rows, weights) instead of their moments."""
-        column = target[:, None]
-        moments = Moments(features.T @ features, features.T @ column, target @ column, len(target))
+        moments = Moments.of(features, target[:, None])
         return float(self.expected_error(moments, weights[:, None])[0] / len(target))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hwres.arrays import Flags, Floats, Wide
+from hwres.arrays import Floats, Wide
 from hwres.model import golden
 from hwres.model.formats import nearest
 from hwres.model.model import Model
@@ -51,7 +51,7 @@ def refitted(model: Model, rows: Recordings | DeviceRows | None = None, *, choos
         stored = () if choose or rows is not None or _loops(model) else readout.penalties
         choice = choose_penalties(model, training_set, stored)
         worse = readout.nrmse is not None and choice.nrmse > RECHOOSE * readout.nrmse
-        if stored and (worse or not _fits(model, choice.weights).all()):
+        if stored and (worse or not model.formats.readout_holds(choice.weights).all()):
             choice = choose_penalties(model, training_set)
         if training_set.averaged:
             choice = _unsaturated(model, training_set, choice)
@@ -110,7 +110,7 @@ def _final_weights(model: Model, choice: PenaltyChoice) -> Floats:
     # In a closed loop, the weights that were seen to be stable are the ones to keep.
     for penalty in () if _loops(model) else set(choice.penalties):
         final = solver_named(readout.name).solve(choice.whole, [penalty], readout.options)[0]
-        outputs = (np.array(choice.penalties) == penalty) & _fits(model, final)
+        outputs = (np.array(choice.penalties) == penalty) & model.formats.readout_holds(final)
         weights[:, outputs] = final[:, outputs]
     return weights
 
@@ -222,10 +222,6 @@ def _closed_loop_error(model: Model, training_set: TrainingSet, weights: Floats)
         - training_set.targets[training_set.split :]
     )
     return np.asarray(np.mean(error[training_set.used[training_set.split :]] ** 2, axis=0))
-
-
-def _fits(model: Model, weights: Floats) -> Flags:
-    return np.asarray(np.abs(weights).max(axis=0) < model.formats.readout_limit)
 
 
 def _quantised(model: Model, weights: Floats) -> Floats:
