@@ -1,5 +1,6 @@
-"""The array types that every package shares."""
+"""The array types that every package shares, and the parts of arrays that are laid end to end."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,3 +17,8 @@ Rows = NDArray[np.uint64]  # in the netlist simulator: a row for each value, wit
 Octets = NDArray[np.uint8]
 Integers = NDArray[np.integer]  # of any width
 Array = NDArray[Any]  # of any type, text included
+
+
+def spans(starts: Wide, rows: int) -> list[slice]:
+    """The rows of each recording."""
+    return [slice(*ends) for ends in pairwise([*starts.tolist(), rows])]

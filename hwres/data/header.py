@@ -38,6 +38,11 @@ class Header:
         """Whether the file names its columns."""
         return any(self.written)
 
+    @property
+    def data_columns(self) -> range:
+        """All the columns but the unnamed row numbers that pandas writes first."""
+        return range(self.named and not self.written[0], len(self.names))
+
     def find(self, name: str) -> int | None:
         """The index of the column with this name: as written, or else in any case, or else without units."""
         found = self._search(name)

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hwres import checks
-from hwres.arrays import Array, Flags, Floats, Wide
+from hwres.arrays import Array, Flags, Floats, Wide, spans
 from hwres.data.arrow import from_numpy
 from hwres.data.cells import NO_LABEL
 from hwres.data.clock import TimeColumn, read_clock, time_columns
@@ -53,7 +52,7 @@ class Series:
     @property
     def spans(self) -> list[slice]:
         """The steps of each recording."""
-        return [slice(start, stop) for start, stop in pairwise([*self.starts.tolist(), len(self)])]
+        return spans(self.starts, len(self))
 
 
 def read_series(
@@ -151,9 +150,8 @@ def _recordings(table: Table, group: int | None) -> tuple[dict[str, Wide], tuple
 
 
 def _numeric(table: Table, others: tuple[int | None, ...]) -> list[int]:
-    """The columns of numbers, without `others` and the unnamed row numbers that pandas writes first."""
-    index = [0] if table.header.named and not table.header.written[0] else []
-    return [at for at in range(len(table.names)) if at not in (*others, *index) and table.is_numeric(at)]
+    """The columns of numbers, without `others`."""
+    return [at for at in table.header.data_columns if at not in others and table.is_numeric(at)]
 
 
 def _only_number(table: Table, numeric: list[int]) -> int:

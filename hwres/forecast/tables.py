@@ -29,8 +29,7 @@ def table_cases(
     absent = not scored and header.find(target) is None and target not in table.names
     column = None if absent else header.index(target)
     time = tuple(index for index in time_columns(table) if index != column)
-    unnamed_index = [0] if header.named and not header.written[0] else []
-    others = [index for index in range(len(table.names)) if index not in (column, *time, *unnamed_index)]
+    others = [index for index in header.data_columns if index not in (column, *time)]
     sources = header.indices(inputs) if inputs else others
     if column in sources:
         raise BadInput(f"the target {target!r} cannot also be an input")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hwres import checks
-from hwres.arrays import Codes, Flags, Floats, Wide
+from hwres.arrays import Codes, Flags, Floats, Wide, spans
 from hwres.errors import BadInput
 from hwres.files import PathLike
 from hwres.model import golden, limits, store
@@ -29,7 +29,6 @@ from hwres.model.recordings import (
     joined,
     marked,
     one_each,
-    spans,
     tables,
 )
 

@@ -6,13 +6,12 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hwres import checks
-from hwres.arrays import Codes, Flags, Floats, Wide
+from hwres.arrays import Codes, Flags, Floats, Wide, spans
 from hwres.errors import BadInput
 from hwres.model import limits
 from hwres.model.frozen import read_only
@@ -100,11 +99,6 @@ class DeviceRows(NamedTuple):
 def joined(recordings: Sequence[Floats]) -> tuple[Floats, Wide]:
     """The recordings end to end, and the row at which each starts."""
     return np.concatenate(recordings), np.cumsum([0, *map(len, recordings[:-1])])
-
-
-def spans(starts: Wide, rows: int) -> list[slice]:
-    """The rows of each recording."""
-    return [slice(*ends) for ends in pairwise([*starts.tolist(), rows])]
 
 
 def marked(rows: Wide, count: int) -> Flags:

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from hwres import checks
-from hwres.arrays import Flags, Floats
+from hwres.arrays import Flags, Floats, spans
 from hwres.model.model import Model
-from hwres.model.recordings import Recordings, leading_share, spans
+from hwres.model.recordings import Recordings, leading_share
 from hwres.training.train import train
 
 
