@@ -157,7 +157,6 @@ class Channel:
     def _parse(self, request: Request, own_number: int) -> Reply:
         """Read frames until this request's reply has ended, or is known to be lost."""
         first, length, frames = request.step, request.length, request.frames
-        trailer = framing.TRAILER
         payloads: list[bytes] = []
         alarms: list[int] = []
         seen = damaged_bytes = 0
@@ -165,15 +164,14 @@ class Channel:
         heard = False
         for raw in self._frames(2 * request.reply_bytes + _STALE_BYTES):
             heard = True
-            body = framing.unframe(raw)
-            if body is None or (end := len(body) - trailer.size) < 0:
+            if (reply := framing.reply(raw)) is None:
                 seen += 1
                 damaged_bytes += len(raw) + 1
                 # Noise can cut a frame in two, and the device may then still be sending.
                 if seen >= frames and damaged_bytes >= length + framing.REPLY_OVERHEAD - 1:
                     break
                 continue
-            number, step, flags, alarm = trailer.unpack_from(body, end)
+            payload, number, step, flags, alarm = reply
             status = flags & ~_MORE
             if status == _BAD_FRAME:
                 break
@@ -184,9 +182,9 @@ class Channel:
             # An upset can make a device run on past the last sample. Its step counter then gives it away.
             arrived = len(payloads)
             in_order = arrived < frames and (first is None or step == (first + arrived) & 0xFFFF)
-            complete = in_order and end == length and status == _OK
+            complete = in_order and len(payload) == length and status == _OK
             if complete or (not arrived and status in _REFUSALS.get(request.op, ())):
-                payloads.append(body[:end])
+                payloads.append(payload)
                 alarms.append(alarm)
                 outcome = status
             seen += 1
@@ -208,11 +206,10 @@ class Channel:
         """Read past the replies to every request in flight, so that the device's queue is empty again."""
         last = self._in_flight[-1].line
         for raw in self._frames(2 * sum(each.request.reply_bytes for each in self._in_flight) + _STALE_BYTES):
-            body = framing.unframe(raw)
-            if body is None or len(body) < framing.TRAILER.size:
+            if (reply := framing.reply(raw)) is None:
                 unnumbered = len(raw) >= framing.REPLY_OVERHEAD - 1
             else:
-                number, _, status, _ = framing.TRAILER.unpack(body[-framing.TRAILER.size :])
+                _, number, _, status, _ = reply
                 unnumbered = status == _BAD_FRAME
                 if not unnumbered:
                     self._passed(number)

@@ -48,6 +48,15 @@ def unframe(raw: bytes) -> bytes | None:
     return data[:-CRC_BYTES]
 
 
+def reply(raw: bytes) -> tuple[bytes, int, int, int, int] | None:
+    """The payload and the fields of the TRAILER in what came between two ENDs, or None if it is damaged."""
+    body = unframe(raw)
+    if body is None or (end := len(body) - TRAILER.size) < 0:
+        return None
+    number, step, status, alarms = TRAILER.unpack_from(body, end)
+    return body[:end], number, step, status, alarms
+
+
 def unescaped_length(raw: bytes) -> int:
     """An ESC that follows an ESC is a byte, though a damaged one."""
     return len(raw) - raw.count(_ESC) + raw.count(_ESC + _ESC)

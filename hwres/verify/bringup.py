@@ -108,8 +108,8 @@ def _link(device: FaultyDevice, rng: Rng) -> int:
     reply = b""
     while not reply.endswith(framing.END) and len(reply) < 256 and (more := driver.transport.read(256)):
         reply += more
-    body = framing.unframe(reply.strip(framing.END)) or b""
-    refused = len(body) == framing.TRAILER.size and framing.TRAILER.unpack(body)[2] == Status.BAD_FRAME
+    payload, _, _, status, _ = framing.reply(reply.strip(framing.END)) or (None,) * 5
+    refused = (payload, status) == (b"", Status.BAD_FRAME)
     _require(refused, "a request with a wrong CRC was not answered with BAD_FRAME")
     return 0
 

@@ -166,11 +166,9 @@ class PinBench:
 
     def _reply(self, raw: bytes, unanswered: dict[int, Exchange]) -> DecodedReply | None:
         """If the frame is a good reply to one of the requests, that is taken from `unanswered`."""
-        body = framing.unframe(raw)
-        if body is None or len(body) < framing.TRAILER.size:
+        if (reply := framing.reply(raw)) is None:
             return None
-        payload = body[: -framing.TRAILER.size]
-        request, step, status, alarms = framing.TRAILER.unpack(body[len(payload) :])
+        payload, request, step, status, alarms = reply
         exchange = unanswered.get(request)
         if exchange is None or (status, step) != (Status.OK, exchange.last_step & 0xFFFF):
             return None
