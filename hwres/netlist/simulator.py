@@ -13,7 +13,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from hwres.arrays import Flags, Wide
+from hwres.arrays import Flags, Rows, Wide
 from hwres.errors import CheckFailed
 from hwres.netlist import kernels
 from hwres.netlist.circuit import HIGH, LOW, Circuit, columns
@@ -94,6 +94,15 @@ class CircuitLayout:
     def load_all(self, state: LaneState, stored: Bits) -> None:
         """Give every lane these stored bits."""
         state.values[self.rows.first_q :][: len(stored)] = (stored * _ALL_LANES)[:, None]
+
+    def free_lanes(self, state: LaneState, freed: Flags) -> Rows:
+        """Give these lanes the fault-free state, with no flag raised. Returns them as a row."""
+        state.first_raised[freed] = NEVER
+        lanes = state.values[kernels.SCRATCH] = row_of(freed)
+        kernels.heal(state, self.rows)
+        state.values[kernels.DONE] &= ~lanes
+        state.values[self.rows.first_raised : self.rows.first_q] &= ~lanes
+        return lanes
 
     def input_rows(self, name: str) -> Wide:
         span = columns(self.circuit.inputs)[name]
@@ -311,12 +320,9 @@ class _Batch:
         self._findings.remains[faults[over]] = (differs | permanent)[over]
         self._findings.first_raised[faults[over]] = state.first_raised[over]
 
-        state.first_raised[over] = NEVER
         faults[over] = _FREE
-        lanes = values[kernels.SCRATCH] = row_of(over)
-        kernels.heal(state, simulator.rows)
-        values[[kernels.WATCHED, kernels.DONE, kernels.DIFFERED_AT_STOP]] &= ~lanes
-        values[simulator.rows.first_raised : simulator.rows.first_q] &= ~lanes
+        lanes = simulator.free_lanes(state, over)
+        values[[kernels.WATCHED, kernels.DIFFERED_AT_STOP]] &= ~lanes
         values[simulator.first_free_row : self._first_temporary] &= ~lanes
         # Their hooks do nothing now, and stay in the program until it is next assembled.
         for lane in np.flatnonzero(over).tolist():

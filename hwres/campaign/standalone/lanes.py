@@ -300,13 +300,9 @@ class _Runs:
             self._endings.outputs[runs[ended]] = outputs[ended]
             self._endings.memory_differs[runs[ended]] = in_memories[ended] != 0
         self._endings.first_raised[runs[over]] = state.first_raised[over]
-        state.first_raised[over] = NEVER
         self._lanes[runs[over]] = 0
         runs[over] = _SOUND
-        lanes = values[kernels.SCRATCH] = row_of(over)
-        kernels.heal(state, rows)
-        values[kernels.DONE] &= ~lanes
-        values[rows.first_raised : rows.first_q] &= ~lanes
+        lanes = simulator.layout.free_lanes(state, over)
         # A run can stop in the middle of a pulse.
         if ended.any():
             values[simulator.layout.first_free_row :] &= ~lanes

@@ -65,18 +65,13 @@ class Chip:
         for gate in circuit.gates:
             if not late.isdisjoint(gate.inputs):
                 late.add(gate.output)
-        nodes = [
-            _ChipNode(each.inputs, each.output, each.table)
-            for each in circuit.gates
-            if each.output not in late
-        ]
+        gates = [_ChipNode(each.inputs, each.output, each.table) for each in circuit.gates]
+        nodes = [gate for gate in gates if gate.first_net not in late]
         read_nodes = len(nodes) + np.arange(len(circuit.memories))
         nodes += [
             _ChipNode(port.address, port.data[0]) for memory in circuit.memories for port in memory.reads
         ]
-        nodes += [
-            _ChipNode(each.inputs, each.output, each.table) for each in circuit.gates if each.output in late
-        ]
+        nodes += [gate for gate in gates if gate.first_net in late]
         nodes += [_ChipNode()] * (-len(nodes) % _WORD_BITS)
         first_flip_flop = len(nodes)
         nodes += [_ChipNode((each.d,), each.q) for each in circuit.flip_flops]
