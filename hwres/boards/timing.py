@@ -14,8 +14,7 @@ _IOPATH = re.compile(rf"\(IOPATH (\S+) (\S+){_DELAYS}")
 _SETUP = re.compile(r"\(SETUPHOLD \(\w+ (\S+)\) \(\w+ (\S+)\) (\(\S+\))")
 # nextpnr's constant drivers. An unused clock input is tied to one.
 _CONSTANT = "$PACKER_"
-# A path may end at these with no check: a pad is asynchronous, and a chain's last cell may not use its carry.
-# A path that ends in one of these leaves the clocked logic.
+# A path may end at these with no check: they leave the clocked logic, or are a carry that is not used.
 _UNCLOCKED_ENDS = {"SB_IO", "SB_WARMBOOT", "TRELLIS_IO", "OBUF"}
 _CARRY_INPUTS = {"CIN", "FCI"}
 

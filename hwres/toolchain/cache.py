@@ -72,6 +72,11 @@ def digest(key: Key) -> str:
     return total.hexdigest()[:16]
 
 
+def build_hash(sources: Key) -> int:
+    """The hash that a device made from these sources reports: 31 bits, so that it is a Verilog integer."""
+    return int(digest(sources)[:8], 16) >> 1
+
+
 def _pieces(part: str | bytes | Path) -> Iterator[bytes]:
     if not isinstance(part, Path):
         yield os.fsencode(part)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hwres.errors import BadInput, ToolchainNotFound
 from hwres.extras import install_command, installed, require
-from hwres.toolchain.cache import cache_dir, cached_build, digest
+from hwres.toolchain.cache import build_hash, cache_dir, cached_build
 from hwres.toolchain.sources import source_dir
 from hwres.toolchain.tools import Tool
 
@@ -88,8 +88,7 @@ class _Segment:
 
 
 def firmware_build() -> int:
-    """The hash of its sources that the firmware reports, 31 bits as for the RTL."""
-    return int(digest([source_dir("firmware")])[:8], 16) >> 1
+    return build_hash([source_dir("firmware")])
 
 
 def stm32f405(parameters: Mapping[str, int], baud: int, pins: UartPins = DEFAULT_PINS) -> Firmware:

@@ -6,7 +6,7 @@ from typing import Self
 
 from hwres.errors import BadInput
 from hwres.files import PathLike
-from hwres.toolchain.cache import digest
+from hwres.toolchain.cache import build_hash
 from hwres.toolchain.sources import source_dir
 
 _SUBFOLDERS = ("prim", "core", "link", "soc")
@@ -45,5 +45,4 @@ class Rtl:
 
     @property
     def build(self) -> int:
-        """The hash that a device made from these sources reports: 31 bits, so that it is an integer."""
-        return int(digest([*self.sources, *self.headers])[:8], 16) >> 1
+        return build_hash([*self.sources, *self.headers])
