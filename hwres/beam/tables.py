@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from hwres.beam.analysis import Analysis, Point, has_one_voltage
 from hwres.beam.runs import CLASSES
 from hwres.beam.simulation import Outcome
-from hwres.records.statistics import limits
-
-Rows = tuple[list[str], list[list[object]]]  # a header, and the rows
+from hwres.records.statistics import HeadedRows, limits
 
 
 def availability(outcome: Outcome) -> str:
@@ -22,7 +20,7 @@ def availability(outcome: Outcome) -> str:
     return f"{sign}{100 * (1 - share):.{places}f}%"
 
 
-def rates(outcome: Outcome) -> Rows:
+def rates(outcome: Outcome) -> HeadedRows:
     return ["Event", "Count", "FIT", "Mean hours between"], [
         [name, rate.events, limits(rate.fit), limits(rate.hours_between)]
         for name, rate in outcome.rates.items()
@@ -41,7 +39,7 @@ def unit(name: str) -> str:
     return "cm2/bit" if name == "memory" else "cm2"
 
 
-def beam_settings(points: list[Point]) -> Rows:
+def beam_settings(points: list[Point]) -> HeadedRows:
     """The columns that tell points apart: the LET, and whichever others some point needs."""
     columns: dict[str, Sequence[object]] = {"LET": [point.let for point in points]}
     if any(point.energy for point in points):
@@ -54,7 +52,7 @@ def beam_settings(points: list[Point]) -> Rows:
     return list(columns), [["-" if value is None else value for value in row] for row in rows]
 
 
-def cross_sections(points: list[Point], name: str) -> Rows:
+def cross_sections(points: list[Point], name: str) -> HeadedRows:
     header, settings = beam_settings(points)
     rows = []
     for point, setting in zip(points, settings, strict=True):
@@ -63,7 +61,7 @@ def cross_sections(points: list[Point], name: str) -> Rows:
     return ["Run", *header, "Fluence watched", "Events", f"Cross-section, {unit(name)}"], rows
 
 
-def fits(analysis: Analysis) -> Rows:
+def fits(analysis: Analysis) -> HeadedRows:
     rows: list[list[object]] = [
         [
             f"{name}, {unit(name)}, against {axis}",

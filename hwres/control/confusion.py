@@ -55,6 +55,11 @@ class Confusion:
     def unit(self) -> str:
         return "rows" if self._pooling == "row" else "recordings"
 
+    @property
+    def has_unseen(self) -> bool:
+        """Whether anything was counted that the model was not trained on."""
+        return bool(self._counts[0].any())
+
     def matrix(self, *, unseen: bool = False) -> Wide:
         """A row for each true class and a column for each label. `unseen` leaves the training data out."""
         return np.array(self._counts[0] if unseen else self._counts.sum(axis=0))

@@ -4,12 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 
 from hwres.rate.failures import EVENTS, DesignRate
-from hwres.records.statistics import Estimate, limits
-
-Rows = tuple[list[str], list[list[object]]]  # a header, and the rows
+from hwres.records.statistics import Estimate, HeadedRows, limits
 
 
-def side_by_side(rates: Sequence[DesignRate], days: float) -> Rows:
+def side_by_side(rates: Sequence[DesignRate], days: float) -> HeadedRows:
     """A column for each design."""
     columns = [_column(rate, days) for rate in rates]
     labels = dict.fromkeys(label for column in columns for label in column)
@@ -17,7 +15,7 @@ def side_by_side(rates: Sequence[DesignRate], days: float) -> Rows:
     return ["", *(rate.design for rate in rates)], rows
 
 
-def sources(rate: DesignRate) -> Rows:
+def sources(rate: DesignRate) -> HeadedRows:
     header = [
         "Source",
         "Bits in use",

@@ -9,6 +9,8 @@ from scipy import special
 
 CONFIDENCE = 0.95
 
+HeadedRows = tuple[list[str], list[list[object]]]  # a table of results, for the terminal or a page
+
 
 @dataclass(frozen=True)
 class Estimate:

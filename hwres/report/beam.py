@@ -1,8 +1,7 @@
 """The pages for beam tests: a simulated one, and the cross-sections from real ones."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from importlib.metadata import version
 
 import numpy as np
@@ -153,31 +152,23 @@ def _curves(
         "triangle is the upper limit where there were no events."
     )
     columns = 2 if len(names) == 4 else 3
-    rows = math.ceil(len(names) / columns)
-    with page.figure(caption, rows=rows, columns=columns, height=2.9 * rows) as grid:
-        for axes, name in zip(grid.flat, names, strict=False):
+    with page.panels(caption, len(names), columns, row_height=2.9) as panels:
+        for axes, name in zip(panels, names, strict=True):
             axes.set(title=name.capitalize(), xlabel=label, ylabel=tables.unit(name).replace("2", "²"))
             _curve(axes, curve, name, fits.get(name))
-        for axes in grid.flat[len(names) :]:
-            axes.set_visible(False)
 
 
 def _curve(axes: Axes, curve: Sequence[tuple[float, Point]], name: str, fit: WeibullFit | None) -> None:
-    points = [
-        (position, found.sigma.value, found.sigma.low, found.sigma.high)
-        for position, point in curve
-        if (found := point.cross_sections[name]).fluence
-    ]
+    points = [(place, found.sigma) for place, point in curve if (found := point.cross_sections[name]).fluence]
     if not points:
         return
-    x, value, low, high = np.array(points).T
-    seen = value > 0
-    axes.errorbar(x[seen], value[seen], np.array([value - low, high - value])[:, seen], fmt="o", markersize=4)
-    axes.plot(x[~seen], high[~seen], "v", color=figures.GREY)
-    axes.set(yscale="log", xlim=(0, 1.05 * x.max()))
-    axes.set_ylim(min([*low[low > 0], *value[seen], *high]) / 5, 3 * high.max())
+    places, sigmas = zip(*points, strict=True)
+    figures.with_limits(axes, places, sigmas)
+    drawn = [level for sigma in sigmas for level in astuple(sigma) if level > 0]
+    right = 1.05 * max(places)
+    axes.set(yscale="log", xlim=(0, right), ylim=(min(drawn) / 5, 3 * max(drawn)))
     if fit:
-        above_onset = np.linspace(fit.onset.value, 1.05 * x.max(), 300)[1:]
+        above_onset = np.linspace(fit.onset.value, right, 300)[1:]
         axes.plot(above_onset, fit.at(above_onset), color=figures.ORANGE, zorder=1)
 
 

@@ -3,8 +3,9 @@
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import astuple
 from typing import Any
 
 import matplotlib.style
@@ -17,6 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogFormatterSciNotation, NullFormat
 from numpy.typing import ArrayLike
 
 from hwres.arrays import Floats, Wide
+from hwres.records.statistics import Estimate
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
@@ -127,6 +129,23 @@ def mark(axes: Axes, steps: Iterable[float], **style: Any) -> None:
     if places := sorted(set(steps)):
         look = {"color": RED, "linewidth": 0.9, "alpha": 0.8, **style}
         axes.vlines(places, 0, 1, transform=axes.get_xaxis_transform(), **look)
+
+
+def with_limits(
+    axes: Axes, places: ArrayLike, estimates: Sequence[Estimate], *, sideways: bool = False
+) -> None:
+    """Draw each value with a bar for its limits. Where nothing was seen, a triangle is the upper limit."""
+    at = np.asarray(places)
+    value, low, high = np.array([astuple(each) for each in estimates]).T
+    seen = value > 0
+    bounded = ~seen & (high > 0)
+    bars = np.array([value - low, high - value])[:, seen]
+    if sideways:
+        axes.errorbar(value[seen], at[seen], xerr=bars, fmt="o", markersize=4)
+        axes.plot(high[bounded], at[bounded], "<", color=GREY)
+    else:
+        axes.errorbar(at[seen], value[seen], yerr=bars, fmt="o", markersize=4)
+        axes.plot(at[bounded], high[bounded], "v", color=GREY)
 
 
 def legend(axes: Axes, columns: int = 6) -> None:

@@ -95,6 +95,20 @@ class Page:
             yield figure.subplots(rows, columns, **subplots)
             self._add("figure", Markup(figures.to_svg(figure)), caption)
 
+    @contextmanager
+    def panels(
+        self, caption: str, count: int, columns: int, row_height: float, **subplots: Any
+    ) -> Iterator[list[Any]]:
+        """A figure of `count` axes in reading order. Its last row may be short."""
+        rows = math.ceil(count / columns)
+        height = rows * row_height
+        with self.figure(
+            caption, rows=rows, columns=columns, height=height, squeeze=False, **subplots
+        ) as grid:
+            for spare in grid.flat[count:]:
+                spare.set_visible(False)
+            yield list(grid.flat[:count])
+
     def html(self) -> str:
         environment = Environment(
             loader=FileSystemLoader(Path(__file__).with_name("templates")),

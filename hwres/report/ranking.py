@@ -1,6 +1,5 @@
 """The part of a campaign's page that ranks blocks, registers and bits by their share of the failures."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -112,18 +111,13 @@ def _bits(page: Page, kind: str, summary: Summary) -> None:
     chosen = sorted(failing, key=lambda name: -shares[name].value)[:_BIT_PANELS]
     if not chosen:
         return
-    rows = math.ceil(len(chosen) / _PANELS_PER_ROW)
     columns = min(_PANELS_PER_ROW, len(chosen))
     caption = (
         f"Faults of kind {kind}: corrupt or hung runs by bit, with 95% limits, in the words that have the "
         "largest shares of the failures."
     )
-    with page.figure(
-        caption, rows=rows, columns=columns, height=0.3 + 1.9 * rows, sharey=True, squeeze=False
-    ) as grid:
-        for axes in grid.flat[len(chosen) :]:
-            axes.set_visible(False)
-        for axes, name in zip(grid.flat, chosen, strict=False):
+    with page.panels(caption, len(chosen), columns, row_height=2.1, sharey=True) as panels:
+        for axes, name in zip(panels, chosen, strict=True):
             _bit_panel(axes, name, words[name])
 
 

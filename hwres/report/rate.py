@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from hwres.rate import tables
@@ -50,14 +49,9 @@ def rate_page(
 
 def _by_source(axes: Axes, rates: Sequence[DesignRate], event: str) -> None:
     found = {f"{rate.design}: {each.source}": each.per_day[event] for rate in rates for each in rate.sources}
-    value, low, high = np.array([(each.value, each.low, each.high) for each in found.values()]).T
-    rows = np.arange(len(found))
-    seen = value > 0
-    bounded = ~seen & (high > 0)
-    spans = np.array([value - low, high - value])[:, seen]
-    axes.errorbar(value[seen], rows[seen], xerr=spans, fmt="o", markersize=4)
-    axes.plot(high[bounded], rows[bounded], "<", color=figures.GREY)
+    rows = range(len(found))
+    figures.with_limits(axes, rows, list(found.values()), sideways=True)
     axes.set(title=event.capitalize(), xlabel="failures a day", ylim=(len(rows) - 0.5, -0.5))
     axes.set_yticks(rows, list(found))
-    if high.any():
+    if any(each.high for each in found.values()):
         axes.set_xscale("log")

@@ -102,7 +102,7 @@ def stream_page(
 def _quality(stream: Stream) -> Tile:
     """The headline figure, on what the model was not trained on if there is any."""
     if confusion := stream.confusion:
-        unseen = bool(confusion.matrix(unseen=True).any())
+        unseen = confusion.has_unseen
         accuracy = confusion.accuracy(unseen=unseen)
         if math.isnan(accuracy):
             return Tile("Accuracy", None, "the data has no labels")
@@ -167,7 +167,7 @@ def run_page(story: RunStory) -> Page:
 
 
 def _confusion(page: Page, confusion: Confusion, classes: list[str]) -> None:
-    unseen = bool(confusion.matrix(unseen=True).any())
+    unseen = confusion.has_unseen
     matrix = confusion.matrix(unseen=unseen)
     totals = matrix.sum(axis=1)
     shares = matrix / np.maximum(totals, 1)[:, None]
