@@ -12,13 +12,13 @@ from hwres.data.tasks import task
 from hwres.model import golden
 from hwres.model.recordings import DeviceRows
 from scripts.common import data_folder, markdown_table
+from scripts.reproductions._shared import a_tenth
 from scripts.results import publish
 
 SEEDS = range(7001, 7006)
 RATES = (0.05, 0.01)
 ROWS = 8000
 STREAM_ROWS = 1000
-LOST = 10
 HEADER = ["Series", "Asked", "hwres", "Repaired", "Repaired from the stream", "reservoirpy"]
 
 
@@ -50,7 +50,7 @@ def healthy_series():
 def hwres_rates(u, y, half, seed):
     """For each of RATES: as trained, after a refit on the training rows, and after one on the stream."""
     trained = hwres.train(u[:half], y[:half], false_alarms=RATES[0], seed=seed)
-    lost = np.random.default_rng(seed).choice(trained.neurons, LOST, replace=False)
+    lost = a_tenth(trained, seed)
     codes = trained.encode(u[:half])[0]
     stream = DeviceRows(codes[-STREAM_ROWS:], golden.outputs(trained, codes)[0][-STREAM_ROWS:])
     for rate in RATES:

@@ -10,11 +10,11 @@ from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 import hwres
 from hwres.model.metrics import accuracy
 from scripts.common import data_folder, markdown_table
+from scripts.reproductions._shared import a_tenth
 from scripts.results import publish
 
 SEEDS = range(7001, 7006)
 NEURONS = 100
-LOST = 10
 SOUND_UTTERANCES = 29
 TRIALS = 32
 
@@ -29,7 +29,7 @@ def utterances(part):
 
 def repaired(device_name, model, test, seed):
     """The labels from a device on which a tenth of the neurons crash."""
-    lost = sorted(np.random.default_rng(seed).choice(NEURONS, LOST, replace=False).tolist())
+    lost = a_tenth(model, seed)
     step = sum(map(len, test[:SOUND_UTTERANCES]))
     with hwres.connect(device_name) as device:
         for neuron in lost:

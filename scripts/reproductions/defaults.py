@@ -10,10 +10,10 @@ import numpy as np
 import hwres
 from hwres.data.series import read_series
 from hwres.data.tasks import task
-from hwres.model.metrics import nrmse
 from hwres.training.baseline import linear_predictions
 from hwres.training.delay_line import is_delay_line
 from scripts.common import data_folder, markdown_table
+from scripts.reproductions._shared import a_tenth, second_half_error
 from scripts.results import publish
 
 COMMAND = "scripts/reproduce defaults"
@@ -52,10 +52,6 @@ BUILT_IN = {
 }
 
 
-def second_half_error(predictions, y):
-    return nrmse(predictions[len(y) // 2 :], y[len(y) // 2 :])
-
-
 def simple_errors(u, y):
     return [second_half_error(u, y), second_half_error(linear_predictions(u, y, len(u) // 2), y)]
 
@@ -63,8 +59,8 @@ def simple_errors(u, y):
 def trained(u, y, seed, **options):
     """A model of the first half, and its errors on the second, whole and with a tenth of it pruned."""
     model = hwres.train(u[: len(u) // 2], y[: len(u) // 2], seed=seed, **options)
-    lost = np.random.default_rng([seed, 1]).choice(model.neurons, model.neurons // 10, replace=False)
-    return model, [second_half_error(each.predict(u, y), y) for each in (model, model.pruned(lost.tolist()))]
+    models = model, model.pruned(a_tenth(model, [seed, 1]))
+    return model, [second_half_error(each.predict(u, y), y) for each in models]
 
 
 def choices(models):

@@ -11,6 +11,7 @@ from hwres.training.free_run import RUNS, STEPS, TOLERANCE
 from hwres.training.refine import CHECKS
 from hwres.training.search import QUICK_TRIALS, search
 from scripts.common import markdown_table
+from scripts.reproductions._shared import a_tenth, float_reservoir
 from scripts.results import publish
 
 COMMAND = "scripts/reproduce generation"
@@ -36,8 +37,7 @@ def steps_within_tolerance(runs, x, starts):
 def ours(x, seed):
     """The test runs' lengths, whole and with a tenth of the neurons pruned."""
     model = hwres.train(x[: TRAIN_ROWS - 1], x[1:TRAIN_ROWS], task="generate", seed=seed)
-    lost = np.random.default_rng([seed, 1]).choice(NEURONS, NEURONS // 10, replace=False)
-    models = model, model.pruned(lost.tolist())
+    models = model, model.pruned(a_tenth(model, [seed, 1]))
     runs = np.array([[each.generate(x[:start], TEST_STEPS) for start in TEST_STARTS] for each in models])
     return steps_within_tolerance(runs, x, TEST_STARTS)
 
@@ -46,19 +46,7 @@ class Rival:
     """A reservoirpy reservoir with dense input weights, a bias, and a ridge readout for each penalty."""
 
     def __init__(self, hyper, x, seed):
-        from reservoirpy.mat_gen import uniform
-        from reservoirpy.nodes import Reservoir
-
-        self.node = Reservoir(
-            NEURONS,
-            lr=hyper.leak,
-            sr=hyper.spectral_radius,
-            Win=uniform,
-            input_scaling=hyper.input_scale,
-            input_connectivity=1.0,
-            bias=np.random.default_rng(seed).uniform(-1, 1, NEURONS) * hyper.bias_scale,
-            seed=seed,
-        )
+        self.node = float_reservoir(NEURONS, hyper, seed)
         self.states = self.node.run(x[:, None])
         self.W = self.node.W.toarray()
         assert np.allclose(self.stepped(self.states[:-1], x[1:]), self.states[1:]), "another update rule"

@@ -19,6 +19,7 @@ from hwres.training.refine import CHECKS
 from hwres.training.search import TUNE_TRIALS, search
 from hwres.training.training_set import FOLDS
 from scripts.common import data_folder, markdown_table
+from scripts.reproductions._shared import a_tenth, float_reservoir, lte_series, recovered, second_half_error
 from scripts.results import publish
 
 COMMAND = "scripts/reproduce raft"
@@ -55,8 +56,7 @@ class Trial:
     def of(cls, u, y, seed, **options):
         half = len(u) // 2
         model = hwres.train(u[:half], y[:half], seed=seed, washout=WASHOUT, **options)
-        lost = np.random.default_rng([seed, 1]).choice(model.neurons, model.neurons // 10, replace=False)
-        return cls(u, y, model, sorted(lost.tolist()))
+        return cls(u, y, model, a_tenth(model, [seed, 1]))
 
     def errors(self):
         """Healthy and recovered NRMSE by the golden model."""
@@ -64,18 +64,9 @@ class Trial:
         return [second_half_error(model.predict(self.u, self.y), self.y) for model in models]
 
     def error_on_rtl(self):
-        """Recovered NRMSE on the RTL: the neurons stick at -1, and the controller must find them."""
-        with hwres.connect("sim") as device:
-            for neuron in self.lost:
-                device.inject(f"low:neuron:{neuron}@{len(self.u) // 4}")
-            result = hwres.Controller(device, self.model, recovery="prune").run(self.u, self.y)
-        if sorted(result.pruned) != self.lost or not result.valid.all():
-            raise hwres.HwresError(f"the controller pruned {result.pruned}, not {self.lost}, or lost rows")
-        return second_half_error(result.predictions, self.y)
-
-
-def second_half_error(predictions, y):
-    return nrmse(predictions[len(y) // 2 :], y[len(y) // 2 :])
+        """Recovered NRMSE on the RTL."""
+        predictions = recovered("sim", self.model, self.lost, len(self.u) // 4, self.u, self.y)
+        return second_half_error(predictions, self.y)
 
 
 def mean_errors(runs):
@@ -100,7 +91,7 @@ def synthetic_table():
 def lte_table():
     rows = []
     for name, paper in LTE.items():
-        series = read_series(data_folder() / "lte" / f"{name}.csv", "DL_bitrate")
+        series = lte_series(name)
         # The paper smooths the whole trace. A centred filter shows each input something of its target.
         smooth = gaussian_filter1d(series.u, 1.0, axis=0)
         for smoothing, u, y in (("none", series.u, series.y), ("centred, 1 s", smooth[:-1], smooth[1:])):
@@ -118,8 +109,7 @@ def float_rival(u, y, seed):
     It gets a trial for every time that `tune` consults those rows, each with its best of 17 penalties, and
     dense input weights, a bias and an input-to-readout connection, as hwres has.
     """
-    from reservoirpy.mat_gen import uniform
-    from reservoirpy.nodes import Reservoir, Ridge
+    from reservoirpy.nodes import Ridge
 
     half = len(u) // 2
     low, high = u[:half].min(axis=0), u[:half].max(axis=0)
@@ -128,16 +118,7 @@ def float_rival(u, y, seed):
     fit, held = np.split(known, [len(known) * (FOLDS - 1) // FOLDS])
 
     def features(hyper, rows):
-        node = Reservoir(
-            100,
-            lr=hyper.leak,
-            sr=hyper.spectral_radius,
-            Win=uniform,
-            input_scaling=hyper.input_scale,
-            input_connectivity=1.0,
-            bias=np.random.default_rng(seed).uniform(-1, 1, 100) * hyper.bias_scale,
-            seed=seed,
-        )
+        node = float_reservoir(100, hyper, seed)
         return np.hstack([node.run(scaled[:rows]), scaled[:rows]])
 
     def best_penalty(hyper):

@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 import hwres
-from hwres.data.series import read_series
 from hwres.data.tasks import task
 from hwres.model.metrics import nrmse
-from scripts.common import data_folder, markdown_table
+from scripts.common import markdown_table
+from scripts.reproductions._shared import a_tenth, lte_series, recovered
 from scripts.results import publish
 
 SEEDS = range(201, 206)
 FAULT_STEP = 1000
-LOST_NEURONS = 10
 FEWEST_SCORED_ROWS = 300
 
 
@@ -22,7 +21,7 @@ def henon(seed):
 
 
 def lte(name):
-    series = read_series(data_folder() / "lte" / f"{name}.csv", "DL_bitrate")
+    series = lte_series(name)
     return lambda seed: (series.u, series.y)
 
 
@@ -33,17 +32,10 @@ def errors(u, y, seed):
     # In a short trace, the stream has to begin among the training rows.
     first = min(split, len(u) - FAULT_STEP - FEWEST_SCORED_ROWS)
     u, y = u[first:], y[first:]
-    lost = sorted(
-        np.random.default_rng([seed, 1]).choice(model.neurons, LOST_NEURONS, replace=False).tolist()
-    )
-    with hwres.connect("model") as device:
-        for neuron in lost:
-            device.inject(f"low:neuron:{neuron}@{FAULT_STEP}")
-        result = hwres.Controller(device, replace(model, series=None), recovery="prune").run(u)
-    if result.pruned != lost or not result.valid.all():
-        raise hwres.HwresError(f"the controller pruned {result.pruned}, not {lost}, or lost rows")
+    lost = a_tenth(model, [seed, 1])
+    on_stream = recovered("model", replace(model, series=None), lost, FAULT_STEP, u)
     after = slice(FAULT_STEP, None)
-    candidates = model.predict(u), model.pruned(lost).predict(u), result.predictions
+    candidates = model.predict(u), model.pruned(lost).predict(u), on_stream
     return [nrmse(predictions[after], y[after]) for predictions in candidates]
 
 
