@@ -146,7 +146,8 @@ def test_a_newer_damaged_or_mixed_plan_is_refused(cli, plan, folder):
 def test_a_full_disk_leaves_the_old_plan_whole(plan, folder, disk_full_at):
     plan()
     before = {path: path.read_bytes() for path in (folder / "plan").iterdir()}
-    with disk_full_at(max(map(len, before.values())) - 200):
+    largest = folder / "plan" / "node1.npz.rows"
+    with disk_full_at(len(before[largest]) - 200):
         done = plan(f"seed = 1\n{TWO}")
-    assert (done.code, "cannot write" in done.stderr, ".npz" in done.stderr) == (2, True, True), done.stderr
+    assert (done.code, f"cannot write {largest}: " in done.stderr) == (2, True), done.stderr
     assert {path: path.read_bytes() for path in (folder / "plan").iterdir()} == before
