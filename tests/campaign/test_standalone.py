@@ -4,6 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
+import pywellen
+from distributed import LocalCluster
 
 from hwres.beam.simulation import Beam
 from hwres.beam.standalone import simulate_standalone
@@ -46,13 +48,18 @@ def test_a_campaign_reports_resumes_and_replays(cli, model_file, tmp_path):
     assert "Not met: --max-corrupt 0.01. At most 1% of the faults" in page
 
     (out / "results" / "part-0000000.parquet").unlink()
-    assert cli(*command).code == 0
+    with LocalCluster(n_workers=1, threads_per_worker=1, dashboard_address=None, host="127.0.0.1") as cluster:
+        assert cli(*command, "--scheduler", cluster.scheduler_address).code == 0
     assert results(out).equals(rows)
     assert "period = 1500" in cli(*command, "--period", 2000).stderr
 
     moved = shutil.move(out, tmp_path / "moved")
-    again = cli("replay", moved, failing.id.iloc[0], "--json")
+    flagged = failing[failing.flagged].iloc[0]
+    again = cli("replay", moved, flagged.id, "--waves", tmp_path / "fault.fst", "--json")
     assert (again.code, again.json["reproduced"]) == (0, True)
+    signals = {each.full_name: each for each in pywellen.Waveform(again.json["waves"]).all_vars()}
+    alarms = signals["TOP.standalone_bench.dut.alarms_o"]
+    assert [bool(value) for _, value in alarms.signal][:2] == [False, True]
     assert "latency (steps)" in cli("replay", moved, failing.id.iloc[0]).stdout
     assert "begins with dut." in cli("replay", moved, "--fault", "flip:sent_q:0@100").stderr
 
