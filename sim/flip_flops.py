@@ -38,6 +38,17 @@ def flip_flops(root: Handle) -> list[FlipFlop]:
     return _below(root)
 
 
+async def set_register(register: Handle, value: int) -> None:
+    """Give an `hwres_reg` a value that its copies agree on, as an SET in front of it would.
+
+    Parity bits are left as they are.
+    """
+    for flip_flop in flip_flops(register):
+        if re.search(r"\b[abc]_q$", flip_flop.name):
+            flip_flop.handle.value = value
+    await settle()
+
+
 async def power_up(root: Handle) -> None:
     """Fill the memories and flip-flops with random bits, so that nothing can rely on a zero."""
     await scramble(root)

@@ -26,7 +26,7 @@ SMALL = Hardware(lanes=2, depth=8, words=256, buffer=256)
 SMALL_WITH_TMR = replace(SMALL, bits=18, protection="correct")  # the only width with words of five bytes
 SUPERVISED = (replace(SMALL, injector=False), replace(SMALL_WITH_TMR, injector=False))
 
-_UNIT_BENCHES = ("codes", "storage", "link", "bridge", "node", "control", "datapath")
+_UNIT_BENCHES = ("codes", "storage", "link", "bridge", "node", "control", "datapath", "recheck", "script")
 _MODEL_TEST = "your_model_matches_at_every_state"
 
 
@@ -73,7 +73,8 @@ def suites(rtl: Rtl, cores: Sequence[Hardware], top: Hardware, model: Path | Non
     if tuple(cores) == SWEEP:
         if "hwres_standalone" not in changed_modules(rtl):
             for core in SUPERVISED:
-                found.append(suite(f"supervisor-{core.protection}", "hwres_standalone", core, ["supervisor"]))
+                name = f"supervisor-{core.protection}"
+                found.append(suite(name, "hwres_standalone", core, ["supervisor", "standalone"]))
             found += _axi_suites(AxiRtl(rtl.folder))
         found.append(suite("top-correct", "hwres_top", SMALL_WITH_TMR, ["top_upsets"]))
     return found

@@ -18,10 +18,16 @@ Parameters = Mapping[str, int]
 NODE = Hardware(bits=12, lanes=2, depth=8, words=256, buffer=256, protection="none")
 # What the bench of `hwres_alarms` finds in its INFO column. No two of the numbers are equal.
 ALARMS = Hardware(bits=18, lanes=4, depth=32, words=512, buffer=256, injector=False, build=0x12345678)
+# The supervisors' cores, and whether there is a ROM of images: as on a board, and as in an export.
+SUPERVISED = (
+    (Hardware(bits=12, lanes=4, depth=8, words=256, protection="detect"), False),
+    (Hardware(bits=18, lanes=2, depth=8, words=256, protection="correct"), True),
+)
 NONE, DETECT, CORRECT = range(len(PROTECTIONS))
 _GUARD_PARITY = 1  # as in hwres_pkg
 _WIDEST = {"choose": 17 * 31}  # bits in an input, where 128 are too few
 _TOP = "hwres_units"
+_SIZES = ("BITS", "LANES", "DEPTH", "WORDS", "PROTECTION")
 
 
 def _each_protection(**parameters: int) -> list[Parameters]:
@@ -64,8 +70,13 @@ UNITS: dict[str, list[Parameters]] = {
     "lane": [{"BITS": 16, "DEPTH": 8, "WORDS": 256, "PROTECTION": DETECT}],
     "accumulate": [{"BITS": 16, "LANES": 4, "SUM": 40, "PROTECTION": DETECT}],
     "activate": [{"BITS": 16, "SUM": 40, "PROTECTION": DETECT}],
-    "sequencer": [{"PROTECTION": CORRECT}],
-    "engine": [{"BITS": 12, "LANES": 2, "DEPTH": 8, "WORDS": 256, "PROTECTION": NONE, "INJECTOR": 0}],
+    "sequencer": [{"PROTECTION": CORRECT}, {"PROTECTION": CORRECT, "LATENCY": 6, "TWICE": 1}],
+    "recheck": [{"LATENCY": 6}],
+    "supervisor": [
+        {name: core.parameters[name] for name in _SIZES} | {"COPIES": int(copies)}
+        for core, copies in SUPERVISED
+    ],
+    "engine": [{name: NODE.parameters[name] for name in _SIZES} | {"INJECTOR": 0, "LATENCY": 14}],
     "node": [NODE.parameters],
 }
 

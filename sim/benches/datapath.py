@@ -258,6 +258,7 @@ async def _step(sequencer: Ports, errors: Container[int] = (), abort_at: int | N
             outputs.append(sequencer.out_last)
         step.gave_up |= bool(sequencer.err_uncorrectable)
         steps_done += sequencer.done
+        assert not (sequencer.run and sequencer.offer), "an output is offered while the step runs"
         await sequencer.tick()
         if len(outputs) == 3:
             break
@@ -281,6 +282,17 @@ async def sequencer_walks_the_program_and_runs_a_failed_step_again(dut: Handle) 
         runs = min(failures + 1, most_runs)
         step = await _step(sequencer, [run * length + cycle for run in range(failures)])
         assert step == _SequencedStep(program * runs, length * runs, gave_up=failures == most_runs)
+
+
+@cocotb.test()
+async def sequencer_if_asked_runs_a_step_until_it_has_passed_twice_in_a_row(dut: Handle) -> None:
+    sequencer = await unit(dut, "sequencer", 1)
+    healthy = await _step(sequencer)
+    program = healthy.issued[:5]
+    length = healthy.running // 2
+    for runs in ("..", "x..", ".x..", "xx..", "x.x..", ".x.x..", "xxx", ".x.x.x", ".."):
+        step = await _step(sequencer, [run * length + 1 for run, mark in enumerate(runs) if mark == "x"])
+        assert step == _SequencedStep(program * len(runs), length * len(runs), runs.endswith("x")), runs
 
 
 @cocotb.test()
@@ -318,3 +330,54 @@ async def engine_keeps_its_memories_apart_and_gives_an_input_to_every_bank(dut: 
     assert {place: await read(*place) for place in words} == words
     engine.drive(current=1)
     assert await read(Column.STATE, 3 * lanes) == 0xABC, "the other buffer is now the current one"
+
+
+@cocotb.test()
+async def engine_traces_each_input_result_and_sum_of_the_readout(dut: Handle) -> None:
+    ((engine, parameters),) = await instances(dut, "engine")
+    bits = parameters["BITS"]
+    cells = parameters["DEPTH"] * parameters["LANES"]
+
+    async def write(column: int, row: int, word: int) -> None:
+        await engine.tick(bus_column=column, bus_row=row, bus_data=word)
+        await engine.apply(bus_write=1)
+        engine.expect("when the bus writes", trace=0)
+        await engine.pulse("bus_write")
+
+    def written(word: int, cell: int, *, every_bank: bool) -> int:
+        return word ^ (every_bank * cells + cell) * (1 << 31) // cells
+
+    for index in range(parameters["DEPTH"]):
+        word = random.getrandbits(bits)
+        await engine.apply(take=1, take_address=index, take_data=word)
+        engine.expect("for an input", trace=written(word, index * parameters["LANES"], every_bank=True))
+    await engine.tick(take=0, lane_mask=1, leak=0)
+
+    for action in [*Action] * 8:
+        # Lane 0 reads the cell that the word is for, which a neuron with no leak keeps.
+        index = random.randrange(1, parameters["DEPTH"])
+        cell = index * parameters["LANES"]
+        state = _number(bits - 1) | 1
+        weight = _number(bits) | 1
+        await write(Column.STATE, cell, state)
+        await write(Column.TERMS, 0, index << bits | weight % (1 << bits))
+        await write(Column.PROGRAM, 0, action * cells + cell)
+        await engine.tick(run=1)
+        await engine.pulse("issue")
+        traces, old_states = [], []
+        for _ in range(_LONGEST):
+            traces.append(engine.trace)
+            old_states.append(engine.old_state)
+            await engine.tick()
+        engine.drive(run=0)
+
+        total = state * weight % (cells << 2 * bits)
+        output = int(read_out(state * weight << (bits - 1), bits))
+        expected = {
+            Action.CARRY: [total],
+            Action.OUTPUT: [total, written(output % (1 << bits), cell, every_bank=True)],
+            Action.NEURON: [written(state % (1 << bits), cell, every_bank=False)],
+            Action.PRUNED: [written(0, cell, every_bank=False)],
+        }
+        assert list(filter(None, traces)) == expected.get(action, []), f"the trace of {action.name}"
+        assert list(filter(None, old_states)) == [state % (1 << bits)] * (action == Action.NEURON)

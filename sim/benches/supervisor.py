@@ -1,111 +1,22 @@
 """`hwres_standalone`: the supervisor starts a core, tests it, and never vouches for a wrong output."""
 
 import random
-from dataclasses import replace
 
 import cocotb
 import numpy as np
-from cocotb.triggers import RisingEdge
 
-from hwres.arrays import Codes
-from hwres.compiler.supervision import Supervision, supervise
-from hwres.model import golden
+from hwres.compiler.script import operand_bits
 from hwres.protocol.codes import encode
 from hwres.protocol.signature import echo, signatures
 from hwres.protocol.table import Alarm, Column, Supervisor, SupervisorStatus
-from hwres.verify.lockstep import random_case
 from sim.bench import Handle, cycles, now, reset
-from sim.core import Core
-from sim.flip_flops import flip_flops
+from sim.flip_flops import flip_flops, set_register
 from sim.memories import memory_word, state_words
-from sim.session import internal_names, seeded_rng, tested_hardware
-from sim.upsets import StoredBitFault, find
+from sim.session import tested_hardware
+from sim.standalone import WASHOUT, Standalone, running
+from sim.upsets import StoredBitFault
 
-WASHOUT = 2
 _FLIPS = 40
-
-
-class Standalone(Core):
-    """It plays the ROM of images, and follows the golden model from zero at each start."""
-
-    supervision: Supervision
-    rom: list[int]
-    state: Codes | None = None
-    steps = 0  # since the last start
-    starts = 0
-
-    async def switch_on(self, period: int | None = None) -> None:
-        self.rng = seeded_rng()
-        model = replace(random_case(self.rng, tested_hardware(), 1, neurons=6).image.model, washout=WASHOUT)
-        self.supervision = supervise(model, tested_hardware(), preloaded=False, test_steps=2, period=period)
-        self.image = self.supervision.image
-        self.rom = np.concatenate([image.words for image in self.supervision.images]).tolist()
-        self.inside("u_supervisor.u_script.mem").value = self.supervision.script.words.tolist()
-        cocotb.start_soon(self._serve_rom())
-        cocotb.start_soon(self._count_starts())
-        await reset(self.inputs)
-        await self.started()
-
-    def inside(self, name: str) -> Handle:
-        with internal_names():
-            return find(self.handle, name)
-
-    async def started(self) -> None:
-        await self._wait("loaded", 0)
-
-    async def step(self) -> bool:
-        """Run a random sample, and say whether its whole prediction was valid. A valid word must be right."""
-        model = self.image.model
-        self.sample = self.rng.integers(-model.formats.one, model.formats.one, (1, model.inputs), np.int32)
-        await self.feed(self.sample[0])
-        self.steps += 1
-        self.outputs, self.state = golden.outputs(model, self.sample, self.state)
-        valid = True
-        await self.apply(out_ready=1)
-        for expected in self.outputs[0]:
-            await self._wait("out_valid", 16 * self.image.cycles)
-            assert not self.out_good or self.steps > WASHOUT, "an output is valid within the washout"
-            assert not self.out_good or self.signed("out_data") == expected, "a wrong output is marked valid"
-            valid &= bool(self.out_good)
-            await cycles()
-        return valid
-
-    async def settle(self) -> None:
-        assert [await self.step() for _ in range(WASHOUT + 1)] == [False] * WASHOUT + [True]
-
-    async def next_test(self) -> None:
-        await cycles(self.supervision.period + self.supervision.test_cycles)
-
-    async def borrow_bus(self) -> None:
-        await self.tick(bus_request=1)
-        await self._wait("bus_grant", 0)
-
-    async def _wait(self, output: str, limit: int) -> None:
-        """Anything may have to wait for a reload."""
-        await super()._wait(output, limit + 4 * self.supervision.start_cycles)
-
-    async def _serve_rom(self) -> None:
-        address = self.handle["image_address_o"]
-        while True:
-            await cycles()
-            self.drive(
-                image=self.rom[int(address.value) % len(self.rom)] if address.value.is_resolvable else 0
-            )
-            await address.value_change
-
-    async def _count_starts(self) -> None:
-        while True:
-            await RisingEdge(self.handle["loaded_o"])
-            self.state = None
-            self.steps = 0
-            self.starts += 1
-
-
-async def _running(dut: Handle, period: int | None = None) -> Standalone:
-    design = await Standalone.open(dut)
-    await design.switch_on(period)
-    await design.settle()
-    return design
 
 
 def _uncorrectable_bits() -> list[int]:
@@ -114,7 +25,7 @@ def _uncorrectable_bits() -> list[int]:
 
 @cocotb.test()
 async def self_tests_leave_the_live_state_alone(dut: Handle) -> None:
-    design = await _running(dut, period=150)
+    design = await running(dut, period=150)
     while design.tests < 4:
         assert await design.step()
     design.expect("with no fault", alarms=0, reloads=0, corrected=0, reconfigure=0)
@@ -142,7 +53,7 @@ async def the_compiler_knows_the_cycles_of_a_start_a_step_and_a_test(dut: Handle
 
 @cocotb.test()
 async def the_signature_echoes_the_inputs_and_outputs(dut: Handle) -> None:
-    design = await _running(dut)
+    design = await running(dut)
     await design.pulse("signature_clear")
     await design.step()
     design.expect("after a step", signature=echo(design.sample, design.outputs, design.image.model.bits))
@@ -151,7 +62,7 @@ async def the_signature_echoes_the_inputs_and_outputs(dut: Handle) -> None:
 @cocotb.test()
 async def a_reload_cures_an_upset_in_a_weight_or_in_idle_memory(dut: Handle) -> None:
     """No sample comes, so only the scrubbing can find them."""
-    design = await _running(dut, period=1000)
+    design = await running(dut, period=1000)
     places = [(Column.TERMS, 0), (Column.TANH, 255), (Column.STATE, int(design.image.cells[0]))]
     for number, (column, row) in enumerate(places, 1):
         word = memory_word(design.inside("u_core"), column, row)
@@ -166,7 +77,7 @@ async def a_reload_cures_an_upset_in_a_weight_or_in_idle_memory(dut: Handle) -> 
 
 @cocotb.test()
 async def scrubbing_corrects_what_ecc_can(dut: Handle) -> None:
-    design = await _running(dut, period=1000)
+    design = await running(dut, period=1000)
     if tested_hardware().protection == "correct":
         word = memory_word(design.inside("u_core"), Column.TANH, 255)
         original = word.value
@@ -179,7 +90,7 @@ async def scrubbing_corrects_what_ecc_can(dut: Handle) -> None:
 
 @cocotb.test()
 async def a_wrong_word_with_good_check_bits_fails_the_test_and_then_the_checksum(dut: Handle) -> None:
-    design = await _running(dut, period=1000)
+    design = await running(dut, period=1000)
     first = sum(len(image.words) for image in design.supervision.images[: Column.TERMS])
     row = int(np.flatnonzero(design.supervision.images[Column.TERMS].words & 0xFFF)[0])
     sound, design.rom[first + row] = design.rom[first + row], 0
@@ -197,26 +108,24 @@ async def a_wrong_word_with_good_check_bits_fails_the_test_and_then_the_checksum
 
 @cocotb.test()
 async def the_watchdog_notices_when_the_tests_stop(dut: Handle) -> None:
-    design = await _running(dut)
-    copies = [each.handle for each in flip_flops(design.inside("u_supervisor.u_watchdog.u_count"))]
-    width = max(map(len, copies))
-    for copy in copies:
-        if len(copy) == width:
-            copy.value = (1 << width - 1) - 4
+    design = await running(dut)
+    limit = 1 << operand_bits(tested_hardware())
+    await set_register(design.inside("u_supervisor.u_watchdog.u_count"), limit - 4)
     await cycles(8)
     design.expect("after the timeout", out_good=0, reloads=1)
+    assert Alarm.WATCHDOG in design.raised
     await design.started()
     await design.settle()
 
 
 @cocotb.test()
 async def no_upset_in_the_supervisor_makes_a_wrong_output_valid(dut: Handle) -> None:
-    design = await _running(dut, period=200)
+    design = await running(dut, period=200)
     registers = flip_flops(design.inside("u_supervisor"))
     for register in random.sample(registers, min(_FLIPS, len(registers))):
         await cycles(random.randrange(1, 300))
         await StoredBitFault(register.handle, [random.randrange(len(register.handle))]).begin()
-        await design.step()
+        await design.step_unless_dropped()
     for _ in range(2 * WASHOUT + 2):
         valid = await design.step()
     assert valid
@@ -225,7 +134,7 @@ async def no_upset_in_the_supervisor_makes_a_wrong_output_valid(dut: Handle) -> 
 @cocotb.test()
 async def a_change_that_tmr_and_check_bits_agree_on_lowers_the_next_valid_bit(dut: Handle) -> None:
     """An SET in front of a register or a memory does that. At `detect`, only the next self-test sees it."""
-    design = await _running(dut)
+    design = await running(dut)
     hardware = tested_hardware()
     if hardware.protection != "correct":
         return
@@ -250,7 +159,7 @@ async def a_change_that_tmr_and_check_bits_agree_on_lowers_the_next_valid_bit(du
 
 @cocotb.test()
 async def a_host_reads_the_counters_suspends_it_by_writing_and_arms_it_again(dut: Handle) -> None:
-    design = await _running(dut)
+    design = await running(dut)
     await design.borrow_bus()
     healthy = SupervisorStatus.PRESENT | SupervisorStatus.ARMED | SupervisorStatus.VALID
     assert await design.read(Column.SUPERVISOR, Supervisor) == [healthy, 1, 0, 0]

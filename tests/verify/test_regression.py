@@ -31,12 +31,9 @@ def test_the_whole_regression_passes_with_nothing_skipped(cli, tmp_path):
     cases = list(ElementTree.parse(tmp_path / "results.xml").iter("testcase"))
     assert len(cases) == done.json["tests"] > 70
     benched = {units.unit_of(case.get("name")) for case in cases if case.get("classname") == "units"}
-    assert {f"hwres_{unit}" for unit in benched} | {
-        *KEPT,
-        "hwres_standalone",
-        "hwres_supervisor",
-        "hwres_recheck",
-    } == {path.stem for path in Rtl.find().sources} - {"hwres_pkg"}
+    assert {f"hwres_{unit}" for unit in benched} | {*KEPT, "hwres_standalone"} == {
+        path.stem for path in Rtl.find().sources
+    } - {"hwres_pkg"}
 
 
 def test_the_sweep_has_every_width_lane_count_and_protection():
