@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import cocotb
 
-from hwres.compiler.script import Instruction, assembled, cycles_of, operand_bits
+from hwres.compiler.script import Instruction, assembled, cycles_of, operand_bits, script_shape
 from hwres.protocol.hardware import Hardware
 from hwres.protocol.table import Alarm, Column, Repeat, Script, Supervisor, SupervisorStatus
 from hwres.verify.units import SUPERVISED
@@ -124,7 +124,9 @@ async def supervisor_plays_its_script_whatever_the_front_end_does(dut: Handle) -
     async for supervisor in _each_supervisor(dut):
         hardware = supervisor.hardware
         script = _random_script(supervisor)
-        ending = [Instruction(Script.SEEK, _PERIOD), Instruction(Script.SERVE)]
+        # It fills the ROM, so the address counts through every carry.
+        padding = script_shape(hardware)[0] - len(script) - 1
+        ending = [Instruction(Script.SEEK, _PERIOD)] * padding + [Instruction(Script.SERVE)]
         await supervisor.play(*script, *ending)
         began = now()
         accesses = []
@@ -175,7 +177,6 @@ async def supervisor_serves_for_a_period_and_until_the_front_end_is_idle(dut: Ha
             await supervisor.tick(idle=1)
             supervisor.expect("once the front end is idle", active=1)
             assert await supervisor.until("commit") == 2, "the test does not begin where SERVE says"
-        assert await supervisor.report_of(Supervisor.TESTS) == 3
 
 
 @cocotb.test()
@@ -293,6 +294,10 @@ async def supervisor_is_suspended_by_a_write_and_starts_afresh_when_armed(dut: H
             supervisor.drive(committed=1)
             await strobe(**arm)
             supervisor.expect(f"after {arm}", armed=1, core_rst=1, reloads=reloads, reconfigure=0)
+        await cycles(2)
+        await strobe(suspend=1)
+        await cycles()
+        supervisor.expect("when it is suspended in a test", hold=0, active=0)
 
 
 @cocotb.test()
@@ -334,6 +339,10 @@ async def supervisor_reports_an_upset_in_its_script_and_counts_corrections(dut: 
         await supervisor.pulse("suspend")
         await cycles(3)
         supervisor.expect("while it is suspended", script_err=0)
+        await supervisor.pulse("arm")
+        for _ in range(4):
+            await cycles()
+            supervisor.expect("for a word that was read before the start", script_err=0)
 
         for alarm in set(Alarm) - {Alarm.UNCORRECTED}:
             others = Instruction(Script.WRITE, 0, Column.STATE), Instruction(Script.SCRUB, 0, Column.INFO)

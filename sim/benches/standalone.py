@@ -6,7 +6,7 @@ import re
 import cocotb
 import numpy as np
 
-from hwres.protocol.table import Alarm, Column, Config
+from hwres.protocol.table import Alarm, Column, Config, Supervisor
 from sim.bench import Handle, cycles, reset
 from sim.flip_flops import Check, flip_flops, set_register
 from sim.session import tested_hardware
@@ -14,6 +14,7 @@ from sim.standalone import Standalone, running
 from sim.upsets import StoredBitFault
 
 _ALARM_LATENCY = 8  # cycles from an error to its alarm, at most
+_SCOPES = {Supervisor.CORRECTED: "g_corrects."}
 
 
 async def _begin_step(design: Standalone) -> None:
@@ -58,6 +59,24 @@ async def alarms_outlast_reloads_until_a_host_clears_them(dut: Handle) -> None:
     design.expect("after a write elsewhere", alarms=expected)
     await design.clear_alarms()
     design.expect("after a write to INFO", alarms=0)
+    await set_register(design.inside("u_core.u_alarms.u_raised"), ~Alarm(0))
+    design.expect("with every alarm of the core, and no supervisor", alarms=~Alarm(0))
+
+
+@cocotb.test()
+async def a_host_reads_every_bit_of_the_counters(dut: Handle) -> None:
+    design = await running(dut)
+    counters = [Supervisor.TESTS, Supervisor.RELOADS]
+    counters += [Supervisor.CORRECTED] * (tested_hardware().protection == "correct")
+    await design.borrow_bus()
+    for row in counters:
+        name = row.name.lower()
+        count = random.getrandbits(16)
+        for value in (count, count ^ 0xFFFF):
+            await set_register(design.inside(f"u_supervisor.{_SCOPES.get(row, '')}u_{name}"), value)
+            design.expect("once it is set", **{name: value})
+            assert await design.read(Column.SUPERVISOR, [row]) == [value]
+    assert await design.read(Column.SUPERVISOR | 0x80, counters) == [0] * len(counters)
 
 
 @cocotb.test()
@@ -161,8 +180,9 @@ async def a_supervisor_that_no_host_has_suspended_is_armed_again(dut: Handle) ->
     await design.pulse("arm")
     await cycles(2)
     await design.started()
+    await design.tick(bus_write=1)
     await set_register(design.inside("u_supervisor.u_suspended"), 1)
     await cycles(4)
-    design.expect("after an SET", armed=1, loaded=0)
+    design.expect("after an SET, and a write with no grant", armed=1, loaded=0)
     await design.started()
     await design.settle()

@@ -96,7 +96,9 @@ async def a_wrong_word_with_good_check_bits_fails_the_test_and_then_the_checksum
     sound, design.rom[first + row] = design.rom[first + row], 0
     memory_word(design.inside("u_core"), Column.TERMS, row).value = 0
     await design.next_test()
-    design.expect("after a failed test", reloads=1, out_good=0, loaded=0, reconfigure=0)
+    design.expect(
+        "after a failed test", reloads=1, out_good=0, loaded=0, reconfigure=0, alarms=Alarm.UNCORRECTED
+    )
     await design.until("reconfigure", design.supervision.start_cycles)
     design.expect("while the ROM is wrong", loaded=0)
     design.rom[first + row] = sound
