@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +23,15 @@ def test_every_board_holds_100_neurons_with_spares(name):
     assert most >= 100
     assert reference_fit(hardware, most, 8)
     assert not reference_fit(hardware, most + 1, 8)
+
+
+@pytest.mark.parametrize("name", [*board_names(), "stm32f405"])
+def test_the_manual_says_what_each_board_holds(name):
+    page = (Path(__file__).parents[2] / "docs" / "boards.md").read_text(encoding="utf-8")
+    row = re.search(rf"^\| (`\w+`, )?`{name}`.*", page, re.MULTILINE)[0].split(" | ")
+    hardware = board_hardware(name)
+    sizes = hardware.lanes, hardware.cells, hardware.words, most_neurons(hardware, spares=8)
+    assert row[2:6] == [f"{size:,}" for size in sizes]
 
 
 @pytest.mark.parametrize(("name", "rate"), [("icebreaker", 75_000), ("ulx3s", 500_000)])
