@@ -74,7 +74,9 @@ def _changes(expression: Expression, rng: random.Random) -> Iterator[tuple[str, 
             yield f"replaced by {other}", f"{scope}{separator}{other}"
         return
     if expression.constant:
-        yield "lowest bit inverted", f"({text}) ^ " + ("2'sd1" if expression.signed else "1'b1")
+        # A signed 1 takes two bits, which would widen a constant of one bit, and so shift a concatenation.
+        inverted = f"$bits({text})'(({text}) ^ 2'sd1)" if expression.signed else f"({text}) ^ 1'b1"
+        yield "lowest bit inverted", inverted
         return
 
     level = rng.randrange(2)
