@@ -22,7 +22,7 @@ _STROBES = ("in_valid", "bus_read", "bus_write", "commit", "signature_clear", "b
 _PASSED_ON = (*_STROBES[:-1], "out_ready", "bus_column", "bus_row", "bus_data")
 
 
-class Access(NamedTuple):
+class CoreCycle(NamedTuple):
     """What the core is told in one cycle. `data` is None where it does not count."""
 
     strobes: tuple[str, ...]
@@ -91,7 +91,7 @@ def _random_script(supervisor: LoneSupervisor) -> list[Instruction]:
     return script
 
 
-def _accesses(script: Sequence[Instruction], hardware: Hardware) -> list[Access]:
+def _accesses(script: Sequence[Instruction], hardware: Hardware) -> list[CoreCycle]:
     accesses = []
     for seek, each in zip(script[::2], script[1::2], strict=True):
         first = seek.operand
@@ -107,7 +107,7 @@ def _accesses(script: Sequence[Instruction], hardware: Hardware) -> list[Access]
                 Script.FEED: [(("in_valid",), each.operand)] * 2,
             }
             for strobes, data in told[each.action]:
-                accesses.append(Access(strobes, each.column, row & 0xFFFF, each.test, data))
+                accesses.append(CoreCycle(strobes, each.column, row & 0xFFFF, each.test, data))
     return accesses
 
 
@@ -138,7 +138,7 @@ async def supervisor_plays_its_script_whatever_the_front_end_does(dut: Handle) -
             if strobes := tuple(name for name in _STROBES if getattr(supervisor, name)):
                 data = supervisor.bus_data if strobes[0] in ("bus_write", "in_valid") else None
                 place = supervisor.bus_column, supervisor.bus_row, bool(supervisor.test)
-                accesses.append(Access(strobes, *place, data))
+                accesses.append(CoreCycle(strobes, *place, data))
             address = supervisor.image_address
             await cycles()
             supervisor.drive(image=_image(address, hardware))
