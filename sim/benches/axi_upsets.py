@@ -70,6 +70,7 @@ async def an_seu_in_any_register_of_the_wrapper_raises_an_alarm_and_the_bus_goes
         await ports.put(CURSOR, column=Column.INFO)
         await ports.put(DATA)
         assert STATUS["alarms"].of(await ports.get(STATUS)) == 0
+        await cycles()  # A read ends on a rising edge, where the handshake's registers are still changing.
         await StoredBitFault(flip_flop.handle, [random.randrange(len(flip_flop.handle))]).begin()
         await cycles(6)
         assert STATUS["alarms"].of(await ports.get(STATUS)) == wanted, flip_flop.name

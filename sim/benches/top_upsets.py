@@ -43,7 +43,9 @@ async def a_flip_of_any_protected_register_raises_the_control_alarm(dut: Handle)
         await StoredBitFault(flip_flop.handle, [bit]).begin()
         await cycles(_ALARM_LATENCY)
         actual = Alarm(int(dut.alarms_o.value))
-        # At `detect` the flip takes effect, and may raise other alarms too.
+        # At `detect` the flip takes effect. It may raise other alarms too, or be of RESET's own bit.
+        if Alarm.UNCORRECTED in expected and flip_flop.name.endswith("u_raised.a_q"):
+            actual |= Alarm.RESET & 1 << bit
         holds = expected in actual if Alarm.UNCORRECTED in expected else actual == expected
         assert holds, (
             f"after an SEU in bit {bit} of {flip_flop.name}: expected {expected!r}, actual {actual!r}"
