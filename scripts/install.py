@@ -25,9 +25,7 @@ def install(extras: str) -> str | None:
         return f"could not make {VENV}; Debian and Ubuntu need the package python3-venv"
     target = f".[{extras}]" if extras else "."
     print(f"Installing hwres ({target}) and its dependencies into {VENV}", flush=True)
-    # Python compiles the few modules that are used when it first imports them.
-    options = ("--quiet", "--disable-pip-version-check", "--no-compile")
-    if not succeeds(PYTHON, "-m", "pip", "install", *options, "-e", target):
+    if not succeeds(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", target):
         return "pip could not install the dependencies; its message is above"
     return None
 
