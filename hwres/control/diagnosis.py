@@ -66,12 +66,12 @@ class Examination:
 
     def recovered(self, retired: Collection[int]) -> set[int]:
         """Those of these retired cells that now pass every test."""
-        cells, failed = sorted(self._sound.union(retired)), set[int]()
-        if not retired or not self._prober.holds(cells):
-            return set()
+        cells, passing = sorted(self._sound.union(retired)), set(retired)
         for _ in range(evidence.SCREENING_TRIALS):
-            failed.update(self._prober.pattern_test(), self._prober.hold_test(cells))
-        return set(retired) - failed
+            if passing:
+                passing.difference_update(self._prober.pattern_test())
+                passing &= self._prober.holding(cells)
+        return passing
 
     def faulty_lanes(self, rounds: int, *, tolerant: bool) -> LaneFindings:
         """Run the same vectors on one lane at a time. A fault in a product's low bits needs many rounds.
@@ -116,8 +116,12 @@ class Examination:
         screening = evidence.screen(trial, [self._lanes])
         if faulty := evidence.confirm(trial, screening.controls):
             return LaneFindings(faulty=frozenset(faulty))
-        failures = screening.failures.total()
-        return LaneFindings(shared=2 * failures >= evidence.SCREENING_TRIALS * len(self._lanes))
+        # One alarm of a shared unit fails every lane, so two upsets are enough to fail one screening.
+        shared = self._mostly_failed(screening) and self._mostly_failed(evidence.screen(trial, []))
+        return LaneFindings(shared=shared)
+
+    def _mostly_failed(self, screening: evidence.Screening) -> bool:
+        return 2 * screening.failures.total() >= evidence.SCREENING_TRIALS * len(self._lanes)
 
     def _convict(self, test: CellTest, cells: Collection[int]) -> dict[int, str]:
         """The cells that fail `test` more often than the others of their bank, also after restarts."""
@@ -185,7 +189,7 @@ class Examination:
         spares = self._banks(image.placement.free_cells(image.model, image.hardware))
         for count in _SPARE_CONTROLS:
             cells = self._in_use.union(*(bank[:count] for bank in spares))
-            if len(cells) <= MAX_NEURONS and self._prober.holds(cells):
+            if len(cells) <= MAX_NEURONS and self._prober.has_room(cells):
                 break
         return cells
 

@@ -48,16 +48,16 @@ def confirm(trial: Trial, controls: dict[int, list[int]]) -> set[int]:
         for suspect in sorted(undecided):
             own, peers = failures[suspect], controls[suspect]
             others = sum(failures[peer] for peer in peers)
-            stands_out = 3 * own > done and own * len(peers) > 2 * others
-            if _chance(own, others, len(peers)) < _SIGNIFICANCE:
+            suspicious = 3 * own > done and own * len(peers) > 2 * others
+            if stands_out(own, others, len(peers)):
                 faulty.add(suspect)
-            if suspect in faulty or (done > SCREENING_TRIALS and not stands_out):
+            if suspect in faulty or (done > SCREENING_TRIALS and not suspicious):
                 undecided.remove(suspect)
     return faulty
 
 
-def _chance(own: int, others: int, peers: int) -> float:
-    """The binomial probability of `own` failures or more in one part, if all parts fail alike."""
+def stands_out(own: int, others: int, peers: int) -> bool:
+    """Whether `own` failures in one part, beside `others` in all its peers, are too many for chance."""
     total, share = own + others, 1 / (peers + 1)
     fewer = sum(comb(total, count) * share**count * (1 - share) ** (total - count) for count in range(own))
-    return 1 - fewer
+    return 1 - fewer < _SIGNIFICANCE

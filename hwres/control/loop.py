@@ -30,6 +30,7 @@ _CLOSE_WATCH = 128  # rows whose states are streamed after a symptom that points
 _RETRIES = 32  # repairs at one row that change nothing, before the device is given up
 _RESTARTS = 8  # hangs and resets at one row, likewise
 _LINK_EVENTS = 1000  # rows between reports of a bad link
+_COST_REPLIES = ("link", "hang", "reset")  # diagnoses that explain the damaged exchanges before them
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Loop:
         self.context = Context.start(model)
         self._device = device
         self._policy = policy
-        self._reconfigurer = Reconfigurer(device, log, policy.on_hang, policy.patience)
+        self._sink = log
+        self._reconfigurer = Reconfigurer(device, self._record, policy.on_hang, policy.patience)
         self._log = self._reconfigurer.log
         watching = policy.recovery == "none"
         self._installer = Installer(
@@ -71,7 +73,7 @@ class Loop:
         self._retries = self._restarts = self._losses = 0  # at the current row
         self._symptom: tuple[Context, Symptom] | None = None  # still to be acted on
         self._rewind = False  # the device has this context's model, and needs only its state
-        self._damaged = device.driver.damaged
+        self._damaged = device.driver.damaged  # exchanges that events have accounted for
         self._link_reported = -_LINK_EVENTS
         self._suspects: set[int] = set()
         self.on_symptom: OnSymptom = None
@@ -153,7 +155,6 @@ class Loop:
         self.context = device.holder = attempt.context
         self._rewind = not attempt.in_step
         if len(attempt.outputs) and self._reconfigurer.resumed():
-            self._damaged = device.driver.damaged  # the upset did that, and not the link
             self._watched = range(0)
         self._block = min(_GROWTH * self._block, _LARGEST_BLOCK) if attempt.in_step else _FIRST_BLOCK
         if attempt.symptom and policy.recovery == "none":
@@ -231,8 +232,12 @@ class Loop:
             self._log(Event(self.context.position, diagnosis, [], action, str(error)))
         else:
             self._reconfigurer.after_hang(self.context.position, error)
-        self._damaged = device.driver.damaged
         device.forget()
+
+    def _record(self, event: Event) -> None:
+        if event.diagnosis in _COST_REPLIES or event.action == "reconfigure":
+            self._damaged = self._device.driver.damaged
+        self._sink(event)
 
     def _note(self, before: Context, symptom: Symptom) -> None:
         """With no recovery, say what went wrong when it is news."""
@@ -248,7 +253,6 @@ class Loop:
         position = self.context.position
         if damaged > self._damaged and position >= self._link_reported + _LINK_EVENTS:
             self._log(Event(position, "link", [], "resend", f"damaged exchanges: {damaged - self._damaged}"))
-            self._damaged = damaged
             self._link_reported = position
 
 

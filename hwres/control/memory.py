@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hwres.compiler.image import Image, compile_model
 from hwres.control.context import Context
+from hwres.control.evidence import stands_out
 from hwres.control.reconfiguration import Reconfigurer
 from hwres.device.device import Device
 from hwres.device.mirror import Place
@@ -162,6 +163,8 @@ class Installer:
         """Read the first few wrong words again. One that is right now was damaged on its way out."""
         read = self._device.driver.read
         misread = [at for at in list(wrong)[: 2 * _MANY_WORDS] if read(*at, 1)[0] == image.memory[at]]
+        if len(misread) > _MANY_WORDS:  # a read that went astray says nothing of the words or their port
+            return self._device.corrupted()
         self._misreads.update(column for column, _ in misread)
         return {at: bits for at, bits in wrong.items() if at not in misread}
 
@@ -193,11 +196,14 @@ class Installer:
         return {}
 
     def _repeated(self, upset: list[Place]) -> list[Place]:
-        """Note these upsets, and give the program words that have had too many of late."""
+        """Note these upsets, and give the program words that have had far more of late than the others."""
+        counts = self._upsets
+        counts.update(upset)
         if len(upset) > _MANY_WORDS:  # a write that went astray says nothing of any one word
             return []
-        self._upsets.update(upset)
-        return [at for at in upset if at[0] >= Column.PROGRAM and self._upsets[at] >= _UPSETS]
+        peers = int(self._image.used.sum()) - 1
+        repeated = [at for at in upset if at[0] >= Column.PROGRAM and counts[at] >= _UPSETS]
+        return [at for at in repeated if stands_out(counts[at], counts.total() - counts[at], peers)]
 
     def _report(self, context: Context, places: list[Place], diagnosis: str, action: str) -> None:
         if places:

@@ -73,7 +73,7 @@ class Prober:
         failed = np.flatnonzero(found.any(axis=(0, 1, 2))).tolist()
         return {cell: "intermittent" if unsteady[cell] else "stuck-bit" for cell in failed}
 
-    def holds(self, cells: Collection[int]) -> bool:
+    def has_room(self, cells: Collection[int]) -> bool:
         """Whether the device has room for a hold test of these cells."""
         try:
             placement = replace(self._placement, cells=tuple(cells))
@@ -83,31 +83,13 @@ class Prober:
         return True
 
     def hold_test(self, cells: Collection[int]) -> dict[int, str]:
-        """With a leak of zero a neuron must keep its state, whatever the lanes, the sum and tanh come to.
+        """A diagnosis for each cell that fails to keep its state."""
+        return self._hold_trial(cells)[0]
 
-        Rows get their cells at random, so a fault that follows a program word or a moment in the step does
-        not stay with one cell. Gives a diagnosis for each cell that failed.
-        """
-        device, order = self._device, self._rng.permutation(list(cells)).tolist()
-        if not self._install(_holding_model(len(order), self._hardware.bits), order):
-            return {}
-        pattern = Formats(self._hardware.bits).one // 7
-        traces, wrongs = zip(*(self._hold(order, value) for value in (pattern, ~pattern)), strict=True)
-        trace, wrong = np.concatenate(traces), np.concatenate(wrongs).any(axis=0)
-        # A cell that no write reaches is the fault of the shared write port.
-        unwritten = np.any([each[0] == self._marker for each in traces], axis=0)
-
-        failed = {}
-        for row in np.flatnonzero(wrong & ~unwritten):
-            values = len(np.unique(trace[:, row]))
-            # One that wanders never returns to a value; one with a bad bit has a few to choose from.
-            kind = "dead" if values == 1 else "byzantine" if values > _HOLD_STEPS else "intermittent"
-            failed[order[row]] = kind
-        # A check bit, or a bit that ECC corrects, shows only in the alarms.
-        place = device.driver.health().place
-        if place and place[0] == Column.STATE:
-            failed.setdefault(place[1], "intermittent")
-        return failed
+    def holding(self, cells: Collection[int]) -> set[int]:
+        """The cells that are shown to keep their state. One that the test does not reach is not."""
+        failed, reached = self._hold_trial(cells)
+        return reached.difference(failed)
 
     def lane_model(self, cells: int) -> Model:
         """A random model that fits one lane which has so many cells."""
@@ -149,6 +131,33 @@ class Prober:
     def avoid(self, cells: Collection[int]) -> None:
         """Keep the constant, the input and the output of later tests out of these cells."""
         self._placement = self._placement.retired(set(cells))
+
+    def _hold_trial(self, cells: Collection[int]) -> tuple[dict[int, str], set[int]]:
+        """With a leak of zero a neuron must keep its state, whatever the lanes, the sum and tanh come to.
+
+        Rows get their cells at random, so a fault that follows a program word or a moment in the step does
+        not stay with one cell. Gives a diagnosis for each cell that failed, and the cells that were written.
+        """
+        device, order = self._device, self._rng.permutation(list(cells)).tolist()
+        if not self._install(_holding_model(len(order), self._hardware.bits), order):
+            return {}, set()
+        pattern = Formats(self._hardware.bits).one // 7
+        traces, wrongs = zip(*(self._hold(order, value) for value in (pattern, ~pattern)), strict=True)
+        trace, wrong = np.concatenate(traces), np.concatenate(wrongs).any(axis=0)
+        # A cell that no write reaches is the fault of the shared write port.
+        unwritten = np.any([each[0] == self._marker for each in traces], axis=0)
+
+        failed = {}
+        for row in np.flatnonzero(wrong & ~unwritten):
+            values = len(np.unique(trace[:, row]))
+            # One that wanders never returns to a value; one with a bad bit has a few to choose from.
+            kind = "dead" if values == 1 else "byzantine" if values > _HOLD_STEPS else "intermittent"
+            failed[order[row]] = kind
+        # A check bit, or a bit that ECC corrects, shows only in the alarms.
+        place = device.driver.health().place
+        if place and place[0] == Column.STATE:
+            failed.setdefault(place[1], "intermittent")
+        return failed, {order[row] for row in np.flatnonzero(~unwritten)}
 
     def _hold(self, cells: Sequence[int], value: int) -> tuple[Codes, Flags]:
         """The states of a holding model that starts at `value`, and where they changed."""
