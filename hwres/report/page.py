@@ -12,6 +12,7 @@ Every string is shown as it is: nothing a caller passes is read as HTML or as ma
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,12 +21,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from hwres.files import PathLike, atomic_write
 from hwres.report import figures
 
 Tone = Literal["plain", "good", "warn", "bad"]
+
+_NEGATIVE_EXPONENT = re.compile(r"\b\d+(\.\d+)?e-\d+\b")
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters["number"] = number
+        environment.filters |= {"number": number, "unbroken": _unbroken}
         template = environment.get_template("page.html")
         return template.render(title=self.title, subtitle=self.subtitle, blocks=self._blocks)
 
@@ -139,3 +142,8 @@ def number(value: object) -> str:
         size = abs(float(value))
         return "\N{EN DASH}" if math.isnan(size) else format(value, ",.0f" if 1e3 <= size < 1e9 else ".4g")
     return "\N{EN DASH}" if value is None else str(value)
+
+
+def _unbroken(text: str) -> Markup:
+    """A browser takes an exponent's sign for a hyphen, and may end a line there."""
+    return Markup(_NEGATIVE_EXPONENT.sub(r'<span class="unbroken">\g<0></span>', str(escape(text))))

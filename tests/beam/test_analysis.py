@@ -200,7 +200,7 @@ def test_a_run_sheet_gives_a_fit_and_a_page(cli, tmp_path):
     assert done.json["weibull"]["memory"]["saturation"]["value"] == pytest.approx(1e-8, rel=0.02, abs=0)
     page = (tmp_path / "page.html").read_text()
     assert "configuration memory" in page
-    assert "&lt; 1.84e-07" in page  # 3.69 hangs in 2e7
+    assert '&lt; <span class="unbroken">1.84e-07</span>' in page  # 3.69 hangs in 2e7
     assert "<b>" not in page
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from markupsafe import Markup
 from scipy import stats
 
 from hwres.records.results import SCHEMA, Folder, StratumSize, to_table
@@ -125,7 +126,7 @@ def test_a_requirement_is_met_only_by_the_upper_limit(cli, campaign, tmp_path, l
     done = cli("rate", campaign("asic", "flip-flop", "memory"), *options)
     assert done.code == code
     assert verdict in done.stdout
-    assert verdict in (tmp_path / "rate.html").read_text()
+    assert verdict in Markup((tmp_path / "rate.html").read_text()).striptags()
 
 
 def test_a_design_with_no_total_meets_no_requirement(cli, campaign):

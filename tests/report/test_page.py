@@ -70,6 +70,18 @@ def test_a_cut_table_says_how_much_is_missing(page):
     assert "2 more rows are not shown" in page.html()
 
 
+def test_no_line_ends_inside_an_exponent():
+    page, limits = Page("Rates"), "7.8e-06 <to> 1e-05"
+    page.tiles([Tile("Silent", 7.8e-06, limits)])
+    page.text(limits)
+    page.notice(limits)
+    page.facts({"Silent": limits})
+    page.table(["Silent"], [[limits], [7.8e-06]], caption=limits)
+    html = page.html()
+    assert html.count('<span class="unbroken">7.8e-06</span>') == html.count("7.8e-06") == 8
+    assert html.count('&lt;to&gt; <span class="unbroken">1e-05</span>') == 6
+
+
 def test_a_browser_sees_the_same_text_and_the_figure(page, tmp_path, need_tool):
     page.write(tmp_path / "page.html")
     command = [
